@@ -29,25 +29,21 @@
 //! The `warpclock` program uses nothing else. It also sets mimalloc as the global allocator, whose huge
 //! pages make simulation markedly faster; a program that uses this library should do the same.
 
-pub mod analysis;
-pub mod clusterize;
-pub mod engine;
-mod error;
-pub mod files;
-pub mod gpu;
-pub mod import;
-pub mod isa;
-pub mod model;
-mod nearest;
-mod progress;
-pub mod report;
-pub mod results;
-mod simulation;
-pub mod sweep;
-pub mod trace;
-mod turns;
-pub mod validate;
+mod cli;
 
-pub use error::{Error, Result};
-pub use progress::Progress;
-pub use simulation::{Options, simulate, simulate_watched};
+pub use cli::{main, main_with};
+pub use warpclock_analysis::validate;
+pub use warpclock_base::{Error, Progress, Result, files};
+pub use warpclock_sim::{Options, mechanism, results, simulate, simulate_watched};
+pub use warpclock_trace::isa;
+#[doc(inline)]
+pub use {
+    warpclock_analysis as analysis, warpclock_clusterize as clusterize, warpclock_engine as engine,
+    warpclock_gpu as gpu, warpclock_import as import, warpclock_report as report, warpclock_sweep as sweep,
+    warpclock_trace as trace,
+};
+
+/// The facts of the timing model that other models share.
+pub mod model {
+    pub use warpclock_gpu::{cache, layout};
+}

@@ -1,11 +1,9 @@
 //! The `warpclock` program.
 
-mod cli;
-
 /// It asks for huge pages, which saves a short run most of its page faults and a long one its TLB misses.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    cli::main()
+    warpclock::main()
 }

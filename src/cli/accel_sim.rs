@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use warpclock::gpu::AccelSimConfig;
-use warpclock::import::{self, ImportOptions};
-use warpclock::report::accel_sim::write_log;
-use warpclock::{Error, Options, Result, simulate_watched};
+use crate::gpu::AccelSimConfig;
+use crate::import::{self, ImportOptions};
+use crate::report::accel_sim::write_log;
+use crate::{Error, Options, Result, simulate_watched};
 
 use super::args::{note_generations, translate, with_notes};
 use super::output::Destination;

@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use crate::gpu::{AccelSimConfig, Gpu};
+use crate::import::{self, ImportOptions};
+use crate::trace::Trace;
+use crate::{Options, Progress, Result};
 use clap::builder::RangedU64ValueParser;
-use warpclock::gpu::{AccelSimConfig, Gpu};
-use warpclock::import::{self, ImportOptions};
-use warpclock::trace::Trace;
-use warpclock::{Options, Progress, Result};
 
 use super::output::{OutputArgs, Outputs};
 

@@ -1,8 +1,8 @@
 //! `warpclock cache`
 
-use warpclock::analysis::reuse::{CacheOptions, analyse_watched};
-use warpclock::report::{cache as report, html};
-use warpclock::{Error, Result};
+use crate::analysis::reuse::{CacheOptions, analyse_watched};
+use crate::report::{cache as report, html};
+use crate::{Error, Result};
 
 use super::args::{GpuArgs, LaunchArgs, TraceArgs, with_notes};
 use super::output::OutputArgs;

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use warpclock::clusterize::{Options, clusterize};
-use warpclock::import::{self, ImportOptions};
-use warpclock::{Error, Result};
+use crate::clusterize::{Options, clusterize};
+use crate::import::{self, ImportOptions};
+use crate::{Error, Result};
 
 use super::args::{GpuArgs, print_notes};
 use super::output::{Destination, first_repeat};

@@ -1,8 +1,8 @@
 //! `warpclock completions`
 
+use crate::Result;
 use clap::CommandFactory;
 use clap_complete::{Generator, Shell};
-use warpclock::Result;
 
 use super::output::Destination;
 

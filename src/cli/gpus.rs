@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use warpclock::Result;
-use warpclock::gpu::Gpu;
-use warpclock::report::text::write_table;
+use crate::Result;
+use crate::gpu::Gpu;
+use crate::report::text::write_table;
 
 use super::args::GpuArgs;
 use super::output::Destination;

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use warpclock::trace::write_wct;
-use warpclock::{Error, Result};
+use crate::trace::write_wct;
+use crate::{Error, Result};
 
 use super::args::{TraceArgs, with_notes};
 use super::output::Destination;

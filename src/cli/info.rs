@@ -1,7 +1,7 @@
 //! `warpclock info`
 
-use warpclock::Result;
-use warpclock::report::info::TraceInfo;
+use crate::Result;
+use crate::report::info::TraceInfo;
 
 use super::args::{TraceArgs, with_notes};
 use super::output::TableArgs;

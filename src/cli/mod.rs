@@ -21,9 +21,10 @@ use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
+use crate::mechanism::Mechanism;
+use crate::{Error, Result};
 use clap::{Parser, Subcommand};
 use parking_lot::Mutex;
-use warpclock::{Error, Result};
 
 /// Bad usage or input.
 const FAILED: u8 = 2;
@@ -87,11 +88,24 @@ fn dispatch() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// The whole command line, as the `warpclock` program runs it.
 pub fn main() -> ExitCode {
-    dispatch().unwrap_or_else(|error| {
-        tell("error", &error);
-        ExitCode::from(if matches!(error, Error::Interrupted) { INTERRUPTED } else { FAILED })
-    })
+    main_with([])
+}
+
+/// The whole command line, with further mechanisms that keys can name.
+pub fn main_with(mechanisms: impl IntoIterator<Item = Mechanism>) -> ExitCode {
+    run_with(mechanisms.into_iter().collect())
+}
+
+/// Not generic, so that a program with its own mechanisms compiles none of this again.
+fn run_with(mechanisms: Vec<Mechanism>) -> ExitCode {
+    mechanisms.into_iter().try_for_each(Mechanism::register).and_then(|()| dispatch()).unwrap_or_else(
+        |error| {
+            tell("error", &error);
+            ExitCode::from(if matches!(error, Error::Interrupted) { INTERRUPTED } else { FAILED })
+        },
+    )
 }
 
 /// Tells the user something that is not a result, once however many traces or points it concerns.

@@ -3,9 +3,9 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use crate::import::{self, ImportOptions};
+use crate::{Error, Result, files};
 use serde::Serialize;
-use warpclock::import::{self, ImportOptions};
-use warpclock::{Error, Result, files};
 
 // JSON and CSV, for commands without a page.
 #[derive(clap::Args)]

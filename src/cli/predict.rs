@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use warpclock::analysis::predict::Calibration;
-use warpclock::gpu::Gpu;
-use warpclock::report::{html, predict as report};
-use warpclock::trace::Trace;
-use warpclock::{Error, Progress, Result, files};
+use crate::analysis::predict::Calibration;
+use crate::gpu::Gpu;
+use crate::report::{html, predict as report};
+use crate::trace::Trace;
+use crate::{Error, Progress, Result, files};
 
 use super::args::{GpuArgs, LaunchArgs, TraceArgs, note_generations, print_notes};
 use super::output::OutputArgs;

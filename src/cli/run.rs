@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use warpclock::report::{html, run as report};
-use warpclock::{Error, Options, Result, simulate_watched};
+use crate::report::{html, run as report};
+use crate::{Error, Options, Result, simulate_watched};
 
 use super::args::{JobArgs, with_notes};
 use super::watch;

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use warpclock::gpu::Gpu;
-use warpclock::report::{html, sweep as report};
-use warpclock::sweep::{Axis, Event, Plan, Runner, Store, Sweep, SweepResult, slurm};
-use warpclock::{Error, Result, files};
+use crate::gpu::Gpu;
+use crate::report::{html, sweep as report};
+use crate::sweep::{Axis, Event, Plan, Runner, Store, Sweep, SweepResult, slurm};
+use crate::{Error, Result, files};
 
 use super::args::JobArgs;
 use super::output::Outputs;

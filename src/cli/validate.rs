@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use warpclock::report::{html, validate as report};
-use warpclock::trace::Command;
-use warpclock::validate::{self, Case, Export, Validation, Workload};
-use warpclock::{Error, Progress, Result, simulate_watched};
+use crate::report::{html, validate as report};
+use crate::trace::Command;
+use crate::validate::{self, Case, Export, Validation, Workload};
+use crate::{Error, Progress, Result, simulate_watched};
 
 use super::args::{JobArgs, print_notes};
 use super::{note, tell, watch};

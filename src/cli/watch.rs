@@ -4,11 +4,11 @@ use std::io::IsTerminal;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
+use crate::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
-use warpclock::Progress;
 
 /// Work that ends sooner shows no bar.
 const PATIENCE: Duration = Duration::from_millis(500);

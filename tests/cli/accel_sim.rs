@@ -1,7 +1,7 @@
 //! Accel-Sim's configurations, command line and statistics, and the faults that its users have met.
 
 use serde_json::json;
-use warpclock::gpu::{Gpu, Scheduler};
+use warpclock::gpu::Gpu;
 
 use crate::common::trace::{GLOBAL, Kernel, load, streaming};
 use crate::common::{Scratch, assert_contains};
@@ -54,7 +54,7 @@ fn statistic(log: &str, name: &str) -> Vec<u64> {
 fn options_become_keys() {
     let gpu = translated(&configured(&[]));
     assert_eq!((gpu.name.as_str(), gpu.architecture, gpu.validated), ("small", 70, false));
-    assert_eq!((gpu.sm.count, gpu.sm.max_warps, gpu.sm.scheduler), (20, 32, Scheduler::RoundRobin));
+    assert_eq!((gpu.sm.count, gpu.sm.max_warps, &*gpu.sm.scheduler), (20, 32, "round-robin"));
     assert_eq!((gpu.l1.size_kib, gpu.l1.carveouts_kib), (128, vec![0, 8, 32, 96]));
     assert_eq!((gpu.l2.size_mib, gpu.l2.slices, gpu.l2.ways), (1.5, 16, 24));
     assert_eq!(gpu.interconnect.latency + 2 * gpu.l2.latency, 160);

@@ -1,25 +1,25 @@
 //! Model-checks the engine's handoff: loom runs the library's own source files in every order of their
-//! atomic operations, up to a bound on preemptions, with stand-ins for `src/engine/sync.rs`.
+//! atomic operations, up to a bound on preemptions, with stand-ins for the engine's `sync.rs`.
 
 // Only the handoff is called here.
 #![allow(dead_code)]
 
-#[path = "../../src/engine/balance.rs"]
+#[path = "../../crates/engine/src/balance.rs"]
 mod balance;
-#[path = "../../src/engine/barrier.rs"]
+#[path = "../../crates/engine/src/barrier.rs"]
 mod barrier;
-#[path = "../../src/engine/clock.rs"]
+#[path = "../../crates/engine/src/clock.rs"]
 mod clock;
-#[path = "../../src/engine/mail.rs"]
+#[path = "../../crates/engine/src/mail.rs"]
 mod mail;
-#[path = "../../src/engine/partition.rs"]
+#[path = "../../crates/engine/src/partition.rs"]
 mod partition;
-#[path = "../../src/engine/shift.rs"]
+#[path = "../../crates/engine/src/shift.rs"]
 mod shift;
-#[path = "../../src/engine/stage.rs"]
+#[path = "../../crates/engine/src/stage.rs"]
 mod stage;
 mod sync;
-#[path = "../../src/engine/toy.rs"]
+#[path = "../../crates/engine/src/toy.rs"]
 mod toy;
 
 use std::time::Instant;

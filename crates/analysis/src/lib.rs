@@ -1,0 +1,6 @@
+//! Questions asked of traces and results. Nothing here prints.
+
+mod line;
+pub mod predict;
+pub mod reuse;
+pub mod validate;

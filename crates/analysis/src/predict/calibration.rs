@@ -1,0 +1,194 @@
+//! What is measured once: a simulation's figures, and each kernel's profile.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::FORMAT_VERSION;
+use super::imported::Imported;
+use super::keys;
+use super::observed::{Measured, Observed};
+use super::predictor::Predictor;
+use super::profile::Profile;
+use super::result::Prediction;
+use crate::reuse::{CacheOptions, KernelCache, analyse_watched};
+use warpclock_base::{Error, Progress, Result};
+use warpclock_gpu::Gpu;
+use warpclock_sim::results::KernelResult;
+use warpclock_sim::{Options, simulate_watched};
+use warpclock_trace::{Command, Launch, Trace};
+
+/// All that the model knows of one trace. It holds measurements only, so a later release's model can
+/// use it too.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Calibration {
+    pub(super) warpclock_calibration: u32,
+    /// The trace's digest.
+    trace: String,
+    cold: bool,
+    /// The keys of the GPU that was simulated.
+    gpu: Value,
+    pub(super) kernels: Vec<Measured>,
+}
+
+impl Calibration {
+    /// Simulates `trace` on `from`, and profiles it. `progress` can follow and stop that.
+    pub fn new(trace: &dyn Trace, from: &Gpu, options: &Options, progress: &Progress) -> Result<Self> {
+        let digest = digest_of(trace, progress)?;
+        let chosen = options.choose(trace)?;
+        let imports = u8::from(!trace.is_native());
+        let stage = |pass: u8| progress.stage(imports + pass, imports + 3);
+        let imported = (imports > 0).then(|| Imported::new(trace, &chosen, &progress.stage(0, 4))).flatten();
+        let trace = imported.as_ref().map_or(trace, |imported| imported);
+        let run = simulate_watched(trace, from, &Options { detail: true, ..options.clone() }, &stage(0))?;
+        let (threads, cold, kernels) = (options.threads, options.cold, options.kernels.clone());
+        let cache =
+            analyse_watched(trace, from, &CacheOptions { threads, cold, kernels, exact: false }, &stage(1))?;
+        if run.interrupted || cache.interrupted {
+            return Err(Error::Interrupted);
+        }
+        let (mut done, total) = (0.0, run.warp_instructions.max(1) as f64);
+        let mut copied = copied_bytes(trace, &chosen);
+        let measure = |(run, cache): (&KernelResult, &KernelCache)| {
+            stage(2).set_fraction(done / total);
+            done += run.warp_instructions as f64;
+            let kernel = trace.kernel(run.id - 1)?;
+            let Launch { name, blocks, block, cluster, shared_bytes, registers, .. } = kernel.launch.clone();
+            let (observed, profile) = (Observed::new(run, cache), Profile::of(kernel, from, progress)?);
+            Ok(Measured {
+                id: run.id,
+                name,
+                blocks,
+                block,
+                cluster,
+                shared_bytes,
+                registers,
+                copied_bytes: copied.next().unwrap_or(0),
+                observed,
+                profile,
+            })
+        };
+        Ok(Self {
+            warpclock_calibration: FORMAT_VERSION,
+            trace: digest,
+            cold: options.cold,
+            gpu: keys::of(from),
+            kernels: run.kernels.iter().zip(&cache.kernels).map(measure).collect::<Result<_>>()?,
+        })
+    }
+
+    /// Says why this is not the calibration that [`Calibration::new`] would make, if it is not. Without
+    /// `from`, any GPU will do.
+    pub fn mismatch(
+        &self,
+        trace: &dyn Trace,
+        from: Option<&Gpu>,
+        options: &Options,
+    ) -> Result<Option<String>> {
+        let progress = &Progress::default();
+        // Release 0.1.0 hashed a protobuf trace's files in the order in which the system listed them.
+        let as_listed = || warpclock_trace::digest(trace.commands(), &trace.files(), progress);
+        if self.trace != digest_of(trace, progress)?
+            && (trace.is_native() || self.trace != format!("{:032x}", as_listed()?))
+        {
+            return Ok(Some("it was made for another trace".into()));
+        }
+        if let Some(from) = from
+            && let Some((key, stored, asked)) = keys::differences(&self.gpu, &keys::of(from)).next()
+        {
+            let name = self.gpu["name"].as_str().unwrap_or_default();
+            return Ok(Some(format!(
+                "it was made on {name} with {key} = {stored}, and {} has {asked}",
+                from.name
+            )));
+        }
+        if self.cold != options.cold {
+            return Ok(Some(format!("it was made with {} caches", if self.cold { "cold" } else { "warm" })));
+        }
+        let chosen = options.choose(trace)?.into_iter().map(|index| index + 1);
+        let same = chosen.eq(self.kernels.iter().map(|kernel| kernel.id));
+        Ok((!same).then(|| "it was made for another choice of kernels".into()))
+    }
+
+    /// The trace's cycles on `gpu`. For the GPU that was simulated, they are the simulation's.
+    pub fn predict(&self, gpu: &Gpu) -> Result<Prediction> {
+        gpu.validate()?;
+        self.predictor(gpu)?.predict(gpu)
+    }
+
+    /// Does the work that all predictions share. `like` is as for [`Calibration::simulated_gpu`].
+    pub fn predictor(&self, like: &Gpu) -> Result<Predictor> {
+        Predictor::new(self.simulated_gpu(like)?, self.gpu.clone(), &self.kernels, self.cold)
+    }
+
+    /// The GPU that was simulated. Keys that are newer than the calibration are taken from `like`.
+    pub fn simulated_gpu(&self, like: &Gpu) -> Result<Gpu> {
+        let fault = |cause: String| Error::invalid(format!("the calibration's GPU is damaged: {cause}"));
+        let mut all = keys::of(like);
+        keys::overlay(&mut all, &self.gpu);
+        let gpu = Gpu::deserialize(all).map_err(|error| fault(error.to_string()))?;
+        gpu.validate().map_err(|error| fault(error.to_string())).map(|()| gpu)
+    }
+}
+
+/// For each chosen launch, what the host has copied in since the one before.
+fn copied_bytes(trace: &dyn Trace, chosen: &[usize]) -> impl Iterator<Item = u64> {
+    let is_chosen =
+        |command: &Command| matches!(command, Command::Launch(at) if chosen.binary_search(at).is_ok());
+    let bytes = |command: &Command| if let Command::Copy { bytes, .. } = *command { bytes } else { 0 };
+    trace.commands().split(is_chosen).map(move |before| before.iter().map(bytes).fold(0, u64::saturating_add))
+}
+
+fn digest_of(trace: &dyn Trace, progress: &Progress) -> Result<String> {
+    Ok(format!("{:032x}", trace.digest(progress)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::PathBuf;
+
+    use super::*;
+    use warpclock_import::{ImportOptions, open};
+    use warpclock_trace::{Kernel, digest};
+
+    /// A protobuf trace on a system that lists its blocks' files in descending order, or ascending.
+    struct Listed(Box<dyn Trace>, bool);
+
+    impl Trace for Listed {
+        fn commands(&self) -> &[Command] {
+            self.0.commands()
+        }
+        fn architecture(&self) -> u32 {
+            self.0.architecture()
+        }
+        fn weight(&self, index: usize) -> u64 {
+            self.0.weight(index)
+        }
+        fn kernel(&self, index: usize) -> Result<Kernel> {
+            self.0.kernel(index)
+        }
+        fn notes(&self) -> Vec<String> {
+            Vec::new()
+        }
+        fn files(&self) -> Vec<PathBuf> {
+            let mut files = self.0.files();
+            files.retain(|file| file.iter().any(|part| part == "threadblocks"));
+            files.sort_by(|a, b| if self.1 { b.cmp(a) } else { a.cmp(b) });
+            files
+        }
+    }
+
+    #[test]
+    fn a_protobuf_trace_matches_in_any_order_of_its_files_and_as_0_1_0_hashed_it() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/import/fixtures/dot-protobuf");
+        let [up, down] =
+            [false, true].map(|down| Listed(open(folder, &ImportOptions::default()).unwrap(), down));
+        let (gpu, options, progress) =
+            (Gpu::preset("h100-sxm").unwrap(), Options::default(), Progress::default());
+        let mut calibration = Calibration::new(&up, &gpu, &options, &progress).unwrap();
+        assert_eq!(calibration.mismatch(&down, None, &options).unwrap(), None);
+
+        calibration.trace = format!("{:032x}", digest(down.commands(), &down.files(), &progress).unwrap());
+        assert_eq!(calibration.mismatch(&down, None, &options).unwrap(), None);
+        assert!(calibration.mismatch(&up, None, &options).unwrap().is_some());
+    }
+}

@@ -1,0 +1,137 @@
+//! The time for which a kernel's work holds each unit, in SM cycles, if one such unit did it all.
+
+use super::fit::Design;
+use super::memory::Memory;
+use super::overlap::{self, overlap};
+use crate::predict::observed::Measured;
+use warpclock_trace::stream::{LINE_BYTES, SECTOR_BYTES};
+
+/// The load on a group of units that work side by side.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Load {
+    pub cycles: f64,
+    /// The busiest of them.
+    pub unit: &'static str,
+}
+
+impl Load {
+    /// A group's load, given its members'. See [`overlap`] for `serial`.
+    pub fn of<const N: usize>(serial: f64, members: [Self; N]) -> Self {
+        let busiest = members.iter().max_by(|a, b| a.cycles.total_cmp(&b.cycles));
+        Self {
+            cycles: overlap(serial, members.map(|member| member.cycles)),
+            unit: busiest.map_or("", |load| load.unit),
+        }
+    }
+
+    fn of_units<const N: usize>(serial: f64, units: [(&'static str, f64); N]) -> Self {
+        Self::of(serial, units.map(|(unit, cycles)| Self { cycles, unit }))
+    }
+
+    /// The load of a share of the work.
+    pub fn share(self, share: f64) -> Self {
+        Self { cycles: self.cycles * share, ..self }
+    }
+}
+
+/// A kernel's load on each kind of unit.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Demand {
+    pub sub_core: Load,
+    pub sm: Load,
+    pub gpc: Load,
+    pub l2: Load,
+    pub dram: Load,
+    /// The time for which a line holds its DRAM channel.
+    pub dram_line: f64,
+    /// Writes to the hottest line, which go one at a time.
+    pub hot_line: f64,
+}
+
+impl Demand {
+    pub fn new(kernel: &Measured, design: &Design, memory: &Memory) -> Self {
+        let (gpu, work, traffic) = (&design.gpu, &kernel.profile.work, memory.traffic);
+        let (pipes, l1, ports, dram) = (&gpu.pipes, &gpu.l1, &gpu.interconnect, &gpu.dram);
+        let each = |count: u64, interval: u32| count as f64 * f64::from(interval);
+        let through = |sectors: f64, bytes_per_cycle: f64| sectors * SECTOR_BYTES as f64 / bytes_per_cycle;
+        // At one a cycle, FP32 has a pipe beside the multiplier.
+        let fp32 = if pipes.fp32_interval > 1 { each(work.fp32, pipes.fp32_interval) } else { 0.0 };
+        let tensor = work.mma_macs as f64 / pipes.mma_macs_per_cycle
+            + work.warpgroup_macs as f64 / pipes.warpgroup_macs_per_cycle;
+
+        let fills = traffic.fills(work);
+        let (reads, read_lines) =
+            (traffic.l1_misses + work.uncached.sectors as f64, fills + work.uncached.lines as f64);
+        let (written, remote) = (work.written.sectors as f64, work.remote_sectors as f64);
+        let [_, hit, miss] = memory.latencies;
+        let flight = hit + (miss - hit) * (traffic.dram_reads / traffic.l2_reads.max(1.0)).min(1.0);
+
+        let seen = &kernel.observed;
+        let opens = seen.row_opens as f64 / (seen.dram_reads as f64 + seen.dram_writes as f64).max(1.0);
+        let bus = traffic.dram_reads / dram.read_efficiency
+            + traffic.dram_writes / dram.write_efficiency
+            + (traffic.dram_reads + traffic.dram_writes) * opens * dram.row_miss_sectors;
+        // A request takes a slice for a cycle at least.
+        let requests = |sectors: f64, lines: f64| through(sectors, gpu.l2.slice_bytes).max(lines);
+        let slices = requests(traffic.l2_reads, read_lines * traffic.l2_reads / reads.max(1.0))
+            + requests(written, work.written.lines as f64)
+            + requests(traffic.fabric, 0.0);
+        Self {
+            sub_core: Load::of_units(
+                overlap::SM_UNITS,
+                [
+                    ("issue", work.instructions as f64),
+                    ("fma", fp32 + each(work.multiply, pipes.multiply_interval)),
+                    ("alu", each(work.alu, pipes.alu_interval)),
+                    ("fp64", each(work.fp64, pipes.fp64_interval)),
+                    ("special", each(work.special, pipes.special_interval)),
+                    ("tensor", tensor),
+                    ("l1", each(work.accesses, l1.issue_interval)),
+                ],
+            ),
+            sm: Load::of_units(
+                overlap::SM_UNITS,
+                [
+                    (
+                        "l1",
+                        (work.tags as f64 * l1.tag_interval)
+                            .max(work.wavefronts as f64 + fills * l1.fill_interval),
+                    ),
+                    (
+                        "sm port",
+                        through(reads, ports.sm_read_bytes)
+                            .max(through(written + read_lines, ports.sm_write_bytes)),
+                    ),
+                    (
+                        "miss queue",
+                        (read_lines * flight + work.written.lines as f64 * hit) / f64::from(l1.outstanding),
+                    ),
+                    ("barriers", each(work.barriers, gpu.sm.barrier_interval)),
+                    ("cluster network", through(work.remote_flits as f64, gpu.cluster.bytes_per_cycle)),
+                ],
+            ),
+            gpc: Load::of_units(
+                overlap::MEMORY_UNITS,
+                [
+                    (
+                        "gpc port",
+                        through(traffic.l2_reads, ports.gpc_read_bytes)
+                            .max(through(written, ports.gpc_write_bytes)),
+                    ),
+                    ("cluster network", through(remote, gpu.cluster.switch_bytes_per_cycle)),
+                ],
+            ),
+            l2: Load::of_units(
+                overlap::MEMORY_UNITS,
+                [
+                    ("l2", design.l2_cycles(slices / f64::from(gpu.l2.slices))),
+                    ("l2 fabric", design.l2_cycles(through(traffic.fabric / 2.0, gpu.l2.fabric_bytes))),
+                ],
+            ),
+            dram: Load { unit: "dram", cycles: design.nanoseconds(through(bus, dram.bandwidth_gb_s)) },
+            dram_line: design.nanoseconds(LINE_BYTES as f64 * f64::from(gpu.l2.slices) / dram.bandwidth_gb_s),
+            hot_line: design
+                .l2_cycles(kernel.profile.footprint.hottest as f64 * gpu.l2.repeated_write_interval),
+        }
+    }
+}

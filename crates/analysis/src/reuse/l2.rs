@@ -1,0 +1,232 @@
+//! One bank of the L2: a slice in each partition. Banks share nothing, so some can stand for all.
+
+use super::context::{Context, Request, Sectors, Tally};
+use super::histogram::Histogram;
+use super::probe::{Findings, Probe, Scope, Touch};
+use super::program::Effect;
+use warpclock_gpu::cache::Cache;
+use warpclock_gpu::layout::{AddressMap, count, granules};
+use warpclock_trace::isa::Transfer;
+
+/// Reads of one line, from different GPCs, that can be waiting for company at once.
+const OPEN_READS: usize = 4;
+
+/// A read in flight, which later reads from its GPC may join.
+#[derive(Debug, Clone, Copy, Default)]
+struct Flight {
+    /// The low half of its time of arrival.
+    arrival: u32,
+    gpc: u8,
+    sectors: u8,
+    /// How many more may join.
+    room: u8,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Tag {
+    sectors: Sectors,
+    /// Sectors that have been written in part.
+    begun: u8,
+    /// Sectors that reads have asked for, rather than got with their neighbours.
+    asked: u8,
+    flights: [Flight; OPEN_READS],
+}
+
+#[derive(Debug, Default)]
+struct Slice {
+    cache: Cache<Tag>,
+    probe: Probe,
+}
+
+/// What banks saw in one kernel.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Seen {
+    pub tallies: Vec<Tally>,
+    pub findings: Findings,
+    /// Sectors read from DRAM.
+    pub dram_sectors: u64,
+    /// The sectors that reads would fetch from DRAM, by the least distance in either partition.
+    pub dram: Histogram,
+}
+
+impl Seen {
+    pub fn new(sites: usize) -> Self {
+        Self { tallies: vec![Tally::default(); sites], findings: Findings::new(sites), ..Self::default() }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        super::context::add_tallies(&mut self.tallies, &other.tallies);
+        self.findings.add(&other.findings);
+        self.dram_sectors += other.dram_sectors;
+        self.dram.add(&other.dram, 1.0);
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Bank {
+    slices: [Slice; 2],
+    /// Requests that have yet to be served, in any order of SMs.
+    pub inbox: Vec<Request>,
+    /// When the current kernel started.
+    epoch: u64,
+    latest: u64,
+}
+
+impl Bank {
+    /// Empties the bank.
+    pub fn reset(&mut self, map: &AddressMap, scope: Scope) {
+        for slice in &mut self.slices {
+            slice.cache.reset(map.slice);
+            slice.probe.reset(map.slice, scope);
+        }
+    }
+
+    /// Lets all that is in flight land.
+    pub fn end_kernel(&mut self) {
+        self.epoch = self.latest + (1 << 24);
+    }
+
+    /// Writes a line that the host copies in.
+    pub fn copy(&mut self, map: &AddressMap, line: u64) {
+        self.write(map, line, 15, map.home_of(line) as usize);
+    }
+
+    /// Writes at a line's home. Its copy is written too if that is the way `from` the SM, else dropped.
+    fn write(&mut self, map: &AddressMap, line: u64, masks: u8, from: usize) {
+        let (home, sectors) = (map.home_of(line) as usize, masks & 15);
+        self.slices[home].write(map, line, masks);
+        let copy = &mut self.slices[1 - home];
+        if from != home {
+            copy.write(map, line, masks);
+        } else if copy.probe.forget(line, sectors, set_of(map, line)) {
+            let place = copy.cache.find(map.set_of(line), line);
+            if place.present {
+                copy.cache.claim(place, false).sectors.forget(sectors);
+            }
+        }
+    }
+
+    /// Serves the inbox in order of time.
+    pub fn serve(&mut self, context: &Context, seen: &mut Seen) {
+        let mut inbox = std::mem::take(&mut self.inbox);
+        inbox.sort_by_key(|request| request.time);
+        for mut request in inbox.drain(..) {
+            request.time += self.epoch;
+            self.latest = request.time;
+            let (map, line) = (&context.map, request.line);
+            let (near, home) = (map.side_of(request.gpc.into()) as usize, map.home_of(line) as usize);
+            match context.program.sites[request.site as usize].effect {
+                Effect::Load(_) | Effect::Bulk(Transfer::Load | Transfer::Prefetch) => {
+                    self.read(context, request, [near, home], seen);
+                }
+                Effect::Atomic | Effect::Bulk(Transfer::Reduce) => {
+                    self.write(map, line, request.masks & 15, home)
+                }
+                Effect::Store | Effect::Bulk(Transfer::Store) => self.write(map, line, request.masks, near),
+            }
+        }
+        self.inbox = inbox;
+    }
+
+    fn read(&mut self, context: &Context, request: Request, [near, home]: [usize; 2], seen: &mut Seen) {
+        let Request { time, line, site, gpc, masks: sectors, .. } = request;
+        let (map, latency) = (&context.map, context.latency);
+        let tally = &mut seen.tallies[site as usize];
+        tally.sectors += count(sectors);
+        let [first, second] = &mut self.slices;
+        let (slice, other) = if near == 0 { (first, second) } else { (second, first) };
+        let (tag, present) = claim(&mut slice.cache, map, line);
+
+        let flight = &mut tag.flights[usize::from(gpc) / map.sides as usize % OPEN_READS];
+        let in_flight = flight.arrival.wrapping_sub(time as u32) as i32 > 0;
+        if flight.room > 0 && in_flight && flight.gpc == gpc && sectors == flight.sectors {
+            flight.room -= 1;
+            tally.held += count(sectors);
+            return;
+        }
+
+        let wanted = fetched(sectors, context.program.sites[site as usize].prefetch_sectors);
+        let missed = sectors & !tag.sectors.valid();
+        let pending = sectors & tag.sectors.pending(time);
+        // The near slice learns that a far sector's neighbour comes with it only when both arrive.
+        let early = if near == home { 0 } else { pending & !tag.asked };
+        tag.asked |= sectors;
+        tally.missed += count(missed | early);
+        tally.pending += count(pending & !early);
+        let mut at_home = None;
+        if missed != 0 {
+            let absent = wanted & !tag.sectors.valid();
+            let mut arrival = time + latency.dram;
+            if home == near {
+                seen.dram_sectors += count(absent);
+            } else {
+                let (tag, present) = claim(&mut other.cache, map, line);
+                let missed = absent & !tag.sectors.valid();
+                if missed != 0 {
+                    seen.dram_sectors += count(missed);
+                    tag.sectors.fetch(missed, time, arrival);
+                }
+                arrival = time.max(tag.sectors.arrival()) + latency.far;
+                let touch = Touch { line, read: absent, missed, early: 0, fill: absent, present };
+                at_home = Some(other.probe.watch(touch, None, None, set_of(map, line)));
+            }
+            tag.sectors.fetch(absent, time, arrival);
+        }
+        let served = latency.near + if missed | pending == 0 { time } else { tag.sectors.arrival() };
+        *flight = Flight {
+            arrival: served as u32,
+            gpc,
+            sectors,
+            room: context.gpu.interconnect.merged_reads.clamp(1, 255) as u8 - 1,
+        };
+
+        let touch = Touch { line, read: sectors, missed, early, fill: wanted & tag.sectors.valid(), present };
+        let Findings { samples, ways } = &mut seen.findings;
+        let distances =
+            slice.probe.watch(touch, Some(&mut samples[site as usize]), Some(ways), set_of(map, line));
+        let within = |mask: u8| (0..4).filter(move |sector| mask >> sector & 1 == 1);
+        let longest = within(sectors).map(|sector| distances[sector]).max().unwrap_or(0);
+        for sector in within(wanted) {
+            let at_home = at_home.map_or(longest, |distances| distances[sector]);
+            seen.dram.record(distances[sector].min(longest).min(at_home), 1.0);
+        }
+    }
+}
+
+/// The sectors that a miss fetches: DRAM gives 64 bytes, and a hint may ask for the whole line.
+fn fetched(sectors: u8, prefetch_sectors: u8) -> u8 {
+    if prefetch_sectors >= 4 { 15 } else { granules(sectors) }
+}
+
+/// A line's set in a slice of any shape.
+fn set_of(map: &AddressMap, line: u64) -> impl Fn(warpclock_gpu::cache::Geometry) -> u32 {
+    move |slice| AddressMap { slice, ..*map }.set_of(line)
+}
+
+/// Makes a line the most recent of its set. Returns its tag, and whether it was there.
+#[inline]
+fn claim<'a>(cache: &'a mut Cache<Tag>, map: &AddressMap, line: u64) -> (&'a mut Tag, bool) {
+    cache.open();
+    let place = cache.find(map.set_of(line), line);
+    let tag = cache.claim(place, true);
+    if !place.present {
+        *tag = Tag::default();
+    }
+    (tag, place.present)
+}
+
+impl Slice {
+    fn write(&mut self, map: &AddressMap, line: u64, masks: u8) {
+        let (tag, present) = claim(&mut self.cache, map, line);
+        // As in the simulator, a second write to part of a sector is taken to complete it.
+        let fill = masks & 15 & (!(masks >> 4) | tag.begun);
+        tag.begun |= masks;
+        tag.sectors.write(fill);
+        self.probe.watch(
+            Touch { line, read: 0, missed: 0, early: 0, fill, present },
+            None,
+            None,
+            set_of(map, line),
+        );
+    }
+}

@@ -1,0 +1,13 @@
+//! What every warpclock crate shares: the error type, whole files, progress, and wording.
+
+mod error;
+pub mod files;
+pub mod hints;
+pub mod names;
+pub mod nearest;
+pub mod numbers;
+mod progress;
+pub mod turns;
+
+pub use error::{Error, Result};
+pub use progress::Progress;

@@ -1,0 +1,125 @@
+//! The L1, the L2 and DRAM.
+
+use super::{Setting, Translation};
+use warpclock_base::Result;
+
+const MAX_WAYS: f64 = 32.0;
+/// The order of `-gpgpu_dram_timing_opt` where its values have no names.
+const DRAM_TIMINGS: [&str; 8] = ["nbk", "CCD", "RRD", "RCD", "RAS", "RP", "RC", "CL"];
+
+impl Translation<'_> {
+    pub(super) fn l1(&mut self) -> Result<()> {
+        let config = self.config;
+        self.copy("-gpgpu_l1_latency", "l1.latency")?;
+        self.copy("-gpgpu_smem_latency", "l1.shared_latency")?;
+        let shared_kib = config.number("-gpgpu_shmem_size")?.map(|bytes| (bytes / 1024.0).ceil() as u32);
+        if shared_kib.is_some() {
+            // Accel-Sim lets blocks have all of it.
+            self.put("-gpgpu_shmem_size", "l1.reserved_bytes", 0)?;
+        }
+        // Without the switch, a few options on top of a preset mean its own, unified L1.
+        let is_stated = config.has("-gpgpu_adaptive_cache_config") || config.has("-gpgpu_cache:dl1");
+        if config.flag("-gpgpu_adaptive_cache_config")? || !is_stated {
+            return self.unified_l1(shared_kib);
+        }
+        let base = &self.base.l1;
+        let largest = base.carveouts_kib.last().copied().unwrap_or(0);
+        let cache_kib = self.cache("-gpgpu_cache:dl1")?.map(|cache| (cache.bytes / 1024.0).ceil().max(1.0));
+        let shared_kib = shared_kib.unwrap_or(largest);
+        self.put("-gpgpu_shmem_size", "l1.carveouts_kib", vec![shared_kib])?;
+        let cache_kib = cache_kib.unwrap_or((base.size_kib - largest).into());
+        self.put("-gpgpu_cache:dl1", "l1.size_kib", cache_kib + f64::from(shared_kib))
+    }
+
+    fn unified_l1(&mut self, shared_kib: Option<u32>) -> Result<()> {
+        const OPTION: &str = "-gpgpu_shmem_option";
+        let setting = self.config.get(OPTION);
+        self.copy("-gpgpu_unified_l1d_size", "l1.size_kib")?;
+        let mut carveouts = match (setting, shared_kib) {
+            (Some(setting), _) => setting.list::<u32>(',', 1, "sizes in KB, such as 0,8,16,32")?,
+            (None, Some(kib)) => self.base.l1.carveouts_kib.iter().copied().chain([kib]).collect(),
+            (None, None) => return Ok(()),
+        };
+        carveouts.sort_unstable();
+        carveouts.dedup();
+        let fault =
+            |cause: String| setting.or(self.config.get("-gpgpu_shmem_size")).map(|at| at.error(&cause));
+        let enough =
+            carveouts.iter().position(|&kib| Some(kib) >= shared_kib).filter(|_| shared_kib.is_some());
+        carveouts.truncate(enough.map_or(usize::MAX, |index| index + 1));
+        let largest = carveouts[carveouts.len() - 1];
+        let size_kib = self.config.number("-gpgpu_unified_l1d_size")?.unwrap_or(self.base.l1.size_kib.into());
+        let error = match shared_kib {
+            Some(kib) if kib > largest => {
+                fault(format!("ends at {largest} KB, below the {kib} KB of -gpgpu_shmem_size"))
+            }
+            _ if f64::from(largest) >= size_kib => fault(format!(
+                "reaches {largest} KB, which leaves no cache in the {size_kib} KB of -gpgpu_unified_l1d_size"
+            )),
+            _ => None,
+        };
+        error.map_or_else(|| self.put(OPTION, "l1.carveouts_kib", carveouts), Err)
+    }
+
+    pub(super) fn l2(&mut self) -> Result<()> {
+        let config = self.config;
+        let mut slices = f64::from(self.base.l2.slices);
+        if let Some(channels) = config.number("-gpgpu_n_mem")? {
+            slices = channels * config.number("-gpgpu_n_sub_partition_per_mchannel")?.unwrap_or(1.0);
+            self.put("-gpgpu_n_mem", "l2.slices", slices)?;
+            let partitions = config.number("-gpgpu_n_chiplet_partition")?.unwrap_or(1.0);
+            self.put("-gpgpu_n_chiplet_partition", "l2.partitions", partitions)?;
+        }
+        if let Some(cache) = self.cache("-gpgpu_cache:dl2")? {
+            // `none` becomes the smallest cache there can be, a line for each slice.
+            let mib = (slices * cache.bytes.max(128.0) / 1024.0).ceil().max(2.0) / 1024.0;
+            self.put("-gpgpu_cache:dl2", "l2.size_mib", mib)?;
+            self.put("-gpgpu_cache:dl2", "l2.ways", cache.ways.min(MAX_WAYS))?;
+            cache.port_bytes.map_or(Ok(()), |bytes| self.put("-gpgpu_cache:dl2", "l2.slice_bytes", bytes))?;
+        }
+        // This option is all that an L2 hit adds to an L1 hit, in core cycles.
+        if let Some(cycles) = config.number("-gpgpu_l2_rop_latency")? {
+            let travel = (cycles / 2.0).floor().max(4.0);
+            let lookup = ((cycles - travel) * self.clocks.l2 / self.clocks.core).round().max(1.0);
+            self.put("-gpgpu_l2_rop_latency", "interconnect.latency", travel)?;
+            self.put("-gpgpu_l2_rop_latency", "l2.latency", lookup)?;
+            self.put("-gpgpu_l2_rop_latency", "l2.latency_spread", 0)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn dram(&mut self) -> Result<()> {
+        let config = self.config;
+        let mut column_ns = 0.0;
+        if let Some(mhz) = self.clocks.dram {
+            if let Some(channels) = config.number("-gpgpu_n_mem")?
+                && let Some(bus_bytes) = config.number("-gpgpu_dram_buswidth")?
+            {
+                let chips = channels * config.number("-gpgpu_n_mem_per_ctrlr")?.unwrap_or(1.0);
+                let transfers = config.number("-dram_data_command_freq_ratio")?.unwrap_or(2.0) * mhz;
+                self.put("-gpgpu_dram_buswidth", "dram.bandwidth_gb_s", chips * bus_bytes * transfers / 1e3)?;
+            }
+            if let Some(setting) = config.get("-gpgpu_dram_timing_opt") {
+                let ns = |name| dram_timing(setting, name).map(|cycles| cycles * 1e3 / mhz);
+                self.put("-gpgpu_dram_timing_opt", "dram.row_miss_ns", ns("RP")? + ns("RCD")?)?;
+                column_ns = ns("CL")?;
+            }
+        }
+        match config.number("-dram_latency")? {
+            Some(cycles) => {
+                self.put("-dram_latency", "dram.latency_ns", self.nanoseconds(cycles) + column_ns)
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// One value of `nbk=16:CCD=2:…`, or of bare numbers in that order, in DRAM cycles.
+fn dram_timing(setting: &Setting, name: &str) -> Result<f64> {
+    let mut fields = setting.text()?.split(':').enumerate().map(|(index, field)| {
+        field.split_once('=').unwrap_or((DRAM_TIMINGS.get(index).copied().unwrap_or_default(), field))
+    });
+    let value =
+        fields.find(|field| field.0.trim() == name).and_then(|field| field.1.trim().parse::<u32>().ok());
+    value.map(f64::from).ok_or_else(|| setting.error(&format!("needs a whole number for {name}")))
+}

@@ -1,0 +1,66 @@
+//! The keys of a GPU description. Times are in SM cycles unless a name says otherwise.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! sections {
+    ($($section:item)*) => {$(
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        $section
+    )*};
+}
+
+mod sm;
+mod uncore;
+
+pub use sm::*;
+pub use uncore::*;
+
+sections! {
+    /// A whole GPU.
+    pub struct Gpu {
+        /// The name shown in results.
+        pub name: String,
+        /// One line for people.
+        pub description: String,
+        /// The SM number of its generation: 70, 86, 90.
+        pub architecture: u32,
+        /// Whether simulated cycles have been compared with this card.
+        pub validated: bool,
+        /// Kernel and block launches.
+        pub launch: Launching,
+        /// The cores.
+        pub sm: Sm,
+        /// The execution units of one sub-core.
+        pub pipes: Pipes,
+        /// Instruction and constant caches.
+        pub fetch: Fetch,
+        /// The L1 and shared memory.
+        pub l1: L1,
+        /// The tensor memory accelerator and mbarriers.
+        pub tma: Tma,
+        /// Ports between SMs and the L2.
+        pub interconnect: Interconnect,
+        /// Thread block clusters.
+        pub cluster: Cluster,
+        /// The L2.
+        pub l2: L2,
+        /// Device memory.
+        pub dram: Dram,
+        /// The parameters of registered mechanisms, as `NAME.PARAMETER`.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        pub mechanism: BTreeMap<String, f64>,
+    }
+
+    /// Kernel and block launches.
+    pub struct Launching {
+        /// Time of each kernel that lies outside any SM's activity.
+        pub kernel_ns: f64,
+        /// Between two blocks leaving the dispatcher.
+        pub block_interval: f64,
+        /// From a block's end to the start of the next in its slot.
+        pub block_latency: u32,
+    }
+}

@@ -1,0 +1,114 @@
+//! The keys of the interconnect, the L2 and DRAM.
+
+use serde::{Deserialize, Serialize};
+
+sections! {
+    /// Ports between SMs and the L2. Widths are in bytes per SM cycle.
+    pub struct Interconnect {
+        /// GPCs, over which the SMs are spread.
+        pub gpcs: u32,
+        /// The part of an L1 miss, there and back, that runs on the SM clock.
+        pub latency: u32,
+        /// Into one SM.
+        pub sm_read_bytes: f64,
+        /// Out of one SM.
+        pub sm_write_bytes: f64,
+        /// Into one GPC.
+        pub gpc_read_bytes: f64,
+        /// Out of one GPC.
+        pub gpc_write_bytes: f64,
+        /// Reads of one line from one GPC that can be answered as one; 1 for none.
+        pub merged_reads: u32,
+    }
+
+    /// Thread block clusters.
+    pub struct Cluster {
+        /// Blocks in the largest cluster; 1 where there are none.
+        pub max_size: u32,
+        /// Sizes of the groups of SMs that can share a cluster. Used if they sum to `sm.count`;
+        /// otherwise each GPC is one group.
+        pub groups: Vec<u32>,
+        /// The SM-to-SM network.
+        pub network: Network,
+        /// One way through the network; on the ring, to the next SM.
+        pub latency: u32,
+        /// On the ring, each further hop.
+        pub hop_latency: u32,
+        /// The width of an SM's port out, or of a link of the ring.
+        pub bytes_per_cycle: f64,
+        /// On the crossbar, the width of an SM's port in.
+        pub receive_bytes_per_cycle: f64,
+        /// On the crossbar, what the switch carries for a whole GPC.
+        pub switch_bytes_per_cycle: f64,
+        /// From the last arrival at a cluster barrier to the release.
+        pub barrier_latency: u32,
+    }
+
+    /// The L2. Times are in its own cycles.
+    pub struct L2 {
+        /// All of it.
+        pub size_mib: f64,
+        /// Its clock.
+        pub clock_mhz: f64,
+        /// 1 or 2. With 2, an SM reaches the far one through the near one, which keeps a copy.
+        pub partitions: u32,
+        /// Slices, over all partitions.
+        pub slices: u32,
+        /// Lines in a set.
+        pub ways: u32,
+        /// The part of the nearest hit that runs on the L2 clock.
+        pub latency: u32,
+        /// What the farthest slice of a partition adds.
+        pub latency_spread: u32,
+        /// What the farthest SM adds.
+        pub sm_spread: u32,
+        /// What the far partition adds.
+        pub far_latency: u32,
+        /// What a slice reads in a cycle.
+        pub slice_bytes: f64,
+        /// What crosses between the partitions in a cycle, each way.
+        pub fabric_bytes: f64,
+        /// A slice's time for each sector of an atomic.
+        pub atomic_interval: f64,
+        /// Between integer atomics on one sector.
+        pub repeated_atomic_interval: f64,
+        /// Between stores, or floating-point atomics, on one sector.
+        pub repeated_write_interval: f64,
+        /// A fence for the whole GPU, with no writes outstanding.
+        pub fence_latency: u32,
+    }
+
+    /// Device memory.
+    pub struct Dram {
+        /// Peak bandwidth.
+        pub bandwidth_gb_s: f64,
+        /// What a miss adds to an L2 hit, in an open row.
+        pub latency_ns: f64,
+        /// What opening a row adds.
+        pub row_miss_ns: f64,
+        /// How long an unused row stays open.
+        pub row_open_ns: f64,
+        /// How long a bank is away for each refresh.
+        pub refresh_ns: f64,
+        /// The share of the peak that a stream of reads reaches.
+        pub read_efficiency: f64,
+        /// The share of the peak that a stream of writes reaches.
+        pub write_efficiency: f64,
+        /// The bus time that opening a row wastes, in sectors.
+        pub row_miss_sectors: f64,
+        /// Writes that a channel gathers before it turns its bus round for them.
+        pub write_batch_sectors: u32,
+    }
+}
+
+/// The network between the SMs of a GPC.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Network {
+    /// Each SM has a port in and a port out.
+    Crossbar,
+    /// A two-way ring; a message holds each link that it crosses.
+    Ring,
+    /// Latency, and a sender's own width, with no contention between senders.
+    Ideal,
+}

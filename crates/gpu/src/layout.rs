@@ -1,0 +1,170 @@
+//! Where things are on the chip: SMs in groups and GPCs, and addresses in slices and sets.
+
+use std::ops::Range;
+
+use super::cache::{Geometry, scramble, spread};
+use crate::{Gpu, Occupancy};
+use warpclock_trace::Launch;
+use warpclock_trace::stream::LINE_BYTES;
+
+/// The warp schedulers of an SM, each with its own execution units.
+pub const SUB_CORES: usize = 4;
+/// A flit, in the quarters that packets are measured in.
+pub const FLIT: u64 = 4;
+/// An atomic's piece carries a header and its lanes' offsets beside the data, and is acknowledged.
+pub const ATOMIC_PIECE: u64 = 9;
+/// The time in which every bank is refreshed once, as JEDEC sets it for HBM and GDDR.
+pub const REFRESH_PERIOD_NS: f64 = 3900.0;
+
+/// The SMs' places. SMs are numbered GPC by GPC, and group by group within one.
+#[derive(Debug, Clone)]
+pub struct Floorplan {
+    /// Each GPC's SMs.
+    pub gpcs: Vec<Range<usize>>,
+    /// Each group of SMs that can share a cluster.
+    pub groups: Vec<Range<usize>>,
+    /// The order in which an empty GPU's SMs get blocks: GPC by GPC, the smallest first.
+    pub order: Vec<usize>,
+}
+
+impl Floorplan {
+    /// Lays out a GPU.
+    pub fn new(gpu: &Gpu) -> Self {
+        let count = gpu.sm.count as usize;
+        let gpc_count = (gpu.interconnect.gpcs as usize).clamp(1, count);
+        let mut sizes: Vec<usize> = gpu.cluster.groups.iter().map(|&size| size as usize).collect();
+        if sizes.iter().sum::<usize>() != count {
+            // SMs come in pairs, where there are enough of them.
+            let unit = if count >= 2 * gpc_count { 2 } else { 1 };
+            sizes =
+                (0..gpc_count).map(|gpc| (count / unit + gpc_count - 1 - gpc) / gpc_count * unit).collect();
+            sizes[gpc_count - 1] += count % unit;
+        }
+        sizes.sort_by_key(|&size| std::cmp::Reverse(size));
+        let mut members = vec![Vec::new(); gpc_count];
+        for size in sizes.into_iter().filter(|&size| size > 0) {
+            if let Some(emptiest) = members.iter_mut().min_by_key(|sizes| sizes.iter().sum::<usize>()) {
+                emptiest.push(size);
+            }
+        }
+        let (mut gpcs, mut groups, mut next) = (Vec::new(), Vec::new(), 0);
+        for sizes in members.into_iter().filter(|sizes| !sizes.is_empty()) {
+            let first = next;
+            for size in sizes {
+                groups.push(next..next + size);
+                next += size;
+            }
+            gpcs.push(first..next);
+        }
+        let order = gpcs.iter().rev().cloned().flatten().collect();
+        Self { gpcs, groups, order }
+    }
+
+    /// [`Floorplan::order`] for a grid without clusters. If it is too small to reach every SM, each GPC
+    /// still gets an even share, of consecutive blocks.
+    pub fn order_for(&self, blocks: u64) -> Vec<usize> {
+        let mut places: Vec<_> = self.order.iter().copied().enumerate().collect();
+        if blocks < places.len() as u64 {
+            places.sort_by_cached_key(|&(_, sm)| sm - self.gpcs[self.gpc_of(sm)].start);
+            places.truncate(blocks.max(1) as usize);
+            places.sort_unstable();
+        }
+        places.into_iter().map(|(_, sm)| sm).collect()
+    }
+
+    /// Says why a launch's clusters do not fit, if they do not.
+    pub fn check_cluster(&self, gpu: &Gpu, launch: &Launch) -> Result<(), String> {
+        let largest_group = self.groups.iter().map(Range::len).max().unwrap_or(0);
+        let reason = match launch.cluster_size() {
+            size if size > gpu.cluster.max_size => format!("cluster.max_size is {}", gpu.cluster.max_size),
+            size if size as usize > largest_group => format!("its largest group of SMs has {largest_group}"),
+            _ => return Ok(()),
+        };
+        let (name, size) = (&launch.name, launch.cluster_size());
+        Err(format!("kernel {name} has clusters of {size} blocks, too large for {}: {reason}", gpu.name))
+    }
+
+    /// The GPC of an SM.
+    pub fn gpc_of(&self, sm: usize) -> usize {
+        self.gpcs.partition_point(|sms| sms.end <= sm)
+    }
+}
+
+/// How addresses map onto the L2.
+///
+/// A *bank* is one slice in each partition, with the DRAM channels behind them. A line belongs to
+/// one bank, and its *home* is one of that bank's slices; the other may hold a copy.
+#[derive(Debug, Clone, Copy)]
+pub struct AddressMap {
+    /// Banks.
+    pub banks: u32,
+    /// Partitions: 1 or 2.
+    pub sides: u32,
+    /// The shape of one slice.
+    pub slice: Geometry,
+}
+
+impl AddressMap {
+    /// The map of a GPU.
+    pub fn new(gpu: &Gpu) -> Self {
+        let sides = gpu.l2.partitions.clamp(1, 2);
+        let banks = gpu.l2.slices.div_ceil(sides).max(1);
+        let lines = (gpu.l2.size_mib * f64::from(1 << 20)) as u64 / LINE_BYTES;
+        Self { banks, sides, slice: Geometry::new(lines / u64::from(banks * sides), gpu.l2.ways) }
+    }
+
+    /// The bank of a line. Pairs of lines travel together.
+    #[inline(always)]
+    pub fn bank_of(&self, line: u64) -> u32 {
+        spread(line >> 1, self.banks)
+    }
+
+    /// The set of a line, in either slice of its bank.
+    #[inline(always)]
+    pub fn set_of(&self, line: u64) -> u32 {
+        // Banks and sets are cut from one hash, so that together they are used as evenly as each.
+        let fine = spread(line >> 1, self.banks * self.slice.sets);
+        let set = fine - self.bank_of(line) * self.slice.sets + (line & 1) as u32;
+        if set < self.slice.sets { set } else { 0 }
+    }
+
+    /// The partition that is a line's home: the parity of address bits 12, 13, 15, 17 and 19, and of
+    /// a constant for each 2 MiB page.
+    #[inline(always)]
+    pub fn home_of(&self, line: u64) -> u32 {
+        ((line & 0x1560).count_ones() ^ (scramble(line >> 14) >> 63) as u32) & (self.sides - 1)
+    }
+
+    /// The partition that a GPC is wired to. As on the H100, half of the GPCs share it with the next.
+    #[inline(always)]
+    pub fn side_of(&self, gpc: usize) -> u32 {
+        (gpc ^ gpc >> 1) as u32 & (self.sides - 1)
+    }
+}
+
+/// The shape of the cache that a launch leaves in each L1.
+pub fn l1_geometry(gpu: &Gpu, occupancy: &Occupancy) -> Geometry {
+    Geometry::new(
+        u64::from(occupancy.cache_kib.saturating_sub(gpu.l1.lost_kib).max(1)) * 1024 / LINE_BYTES,
+        gpu.l1.ways,
+    )
+}
+
+/// The first line of the local memory of a warp slot; a stream's local lines are added to it.
+#[inline(always)]
+pub fn local_base(sm: usize, warp_slot: usize) -> u64 {
+    // Above any traced address, with room for a 16 MiB stack for each thread.
+    (1 << 44) + (((sm as u64) << 7 | warp_slot as u64) << 23)
+}
+
+/// How many sectors a mask has.
+#[inline(always)]
+pub fn count(sectors: u8) -> u64 {
+    (sectors & 15).count_ones().into()
+}
+
+/// Sectors with their twins: DRAM is read two sectors at a time.
+#[inline(always)]
+pub fn granules(sectors: u8) -> u8 {
+    sectors | (sectors & 5) << 1 | (sectors & 10) >> 1
+}

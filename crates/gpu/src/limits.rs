@@ -1,0 +1,116 @@
+//! The values that a description may hold. The limits lie far beyond any real GPU, and keep the
+//! simulator's tables small and its arithmetic from overflowing.
+
+use toml::Value;
+
+use warpclock_base::nearest::hint;
+
+use super::{Gpu, mechanism};
+
+/// The end of a key's name, and its least and greatest value. The first match counts.
+const RANGES: &[(&str, f64, f64)] = &[
+    ("architecture", 10.0, 999.0),
+    ("sm.count", 1.0, 4096.0),
+    ("sm.max_warps", 1.0, 128.0),
+    ("sm.max_blocks", 1.0, 64.0),
+    ("sm.registers", 1024.0, 16_777_216.0),
+    ("l1.size_kib", 1.0, 16_384.0),
+    ("l1.carveouts_kib", 0.0, 16_384.0),
+    ("l1.reserved_bytes", 0.0, 65_536.0),
+    ("l1.lost_kib", 0.0, 16_384.0),
+    ("l1.outstanding", 32.0, 16_384.0),
+    ("interconnect.gpcs", 1.0, 256.0),
+    ("interconnect.latency", 4.0, 100_000.0),
+    ("cluster.max_size", 1.0, 16.0),
+    ("cluster.groups", 1.0, 4096.0),
+    ("l2.size_mib", 0.001, 4096.0),
+    ("l2.partitions", 1.0, 2.0),
+    ("l2.slices", 1.0, 1024.0),
+    ("launch.block_interval", 0.0, 100_000.0),
+    ("launch.kernel_ns", 0.0, 1e7),
+    // A run of instructions keeps these in few bits.
+    ("sm.convergence_latency", 0.0, 255.0),
+    ("pipes.fp32_interval", 1.0, 255.0),
+    ("pipes.multiply_interval", 1.0, 127.0),
+    ("pipes.alu_interval", 1.0, 255.0),
+    ("pipes.fp64_interval", 1.0, 255.0),
+    ("pipes.special_interval", 1.0, 255.0),
+    ("pipes.special_register_interval", 1.0, 255.0),
+    ("pipes.fp64_latency", 0.0, 65_535.0),
+    ("pipes.special_latency", 0.0, 65_535.0),
+    ("pipes.special_register_latency", 0.0, 65_535.0),
+    (".latency", 1.0, 100_000.0),
+    ("latency", 0.0, 100_000.0),
+    ("ways", 1.0, 32.0),
+    ("interval", 0.01, 1024.0),
+    ("_queue", 1.0, 16.0),
+    ("_lines", 0.0, 1024.0),
+    ("_sectors", 0.0, 1024.0),
+    ("_efficiency", 0.01, 1.0),
+    ("_ns", 0.0, 100_000.0),
+    ("_mhz", 10.0, 100_000.0),
+    ("_gb_s", 1.0, 1e7),
+    ("_kib", 1.0, 1_048_576.0),
+    ("_bytes", 1.0, 1e6),
+    ("_per_cycle", 1.0, 1e6),
+    ("", 0.0, 1e6),
+];
+
+/// The most L1 over all SMs, whose tags the host must hold.
+const MAX_TOTAL_L1_KIB: u64 = 4 << 20;
+const LINE_BYTES: f64 = 128.0;
+
+/// Checks one key's number, or each number of its list.
+pub(super) fn check(key: &str, value: &Value) -> Result<(), String> {
+    let number = match value {
+        Value::Array(items) => return items.iter().try_for_each(|item| check(key, item)),
+        Value::Integer(number) => *number as f64,
+        Value::Float(number) => *number,
+        Value::String(word) => {
+            let wrong = mechanism::names_for(key).filter(|names| !names.contains(&word.as_str()));
+            return wrong.map_or(Ok(()), |names| Err(not_among(key, word, &names)));
+        }
+        _ => return Ok(()),
+    };
+    let parameter = mechanism::parameters().find(|(name, _)| name == key);
+    let own = parameter.map(|(_, parameter)| parameter.range.clone().into_inner());
+    let by_ending = || RANGES.iter().find(|range| key.ends_with(range.0)).map(|range| (range.1, range.2));
+    let Some((least, most)) = own.or_else(by_ending) else { return Ok(()) };
+    let least = if value.is_integer() { least.ceil() } else { least };
+    if (least..=most).contains(&number) {
+        Ok(())
+    } else {
+        Err(format!("`{key}` must be from {least} to {most}, not {number}"))
+    }
+}
+
+pub(super) fn not_among(key: &str, word: &str, choices: &[&str]) -> String {
+    format!("`{key}` must be one of {}, not `{word}`{}", choices.join(", "), hint(word, choices))
+}
+
+/// Checks the keys that must agree with each other.
+pub(super) fn check_together(gpu: &Gpu) -> Result<(), String> {
+    let Gpu { sm, l1, l2, interconnect, .. } = gpu;
+    let smallest_l2_mib = f64::from(l2.slices) * f64::from(l2.ways) * LINE_BYTES / f64::from(1 << 20);
+    let fault = if l1.carveouts_kib.is_empty() || !l1.carveouts_kib.is_sorted_by(|a, b| a < b) {
+        format!(
+            "`l1.carveouts_kib` must ascend from a size below `l1.size_kib`, and is {:?}",
+            l1.carveouts_kib
+        )
+    } else if let Some(kib) = l1.carveouts_kib.iter().find(|&&kib| kib >= l1.size_kib) {
+        format!("`l1.carveouts_kib` has {kib}, which leaves no cache in an `l1.size_kib` of {}", l1.size_kib)
+    } else if u64::from(sm.count) * u64::from(l1.size_kib) > MAX_TOTAL_L1_KIB {
+        format!("`sm.count` times `l1.size_kib` must be at most {MAX_TOTAL_L1_KIB}")
+    } else if interconnect.gpcs > sm.count {
+        format!("`interconnect.gpcs` is {}, more than the `sm.count` of {}", interconnect.gpcs, sm.count)
+    } else if !l2.slices.is_multiple_of(l2.partitions) {
+        format!("`l2.slices` is {}, which {} `l2.partitions` cannot share evenly", l2.slices, l2.partitions)
+    } else if l2.size_mib < smallest_l2_mib {
+        format!(
+            "`l2.size_mib` must be at least {smallest_l2_mib}, to give each of `l2.slices` one set of `l2.ways`"
+        )
+    } else {
+        return Ok(());
+    };
+    Err(fault)
+}

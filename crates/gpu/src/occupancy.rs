@@ -1,0 +1,87 @@
+//! How many blocks of a launch fit on an SM, and how much L1 they leave.
+
+use serde::{Deserialize, Serialize};
+
+use super::Gpu;
+use warpclock_trace::Launch;
+
+/// Registers are given to a warp in multiples of this many.
+const REGISTER_UNIT: u64 = 256;
+/// Shared memory is given to a block in multiples of this many bytes.
+const SHARED_UNIT: u64 = 128;
+const SUB_CORES: u64 = 4;
+
+/// The resource that runs out first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    /// `sm.max_warps`.
+    #[default]
+    Warps,
+    /// `sm.max_blocks`.
+    Blocks,
+    /// `sm.registers`.
+    Registers,
+    /// The largest carve-out.
+    SharedMemory,
+}
+
+/// A launch's fit on one SM.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Occupancy {
+    /// Resident blocks; at least 1.
+    pub blocks: u32,
+    /// Why not more.
+    pub limit: Limit,
+    /// The part of `l1.size_kib` that is shared memory.
+    pub carveout_kib: u32,
+    /// The rest, which is cache.
+    pub cache_kib: u32,
+}
+
+impl Gpu {
+    /// The launch's fit on one SM, or why a block does not fit.
+    pub fn occupancy(&self, launch: &Launch) -> Result<Occupancy, String> {
+        let warps = u64::from(launch.warps_per_block().max(1));
+        let warp_registers = (u64::from(launch.registers.max(1)) * 32).next_multiple_of(REGISTER_UNIT);
+        let shared = (u64::from(launch.shared_bytes) + u64::from(self.l1.reserved_bytes))
+            .next_multiple_of(SHARED_UNIT);
+        let carveouts = || self.l1.carveouts_kib.iter().copied().filter(|&kib| kib < self.l1.size_kib);
+        let largest = carveouts().max().unwrap_or(0);
+        let (blocks, limit) = [
+            (u64::from(self.sm.max_warps) / warps, Limit::Warps),
+            (u64::from(self.sm.max_blocks), Limit::Blocks),
+            (u64::from(self.sm.registers) / SUB_CORES / warp_registers * SUB_CORES / warps, Limit::Registers),
+            ((u64::from(largest) * 1024).checked_div(shared).unwrap_or(u64::MAX), Limit::SharedMemory),
+        ]
+        .into_iter()
+        .reduce(|least, next| if next.0 < least.0 { next } else { least })
+        .unwrap_or_default();
+        if blocks == 0 {
+            let need = match limit {
+                Limit::Warps | Limit::Blocks => {
+                    format!("{warps} warps, and sm.max_warps is {}", self.sm.max_warps)
+                }
+                Limit::Registers => {
+                    format!("{} registers, and sm.registers is {}", warps * warp_registers, self.sm.registers)
+                }
+                Limit::SharedMemory => format!(
+                    "{shared} bytes of shared memory, and the largest of l1.carveouts_kib below l1.size_kib is {largest}"
+                ),
+            };
+            return Err(format!("kernel {} fits no SM of {}: a block needs {need}", launch.name, self.name));
+        }
+        // As Nsight Compute shows it, the driver leaves room for about twice the resident blocks while
+        // that takes no more than half of the L1, and for four times their reserved bytes.
+        let reserved = u64::from(self.l1.reserved_bytes) * (4 * blocks).min(self.sm.max_blocks.into());
+        let doubled = (2 * blocks * shared).saturating_sub(4096).min(u64::from(self.l1.size_kib) * 512);
+        let wanted = (blocks * shared).max(reserved).max(if launch.shared_bytes > 0 { doubled } else { 0 });
+        let carveout_kib = carveouts().find(|&kib| u64::from(kib) * 1024 >= wanted).unwrap_or(largest);
+        Ok(Occupancy {
+            blocks: blocks as u32,
+            limit,
+            carveout_kib,
+            cache_kib: self.l1.size_kib - carveout_kib,
+        })
+    }
+}

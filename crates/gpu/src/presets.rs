@@ -1,0 +1,66 @@
+//! The GPUs that are built in.
+
+use super::Gpu;
+use warpclock_base::nearest::hint;
+use warpclock_base::{Error, Result};
+
+macro_rules! presets {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../gpus/", $name, ".toml")))),*] };
+}
+
+/// Names and their files, oldest generation first.
+const PRESETS: &[(&str, &str)] = presets![
+    "v100",
+    "rtx2060",
+    "a100",
+    "rtx3070",
+    "rtx4090",
+    "h100-sxm",
+    "h100-pcie",
+    "h200",
+    "b200",
+    "rtx5070"
+];
+
+/// The preset that stands for each generation, by ascending SM number.
+const GENERATIONS: &[(u32, &str)] = &[
+    (70, "v100"),
+    (75, "rtx2060"),
+    (80, "a100"),
+    (86, "rtx3070"),
+    (89, "rtx4090"),
+    (90, "h100-sxm"),
+    (100, "b200"),
+    (120, "rtx5070"),
+];
+
+impl Gpu {
+    /// The names of the built-in GPUs, oldest generation first.
+    pub fn preset_names() -> impl Iterator<Item = &'static str> {
+        PRESETS.iter().map(|preset| preset.0)
+    }
+
+    /// A preset's file, whose comments give each figure's source. Letter case does not matter.
+    pub fn preset_source(name: &str) -> Result<&'static str> {
+        let preset = PRESETS.iter().find(|preset| preset.0.eq_ignore_ascii_case(name));
+        preset.map(|preset| preset.1).ok_or_else(|| {
+            let names: Vec<_> = Self::preset_names().collect();
+            let hint = hint(name, &names);
+            Error::invalid(format!("no GPU is called `{name}`{hint} The presets are {}.", names.join(", ")))
+        })
+    }
+
+    /// A built-in GPU.
+    pub fn preset(name: &str) -> Result<Self> {
+        Self::from_toml(Self::preset_source(name)?, name.to_ascii_lowercase())
+    }
+
+    /// The preset of a generation, given its SM number (70, 86, 90), or else of the last one before it.
+    pub fn for_architecture(architecture: u32) -> Result<Self> {
+        Self::preset(generation_preset(architecture))
+    }
+}
+
+pub(super) fn generation_preset(architecture: u32) -> &'static str {
+    GENERATIONS.iter().rfind(|generation| generation.0 <= architecture).unwrap_or(&GENERATIONS[0]).1
+}

@@ -1,0 +1,76 @@
+//! Readers of outside trace formats, all feeding one builder.
+
+mod batch;
+mod builder;
+mod coalesce;
+mod gathered;
+mod input;
+mod lanes;
+mod list;
+mod listing;
+mod locate;
+mod notes;
+mod outside;
+mod parcel;
+mod pipeline;
+mod protobuf;
+mod rule;
+mod schedule;
+mod site;
+mod sync;
+mod text;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use locate::Found;
+use outside::{KernelFiles, Outside};
+
+use warpclock_base::{Error, Progress, Result};
+use warpclock_trace::{Command, Trace, WctFile, is_wct};
+
+/// How to read a trace that is not yet a `.wct`.
+#[derive(Debug, Clone, Default)]
+pub struct ImportOptions {
+    /// A `cuobjdump -sass` listing; by default, the `*.sass` files beside the trace.
+    pub sass: Option<PathBuf>,
+    /// Host threads; `None` uses all.
+    pub threads: Option<usize>,
+    /// Stops an import that is under way.
+    pub progress: Progress,
+}
+
+/// Opens a trace folder, a kernel list, one kernel's file or a `.wct`.
+pub fn open(path: impl AsRef<Path>, options: &ImportOptions) -> Result<Box<dyn Trace>> {
+    let path = path.as_ref();
+    if path.is_dir() {
+        return match locate::find(path)? {
+            Found::File(file) => open(file, options),
+            Found::Kernels(files) => open_kernels(files, options),
+        };
+    }
+    let (file, _) = input::open_file(path)?;
+    let mut start = [0; 16];
+    let length = (&file).read(&mut start).map_err(|error| Error::file(path, error))?;
+    if is_wct(&start[..length]) {
+        return Ok(Box::new(WctFile::open(path, file)?));
+    }
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if name.ends_with(".pb") {
+        let (commands, format) = protobuf::Protobuf::open(path)?;
+        return Outside::open(path, commands, format, options);
+    }
+    if name.ends_with(".wct") {
+        return Err(Error::file(path, "not a .wct: it is empty, or its first bytes are wrong"));
+    }
+    if list::is_kernel_file(&name) || input::Input::open(path)?.starts_with_header() {
+        return open_kernels(vec![path.into()], options);
+    }
+    let (commands, files) = list::read(path)?;
+    Outside::open(path, commands, KernelFiles(files), options)
+}
+
+fn open_kernels(files: Vec<PathBuf>, options: &ImportOptions) -> Result<Box<dyn Trace>> {
+    let first = files[0].clone();
+    Outside::open(&first, (0..files.len()).map(Command::Launch).collect(), KernelFiles(files), options)
+}

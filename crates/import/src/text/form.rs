@@ -1,0 +1,144 @@
+//! The static part of an instruction line, which is parsed once and after that only compared.
+
+use super::cursor::Cursor;
+use crate::rule::Rule;
+use crate::site::{Register, Site, SiteRef, Sites};
+use warpclock_trace::Shape;
+
+const MOST_REGISTERS: u64 = 16;
+
+/// What comes before the pc on each line of a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub(super) struct Columns {
+    /// Those that say whose line it is: block and warp, then perhaps cluster, then perhaps SM.
+    pub prefix: usize,
+    pub source_line: bool,
+}
+
+impl Columns {
+    /// The columns of the first instruction in `text`, since neither the version nor the header fixes them.
+    pub fn detect(text: &[u8]) -> Option<Self> {
+        text.split(|&byte| byte == b'\n').find_map(Self::of_line)
+    }
+
+    /// Counts back from the opcode.
+    fn of_line(line: &[u8]) -> Option<Self> {
+        Cursor(line).hex()?;
+        let words = Vec::from_iter(Cursor(line).words().take(40));
+        // A pc or a mask may be in capitals too.
+        let is_opcode = |word| {
+            Site::is_opcode(word) && Cursor(word).hex().is_none_or(|_| word == b"FADD" || word == b"DADD")
+        };
+        let opcode = (3..words.len()).find(|&index| is_opcode(words[index]))?;
+        let registers =
+            words[..opcode].iter().rev().take_while(|word| Register::parse(word).is_some()).count();
+        if words[opcode].starts_with(b"REPLAY_") {
+            return None;
+        }
+        match opcode.checked_sub(registers + 3)? {
+            prefix @ (0 | 4 | 6 | 11 | 13) => Some(Self { prefix, source_line: false }),
+            before @ (1 | 5 | 7 | 12 | 14) => Some(Self { prefix: before - 1, source_line: true }),
+            _ => None,
+        }
+    }
+}
+
+/// One way in which an instruction's line is spelt.
+#[derive(Debug, Clone)]
+pub(super) struct Form {
+    /// The line from after the prefix to the end of the static part, with the mask last seen.
+    pub text: Box<[u8]>,
+    /// Where the mask ends in `text`.
+    pub mask_end: usize,
+    pub mask: u32,
+    pub site: SiteRef,
+    pub shape: Shape,
+    /// How to read the rest of the line; `None` if `text` runs to its end.
+    pub tail: Option<Rule>,
+    /// The form that followed it last time.
+    pub next: u32,
+    /// An earlier form at the same pc.
+    pub other: Option<u32>,
+}
+
+/// The fields up to the mask.
+pub(super) struct Head {
+    pub line: u32,
+    pub pc: u32,
+    pub mask: u32,
+}
+
+impl Head {
+    #[inline]
+    pub fn read(text: &mut Cursor, columns: Columns) -> Result<Self, String> {
+        let word = |text: &mut Cursor| u32::try_from(text.hex()?).ok();
+        Ok(Self {
+            line: if columns.source_line {
+                text.need(Cursor::signed, "a source line number")? as u32
+            } else {
+                0
+            },
+            pc: text.need(word, "a pc in hexadecimal")?,
+            mask: text.need(word, "a lane mask in hexadecimal")?,
+        })
+    }
+}
+
+fn registers(text: &mut Cursor, what: &str) -> Result<Vec<Register>, String> {
+    let count = text.need(|text| text.decimal().filter(|&count| count <= MOST_REGISTERS), what)?;
+    (0..count).map(|_| text.need(|text| Register::parse(text.word()), "a register")).collect()
+}
+
+fn opcode(text: &mut Cursor) -> Option<String> {
+    Some(text.word()).filter(|word| Site::is_opcode(word)).map(|word| String::from_utf8_lossy(word).into())
+}
+
+impl Form {
+    /// Parses the line that begins at `start`, whose head ends at `text`.
+    pub fn parse(start: Cursor, head: &Head, mut text: Cursor, sites: &Sites) -> Result<Self, String> {
+        let read = |text: Cursor| start.0.len() - text.0.len();
+        let mask_end = read(text);
+        let mut site = Site { pc: head.pc, line: head.line, ..Site::default() };
+        site.destinations = registers(&mut text, "the number of destination registers")?;
+        site.opcode = text.need(opcode, "an opcode")?;
+        site.sources = registers(&mut text, "the number of source registers")?;
+        let tail = tail(&mut site, &mut text)?;
+        // With the byte that ends the last field, a longer field cannot pass for it.
+        let length = (read(text) + usize::from(tail.is_some())).min(start.0.len());
+        let shape = Shape::of(site.op());
+        let text = start.0[..length].into();
+        Ok(Self {
+            text,
+            mask_end,
+            mask: head.mask,
+            site: sites.intern(site)?,
+            shape,
+            tail,
+            next: 0,
+            other: None,
+        })
+    }
+}
+
+/// Reads what is static after the registers.
+fn tail(site: &mut Site, text: &mut Cursor) -> Result<Option<Rule>, String> {
+    let shape = Shape::of(site.op());
+    if site.opcode().mnemonic().contains("GMMA") {
+        // Newer tracers put a flag before the width, and have at least one immediate after it.
+        let has_flag = text.words().take_while(|word| Cursor(word).signed().is_some()).count() > 2;
+        site.commits = !has_flag || text.decimal() == Some(1);
+    }
+    if shape == Shape::Bulk || text.need(Cursor::decimal, "the width of the memory access, or 0")? > 0 {
+        return Ok(Some(Rule::new(site)));
+    }
+    site.immediates = std::iter::from_fn(|| text.signed()).take(2).collect();
+    Ok(match shape {
+        Shape::None if text.words().all(|word| word == b"NoVal") => {
+            text.line();
+            None
+        }
+        // With no addresses, it touches nothing.
+        Shape::Memory(_) | Shape::Mbarriers => Some(Rule::Fixed(shape.idle())),
+        _ => Some(Rule::new(site)),
+    })
+}

@@ -1,0 +1,15 @@
+//! Presentation: results as text, JSON, CSV and pages.
+
+pub mod accel_sim;
+pub mod cache;
+pub mod csv;
+pub mod html;
+pub mod info;
+pub mod predict;
+mod projection;
+pub mod run;
+pub mod sweep;
+pub mod text;
+pub mod validate;
+
+pub use warpclock_base::names;

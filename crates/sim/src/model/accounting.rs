@@ -1,0 +1,106 @@
+//! From warp-cycles to warp states and CPI stacks.
+//!
+//! Each scheduler's cycle is an issue (`base`), has no warp to issue from (`idle`), or is a stall.
+//! Stalls are divided among their causes in proportion to the time that warps spent waiting for each.
+
+use super::cause::Cause;
+use super::program::{Pipe, Program, resolution_of, stall_of};
+use super::tally::{Stalls, Tally};
+use crate::results::{CpiStack, InstructionResult, KernelResult};
+use warpclock_gpu::Gpu;
+use warpclock_gpu::layout::SUB_CORES;
+use warpclock_trace::Instruction;
+
+/// Adds the warp-cycles that an instruction always costs, which need no simulating.
+fn add_fixed(stalls: &mut Stalls, instruction: &Instruction, gpu: &Gpu) {
+    for (cause, cycles) in
+        [(Cause::Wait, stall_of(instruction) - 1), (Cause::Branch, resolution_of(instruction, gpu))]
+    {
+        let sum = &mut stalls[cause as usize];
+        *sum = sum.saturating_add(instruction.executions.saturating_mul(cycles.into()));
+    }
+}
+
+/// The share of the time for which warps are ready but do not issue in which their pipe is busy, and
+/// not only the issue port. Runs do not tell the two apart, so it is found from the instruction mix.
+fn throttled_share(program: &Program) -> f64 {
+    let (mut issued, mut uses) = (0.0, [0.0; Pipe::FIXED]);
+    for (index, run) in program.runs.iter().enumerate() {
+        let executions = program.instructions(index)[0].executions as f64;
+        issued += executions * f64::from(run.issues);
+        for (pipe, uses) in uses.iter_mut().enumerate() {
+            *uses += executions * run.busy.at(pipe) as f64;
+        }
+    }
+    let span = uses.into_iter().fold(issued.max(1.0), f64::max);
+    // Warps pile up behind a pipe in proportion to its load, and find it taken for half of its turns.
+    let loads = uses.iter().map(|busy| busy / span);
+    loads.map(|load| load * load / 2.0).sum::<f64>().min(0.5)
+}
+
+fn total(counts: impl Iterator<Item = u64>) -> u64 {
+    counts.fold(0, u64::saturating_add)
+}
+
+/// Fills in the stacks and states of a result whose `cycles` are known, `launch` of them overhead.
+pub(crate) fn account(result: &mut KernelResult, program: &Program, tally: &Tally, gpu: &Gpu, launch: u64) {
+    let code = &program.kernel.code;
+    let issued = total(code.iter().map(|instruction| instruction.executions));
+    let mut stalls = tally.stalls;
+    code.iter().for_each(|instruction| add_fixed(&mut stalls, instruction, gpu));
+    result.warp_states.selected = issued;
+    for &cause in Cause::ALL {
+        let state = cause.state(&mut result.warp_states);
+        *state = state.saturating_add(stalls[cause as usize]);
+    }
+
+    let states = &mut result.warp_states;
+    let ready = states.not_selected.saturating_add(states.math_pipe_throttle);
+    states.math_pipe_throttle = (ready as f64 * throttled_share(program)) as u64;
+    states.not_selected = ready - states.math_pipe_throttle;
+
+    let (schedulers, active) = (f64::from(gpu.sm.count) * SUB_CORES as f64, (result.cycles - launch) as f64);
+    let base = (issued as f64 / schedulers).min(active);
+    let occupied = (tally.sub_core_cycles as f64 / schedulers).clamp(base, active);
+    let waiting = total(stalls.into_iter()) - stalls[Cause::NotSelected as usize];
+    let weight = if waiting == 0 { 0.0 } else { (occupied - base) / waiting as f64 };
+    let stack_of = |base: f64, stalls: &Stalls| {
+        let mut stack = CpiStack { base, ..CpiStack::default() };
+        for &cause in Cause::ALL {
+            cause
+                .component(&mut stack)
+                .into_iter()
+                .for_each(|part| *part += stalls[cause as usize] as f64 * weight);
+        }
+        stack
+    };
+    let idle = active - base - waiting as f64 * weight;
+    result.cpi_stack = CpiStack { idle: idle.max(0.0), launch: launch as f64, ..stack_of(base, &stalls) };
+    for &cause in Cause::ALL {
+        let level = cause.level(&mut result.memory_stalls);
+        level.into_iter().for_each(|level| *level += stalls[cause as usize] as f64 * weight);
+    }
+
+    for (index, (run, blamed)) in program.runs.iter().zip(&tally.blame).enumerate() {
+        for (position, instruction) in program.instructions(index).iter().enumerate() {
+            // A run's waits for pipes and for code are spread over it; the rest are its head's doing,
+            // but for a taken branch, which is its last instruction.
+            let mut own = if position == 0 { *blamed } else { Stalls::default() };
+            for spread in [Cause::Pipe as usize, Cause::Fetch as usize] {
+                own[spread] = (blamed[spread] + position as u64) / u64::from(run.issues);
+            }
+            let last = position + 1 == usize::from(run.issues);
+            for closing in [Cause::Branch as usize, Cause::Drain as usize] {
+                own[closing] = if last { blamed[closing] } else { 0 };
+            }
+            add_fixed(&mut own, instruction, gpu);
+            result.instructions.push(InstructionResult {
+                pc: instruction.pc,
+                opcode: instruction.opcode.to_string(),
+                line: (instruction.line != 0).then_some(instruction.line),
+                executions: instruction.executions,
+                cpi_stack: stack_of(base * instruction.executions as f64 / issued.max(1) as f64, &own),
+            });
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! All that the SMs need to know to run one kernel. It does not change, and they share it.
+
+use super::memory::nearest_hit;
+use super::program::{Head, Program};
+use super::time::{Ticks, cycles, span};
+use crate::Options;
+use warpclock_base::{Error, Result};
+use warpclock_engine::Cycle;
+use warpclock_gpu::cache::Geometry;
+use warpclock_gpu::layout::{AddressMap, l1_geometry};
+use warpclock_gpu::{Gpu, Occupancy};
+use warpclock_trace::Kernel;
+use warpclock_trace::stream::SECTOR_BYTES;
+
+/// With coalescing, a warp goes on issuing for up to this long before the scheduler chooses again.
+const BURST: Cycle = 64;
+
+#[derive(Debug)]
+pub(crate) struct Job {
+    pub gpu: Gpu,
+    pub program: Program,
+    pub occupancy: Occupancy,
+    pub map: AddressMap,
+    pub l1: Geometry,
+    pub warps_per_block: usize,
+    pub cluster_size: usize,
+    pub uses_cluster_barrier: bool,
+    /// It has copy groups, warpgroup products, mbarriers or cluster barriers.
+    pub asynchronous: bool,
+    /// Each warp's block slot.
+    slots: [u8; 128],
+    /// When its first block starts.
+    pub start: Cycle,
+    /// The shortest trip to the L2 and back.
+    pub lookahead: Cycle,
+    /// The length of the engine's windows.
+    pub window: Cycle,
+    /// Windows are longer than the lookahead.
+    pub slack: bool,
+    pub burst: Cycle,
+    pub detail: bool,
+    /// The kernel has run before, and instruction caches were kept.
+    pub code_is_warm: bool,
+    pub fence_latency: Cycle,
+    /// The time that a line takes at the L1's tags, and a fill at its banks.
+    pub tag_interval: Ticks,
+    pub fill_interval: Ticks,
+    /// The time that a sector takes on its way into the SM, and out of it.
+    pub read_sector: Ticks,
+    pub write_sector: Ticks,
+}
+
+impl Job {
+    /// The slot of a warp's block.
+    #[inline(always)]
+    pub fn slot_of(&self, warp: usize) -> usize {
+        self.slots[warp % self.slots.len()].into()
+    }
+
+    /// Prepares a kernel to be dispatched from `now` on.
+    pub fn new(kernel: Kernel, gpu: &Gpu, options: &Options, now: Cycle, code_is_warm: bool) -> Result<Self> {
+        let occupancy = gpu.occupancy(&kernel.launch).map_err(|cause| Error::file(&kernel.path, cause))?;
+        let (warps_per_block, cluster_size) =
+            (kernel.launch.warps_per_block() as usize, kernel.launch.cluster_size() as usize);
+        let program = Program::new(kernel, gpu, options.coalesce);
+        let lookahead = cycles(nearest_hit(gpu));
+        // The window is the shortest time in which anything that an SM does can reach an SM.
+        let mut exact = lookahead.min(gpu.launch.block_latency.into());
+        if cluster_size > 1 {
+            exact = exact.min(gpu.cluster.latency.min(gpu.cluster.barrier_latency).into());
+        }
+        // Slack is counted from the trip to the L2, once it is as long as what clusters take off that.
+        let slack = Cycle::from(options.slack);
+        let window = (exact + slack).min(lookahead).clamp(1, Cycle::from(Options::MAX_SLACK) / 2) + slack;
+        let sector = |bytes_per_cycle: f64| span(SECTOR_BYTES as f64 / bytes_per_cycle);
+        Ok(Self {
+            gpu: gpu.clone(),
+            occupancy,
+            map: AddressMap::new(gpu),
+            l1: l1_geometry(gpu, &occupancy),
+            warps_per_block,
+            cluster_size,
+            asynchronous: program.runs.iter().any(|run| run.head.is_asynchronous()),
+            slots: std::array::from_fn(|warp| (warp / warps_per_block) as u8),
+            uses_cluster_barrier: program.runs.iter().any(|run| run.head == Head::ClusterArrive),
+            program,
+            start: now + window,
+            slack: options.slack > 0,
+            lookahead,
+            window,
+            burst: if options.coalesce { BURST } else { 1 },
+            detail: options.detail,
+            code_is_warm,
+            fence_latency: (f64::from(gpu.l2.fence_latency) * gpu.sm.clock_mhz / gpu.l2.clock_mhz) as Cycle,
+            tag_interval: span(gpu.l1.tag_interval),
+            fill_interval: span(gpu.l1.fill_interval),
+            read_sector: sector(gpu.interconnect.sm_read_bytes),
+            write_sector: sector(gpu.interconnect.sm_write_bytes),
+        })
+    }
+}

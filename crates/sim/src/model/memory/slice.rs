@@ -1,0 +1,134 @@
+//! One slice of the L2, and the DRAM channel of the lines whose home it is.
+
+use super::dram::Channel;
+use crate::model::time::{Port, Ticks, cycles, ticks};
+use warpclock_gpu::cache::{DATA_BITS, Tag, Tags, Way};
+use warpclock_gpu::layout::granules;
+
+/// A line. Its flags are the sectors that can be read, and above them those that are newer than
+/// DRAM's; one that is dirty but not valid has been written in part. Its data are the sectors that
+/// are on their way, two marks, and the low bits of the cycle in which those sectors arrive.
+#[derive(Debug)]
+pub(super) struct Line<'a>(Way<'a>);
+
+const PENDING: u32 = 15;
+const FROM_DRAM: u32 = 16;
+const COPIED: u32 = 32;
+const TIME_SHIFT: u32 = 6;
+const TIME: u64 = (1 << (DATA_BITS - TIME_SHIFT)) - 1;
+
+impl Line<'_> {
+    #[inline(always)]
+    pub fn valid(&self) -> u8 {
+        self.0.flags() & 15
+    }
+
+    #[inline(always)]
+    pub fn dirty(&self) -> u8 {
+        self.0.flags() >> 4
+    }
+
+    #[inline(always)]
+    pub fn mark(&mut self, valid: u8, dirty: u8) {
+        self.0.set_flags(self.0.flags() | valid | dirty << 4);
+    }
+
+    /// When the latest fill arrives, if it has not. No fill is due after `horizon`, so a time that
+    /// seems to be has wrapped round from long ago.
+    #[inline(always)]
+    fn due(&self, now: Ticks, horizon: Ticks) -> Ticks {
+        let ahead = u64::from(self.0.data() >> TIME_SHIFT).wrapping_sub(cycles(now)) & TIME;
+        let due = ticks(cycles(now) + ahead);
+        if due <= horizon { due } else { 0 }
+    }
+
+    /// Notes sectors that are on their way. Each brings its twin.
+    #[inline(always)]
+    pub fn fill(&mut self, sectors: u8, now: Ticks, horizon: &mut Ticks, ready: Ticks, from_dram: bool) {
+        let (data, due) = (self.0.data(), self.due(now, *horizon));
+        let pending = u32::from(sectors) | if due == 0 { 0 } else { data & PENDING };
+        let time = (cycles(ready.max(due)) as u32) << TIME_SHIFT;
+        self.0.set_data(time | data & COPIED | if from_dram { FROM_DRAM } else { 0 } | pending);
+        self.mark(granules(sectors), 0);
+        *horizon = ready.max(*horizon);
+    }
+
+    /// When valid sectors arrive (long ago, unless they are on their way), and whether from DRAM.
+    #[inline(always)]
+    pub fn arrival(&self, sectors: u8, now: Ticks, horizon: Ticks) -> (Ticks, bool) {
+        let data = self.0.data();
+        let coming = granules((data & PENDING) as u8) & sectors != 0;
+        (if coming { self.due(now, horizon) } else { 0 }, data & FROM_DRAM != 0)
+    }
+
+    /// Asks for sectors that are on their way. Returns those that were only coming as twins: a slice
+    /// that is fetching a copy does not know of them yet, so there they count as misses.
+    #[inline(always)]
+    pub fn demand(&mut self, sectors: u8) -> u8 {
+        let pending = (self.0.data() & PENDING) as u8;
+        let twins = sectors & granules(pending) & !pending;
+        self.0.set_data(self.0.data() | u32::from(twins));
+        twins
+    }
+
+    /// Whether the other partition may hold a copy.
+    #[inline(always)]
+    pub fn copied(&self) -> bool {
+        self.0.data() & COPIED != 0
+    }
+
+    #[inline(always)]
+    pub fn mark_copied(&mut self) {
+        self.0.set_data(self.0.data() | COPIED);
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Slice {
+    pub lines: Tags,
+    pub port: Port,
+    /// The link that carries data from this slice to its twin in the other partition.
+    pub link: Port,
+    /// The line and sectors last written, whose next write must wait for that one.
+    pub last_write: (u64, u8),
+    pub dram: Channel,
+}
+
+impl Slice {
+    pub fn new(dram: Channel) -> Self {
+        Self {
+            lines: Tags::default(),
+            port: Port::default(),
+            link: Port::default(),
+            dram,
+            last_write: (0, 0),
+        }
+    }
+
+    /// Finds a line or makes room for it. Also returns whether it was there, and when DRAM can take
+    /// the line that it replaces.
+    #[inline(always)]
+    pub fn admit(&mut self, set: u32, tag: Tag, now: Ticks) -> (Line<'_>, &mut Channel, bool, Ticks) {
+        let (way, victim, present) = self.lines.access(set, tag, true);
+        let (dirty, mut evicted) = (victim.flags >> 4, 0);
+        if dirty != 0 {
+            // Error correction covers whole sectors, so one that was written in part is read first.
+            let partial = dirty & !victim.flags;
+            if partial != 0 {
+                self.dram.read(now, victim.tag.into(), partial.count_ones().into());
+            }
+            evicted = self.dram.write(now, victim.tag.into(), dirty.count_ones().into());
+        }
+        (Line(way), &mut self.dram, present, evicted)
+    }
+
+    /// Drops sectors of a copy that its home has overwritten.
+    #[inline(always)]
+    pub fn invalidate(&mut self, set: u32, number: u64, sectors: u8) {
+        let place = self.lines.find(set, number);
+        if place.present {
+            let (mut way, _) = self.lines.claim(place, false);
+            way.set_flags(way.flags() & !sectors);
+        }
+    }
+}

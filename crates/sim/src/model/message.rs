@@ -1,0 +1,175 @@
+//! What partitions tell each other. SMs are the engine's front stage. The back stage is the L2 banks,
+//! then the GPCs, then the dispatcher.
+
+use super::time::Stamp;
+use warpclock_engine::Cycle;
+
+/// The messages at the start of an inbox that are prefetched. The host finds the rest by itself.
+pub(crate) const PREFETCHED_MAIL: usize = 16;
+
+/// What a request does to a line of the L2.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Read,
+    /// A read that, on a miss, brings the whole line into the L2.
+    ReadAhead,
+    Write,
+    Reduce,
+    ReduceFloat,
+    /// A reduction that returns the old values.
+    Atomic,
+    AtomicFloat,
+}
+
+impl Verb {
+    #[inline(always)]
+    pub fn sends_data(self) -> bool {
+        !matches!(self, Self::Read | Self::ReadAhead)
+    }
+
+    #[inline(always)]
+    pub fn returns_data(self) -> bool {
+        !matches!(self, Self::Write | Self::Reduce | Self::ReduceFloat)
+    }
+}
+
+/// One line's worth of traffic from an SM to the L2.
+#[derive(Debug, Clone, Copy)]
+#[repr(C, packed)]
+pub(crate) struct LineRequest {
+    /// The line's number, then four bits for the sectors that a write covers only in part, then four
+    /// for the sectors.
+    pub target: u64,
+    /// Its number among the requests that the SM has made in this window.
+    pub token: u32,
+    /// When it was made, from the start of the window.
+    pub made: u32,
+    /// How much later it can leave the SM.
+    pub delay: u32,
+    pub sm: u16,
+    pub verb: Verb,
+}
+
+/// An access to another SM's shared memory.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct RemoteRequest {
+    pub token: u32,
+    pub made: u32,
+    pub delay: u32,
+    pub sm: u16,
+    pub to: u16,
+    pub verb: Verb,
+    /// Sector-sized pieces that it is cut into.
+    pub pieces: u8,
+}
+
+/// A block, as its cluster's other blocks address it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub(crate) struct Peer(u32);
+
+impl Peer {
+    /// `tenant` counts the slot's blocks, so that a later one ignores mail for an earlier one.
+    pub fn new(sm: usize, slot: u32, tenant: u32) -> Self {
+        Self(tenant << 18 | slot << 12 | sm as u32)
+    }
+
+    pub fn sm(self) -> u16 {
+        self.0 as u16 & 0xfff
+    }
+
+    pub fn slot(self) -> u8 {
+        (self.0 >> 12) as u8 & 63
+    }
+}
+
+/// Something that happens to a block of the same cluster.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Signal {
+    /// Arrivals at an mbarrier, and bytes expected (positive) or completed (negative). An asynchronous
+    /// store brings its data along, in sector-sized `pieces`.
+    Mbarrier { offset: u32, arrivals: u16, bytes: i32, pieces: u8 },
+    /// All warps of this rank have arrived at the cluster barrier so many times.
+    Arrived { rank: u8, times: u32 },
+}
+
+/// From an SM.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Request {
+    Line(LineRequest),
+    Remote(RemoteRequest),
+    /// For the GPC's network to carry, `delay` after the start of the window.
+    Signal {
+        sm: u16,
+        to: Peer,
+        delay: u32,
+        signal: Signal,
+    },
+    /// The sectors that this window's requests put through the GPC's ports.
+    Load {
+        sm: u16,
+        read: u32,
+        write: u32,
+    },
+    BlockDone {
+        sm: u16,
+        slot: u8,
+        time: Cycle,
+    },
+}
+
+impl Request {
+    /// What a bank has been sent.
+    #[inline(always)]
+    pub fn for_bank(&self) -> &LineRequest {
+        let Self::Line(request) = self else { unreachable!("banks are sent only lines") };
+        request
+    }
+}
+
+/// To an SM.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Reply {
+    /// When a request completes, what served it, and whether it rode on another SM's answer.
+    Answer {
+        token: u32,
+        done: Stamp,
+        merged: bool,
+    },
+    /// A GPC port was backed up, and passed the window's requests between these times.
+    Queue {
+        first: Cycle,
+        last: Cycle,
+    },
+    /// It takes effect `delay` after the start of the window that it is read in.
+    Signal {
+        to: Peer,
+        delay: i32,
+        signal: Signal,
+    },
+    /// Starts a block. Its cluster's ranks follow as [`Reply::Peer`]s.
+    Launch {
+        slot: u8,
+        block: u64,
+        time: Cycle,
+    },
+    Peer {
+        slot: u8,
+        rank: u8,
+        peer: Peer,
+    },
+}
+
+impl Reply {
+    /// Whether it should have taken effect before `time`.
+    pub fn precedes(&self, time: Cycle) -> bool {
+        match *self {
+            Self::Answer { done, .. } => done.time() < time,
+            Self::Signal { delay, .. } => delay < 0,
+            Self::Launch { time: start, .. } => start < time,
+            Self::Queue { .. } | Self::Peer { .. } => false,
+        }
+    }
+}
+
+// Messages are most of the memory traffic between the stages.
+const _: () = assert!(size_of::<Request>() <= 24 && size_of::<Reply>() <= 24);

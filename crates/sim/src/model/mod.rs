@@ -1,0 +1,16 @@
+//! Timing: the SMs, the interconnect and memory. Knows nothing of threads, files or printing.
+
+pub(crate) mod accounting;
+mod cause;
+mod dispatch;
+pub(crate) mod interconnect;
+pub(crate) mod job;
+pub(crate) mod memory;
+mod message;
+pub mod program;
+pub(crate) mod sm;
+pub(crate) mod tally;
+#[cfg(test)]
+mod tests;
+mod time;
+pub(crate) mod uncore;

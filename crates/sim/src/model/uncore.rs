@@ -1,0 +1,61 @@
+//! The engine's back stage: everything that is not an SM.
+
+use super::dispatch::Dispatcher;
+use super::interconnect::Gpc;
+use super::memory::{Bank, Order};
+use super::message::{PREFETCHED_MAIL, Reply, Request};
+use super::sm::{Address, Sm};
+use warpclock_base::hints::prefetch_slice;
+use warpclock_engine::{Cycle, Outbox, Partition, Window};
+use warpclock_gpu::Gpu;
+use warpclock_gpu::layout::{AddressMap, Floorplan};
+
+#[derive(Debug)]
+pub(crate) enum Uncore {
+    Bank(Box<Bank>),
+    Gpc(Box<Gpc>),
+    Dispatcher(Box<Dispatcher>),
+}
+
+/// Cuts a GPU into its partitions.
+pub(crate) fn partitions(gpu: &Gpu, plan: &Floorplan) -> (Vec<Sm>, Vec<Uncore>) {
+    let banks = AddressMap::new(gpu).banks;
+    let mut back: Vec<_> =
+        (0..banks).map(|bank| Uncore::Bank(Box::new(Bank::new(gpu, plan, bank)))).collect();
+    back.extend(plan.gpcs.iter().map(|sms| Uncore::Gpc(Box::new(Gpc::new(gpu, sms)))));
+    let dispatcher = back.len();
+    back.push(Uncore::Dispatcher(Box::new(Dispatcher::new(gpu, plan))));
+    let sm =
+        |sm: usize| Sm::new(Address { sm: sm as u16, gpc: banks as usize + plan.gpc_of(sm), dispatcher });
+    ((0..plan.order.len()).map(sm).collect(), back)
+}
+
+impl Partition for Uncore {
+    type In = Request;
+    type Out = Reply;
+    type Local = Order;
+
+    fn prefetch(&self, inbox: &[Request]) {
+        // So little mail means a quiet GPU, whose state is in the host's cache already.
+        if let Self::Bank(bank) = self
+            && let Some(mail) = inbox.get(..PREFETCHED_MAIL)
+        {
+            prefetch_slice(std::slice::from_ref(&**bank));
+            prefetch_slice(mail);
+        }
+    }
+
+    fn advance(
+        &mut self,
+        window: Window,
+        inbox: &[Request],
+        outbox: &mut Outbox<Reply>,
+        order: &mut Order,
+    ) -> Cycle {
+        match self {
+            Self::Bank(bank) => bank.advance(window, inbox, outbox, order),
+            Self::Gpc(gpc) => gpc.advance(window, inbox, outbox),
+            Self::Dispatcher(dispatcher) => dispatcher.advance(window, inbox, outbox),
+        }
+    }
+}

@@ -1,0 +1,345 @@
+//! What a simulation reports. Everything outside [`Host`] is a pure function of the trace, the GPU
+//! and the options other than threads and plan.
+
+use serde::{Deserialize, Serialize};
+
+use warpclock_engine::Projection;
+use warpclock_gpu::Limit;
+use warpclock_gpu::mechanism::Counters;
+
+/// Declares structs that are plain, serialisable figures.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! records {
+    ($($record:item)*) => {$(
+        #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+        $record
+    )*};
+}
+
+/// Declares a struct of like quantities that can be listed by name and summed.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! breakdown {
+    ($(#[$doc:meta])* $name:ident: $type:ty { $($(#[$field_doc:meta])* $field:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
+
+        impl $name {
+            /// Each part with its name, in a fixed order.
+            pub fn parts(&self) -> Vec<(&'static str, $type)> {
+                vec![$((stringify!($field), self.$field)),*]
+            }
+        }
+
+        impl std::ops::AddAssign for $name {
+            fn add_assign(&mut self, other: Self) {
+                $(self.$field += other.$field;)*
+            }
+        }
+    };
+}
+
+#[doc(hidden)]
+pub use {breakdown, records};
+
+records! {
+    /// A whole run. Kernels run one after another, so theirs sum to its cycles.
+    pub struct RunResult {
+        /// The GPU's name.
+        pub gpu: String,
+        /// Its SM clock.
+        pub clock_mhz: f64,
+        /// SM cycles, launch overheads included.
+        pub cycles: u64,
+        /// The instruction lines of the kernels that were simulated.
+        pub warp_instructions: u64,
+        /// The run was stopped, and `kernels` has those that had finished.
+        pub interrupted: bool,
+        /// Each launch, in order.
+        pub kernels: Vec<KernelResult>,
+        /// How the host did the work.
+        pub host: Host,
+    }
+
+    /// How the host did the work.
+    pub struct Host {
+        /// Wall-clock time.
+        pub seconds: f64,
+        /// The threads asked for.
+        pub threads: usize,
+        /// The times that threads would synchronise, each stage counted.
+        pub windows: u64,
+        /// The most threads that worked: fewer than asked for if CPUs or work were short.
+        #[serde(default)]
+        pub threads_used: usize,
+        /// If asked for, the projected time on more threads.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub projection: Option<Projection>,
+    }
+
+    /// One launch.
+    pub struct KernelResult {
+        /// Its position among the trace's launches, from 1.
+        pub id: usize,
+        /// Its name as traced.
+        pub name: String,
+        /// Blocks in the grid.
+        pub grid: [u32; 3],
+        /// Threads in a block.
+        pub block: [u32; 3],
+        /// Blocks in a cluster.
+        pub cluster_size: u32,
+        /// SM cycles, the launch overhead included.
+        pub cycles: u64,
+        /// The trace's instruction lines.
+        pub warp_instructions: u64,
+        /// Their active lanes, summed.
+        pub thread_instructions: u64,
+        /// Blocks that fit on an SM.
+        pub blocks_per_sm: u32,
+        /// Why not more.
+        pub occupancy_limit: Limit,
+        /// Resident warps over `sm.max_warps`, averaged over the time that SMs are active: 0 to 1.
+        pub occupancy: f64,
+        /// The part of the L1 that is shared memory.
+        pub carveout_kib: u32,
+        /// L1 and shared-memory traffic.
+        pub l1: L1Traffic,
+        /// L2 traffic.
+        pub l2: L2Traffic,
+        /// DRAM traffic.
+        pub dram: DramTraffic,
+        /// Traffic between SMs.
+        pub cluster_network: NetworkTraffic,
+        /// From issue to result, for loads and atomics that leave the SM.
+        pub miss_latency: Latency,
+        /// From issue to completion, for messages between SMs.
+        pub cluster_latency: Latency,
+        /// Where the cycles went.
+        pub cpi_stack: CpiStack,
+        /// `cpi_stack.mem_data`, by the level that was waited for.
+        pub memory_stalls: MemoryStalls,
+        /// What resident warps were doing.
+        pub warp_states: WarpStates,
+        /// Under slack, the most that a warp's clock was off from the exact one, in cycles.
+        pub slack_offset: u64,
+        /// What registered mechanisms counted.
+        #[serde(default, skip_serializing_if = "Counters::is_empty")]
+        pub counters: Counters,
+        /// Each static instruction, if detail was asked for.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub instructions: Vec<InstructionResult>,
+        /// Up to 128 equal spans of the kernel's active time, if detail was asked for.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub activity: Vec<Activity>,
+    }
+
+    /// A distribution of latencies, in SM cycles.
+    pub struct Latency {
+        /// How many were measured.
+        pub count: u64,
+        /// Their mean.
+        pub mean: f64,
+        /// The median.
+        pub p50: u64,
+        /// The 90th percentile.
+        pub p90: u64,
+        /// The 99th percentile.
+        pub p99: u64,
+        /// The largest.
+        pub max: u64,
+        /// If detail was asked for: each bucket's upper bound and count.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub histogram: Vec<(u64, u64)>,
+    }
+
+    /// What one static instruction cost.
+    pub struct InstructionResult {
+        /// Its offset in its function.
+        pub pc: u32,
+        /// Its opcode.
+        pub opcode: String,
+        /// Its source line, where the trace has them.
+        pub line: Option<u32>,
+        /// How many times warps executed it.
+        pub executions: u64,
+        /// Its share of the kernel's stack: its issue slots, and the stalls that it caused.
+        pub cpi_stack: CpiStack,
+    }
+
+    /// One span of a kernel's time.
+    pub struct Activity {
+        /// Its start, in cycles from the start of the kernel's first block.
+        pub start: u64,
+        /// Its length.
+        pub cycles: u64,
+        /// Warp instructions issued.
+        pub instructions: u64,
+        /// Sectors read from or written to the L2.
+        pub l2_sectors: u64,
+        /// Sectors read from or written to DRAM.
+        pub dram_sectors: u64,
+    }
+}
+
+impl KernelResult {
+    /// Adds those figures of `other` that sum over launches: counts, traffic and stacks.
+    pub fn absorb(&mut self, other: &Self) {
+        self.cycles += other.cycles;
+        self.warp_instructions += other.warp_instructions;
+        self.thread_instructions += other.thread_instructions;
+        self.l1 += other.l1;
+        self.l2 += other.l2;
+        self.dram += other.dram;
+        self.cluster_network += other.cluster_network;
+        self.cpi_stack += other.cpi_stack;
+        self.memory_stalls += other.memory_stalls;
+        self.warp_states += other.warp_states;
+        self.counters.absorb(&other.counters);
+    }
+
+    /// Those figures over all of `launches`. The others are left at their defaults.
+    pub fn sum<'a>(launches: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut sum = Self::default();
+        launches.into_iter().for_each(|launch| sum.absorb(launch));
+        sum
+    }
+}
+
+breakdown! {
+    /// L1 and shared-memory traffic.
+    L1Traffic: u64 {
+        /// Sectors of global loads.
+        load_sectors,
+        /// Those found in the L1, or on their way to it.
+        load_hits,
+        /// Sectors of global stores.
+        store_sectors,
+        /// Passes through the shared-memory banks.
+        shared_wavefronts,
+        /// Shared-memory instructions. Each takes at least one pass.
+        shared_accesses,
+    }
+}
+
+breakdown! {
+    /// Traffic from the SMs, as the slice that it reaches first sees it.
+    L2Traffic: u64 {
+        /// Sectors read.
+        read_sectors,
+        /// Those found in the slice, or on their way to it.
+        read_hits,
+        /// Sectors written.
+        write_sectors,
+        /// Those whose line was in the slice.
+        write_hits,
+        /// Sectors of atomics.
+        atomic_sectors,
+        /// Sectors that crossed between the partitions.
+        fabric_sectors,
+    }
+}
+
+breakdown! {
+    /// DRAM traffic.
+    DramTraffic: u64 {
+        /// Sectors read.
+        read_sectors,
+        /// Sectors written.
+        write_sectors,
+        /// Accesses that had to open a row.
+        #[serde(default)]
+        row_opens,
+    }
+}
+
+breakdown! {
+    /// Traffic between SMs.
+    NetworkTraffic: u64 {
+        /// Messages sent.
+        messages,
+        /// The data that they carried.
+        bytes,
+    }
+}
+
+breakdown! {
+    /// A kernel's cycles by cause, averaged over all warp schedulers. The parts sum to the cycles.
+    CpiStack: f64 {
+        /// Issuing instructions.
+        base,
+        /// Waiting for data from memory, shared memory included.
+        mem_data,
+        /// Waiting for room in a memory pipe.
+        mem_struct,
+        /// Waiting for the result of a computation.
+        com_data,
+        /// Waiting for a busy execution unit.
+        com_struct,
+        /// Branches and instruction fetch.
+        control,
+        /// Barriers, fences and sleeps.
+        sync,
+        /// No resident warp.
+        idle,
+        /// The kernel's launch overhead.
+        launch,
+    }
+}
+
+breakdown! {
+    /// Cycles spent waiting for data, by the level that served it.
+    MemoryStalls: f64 {
+        /// Shared memory, the block's own or another's.
+        shared,
+        /// The constant cache.
+        constant,
+        /// The L1.
+        l1,
+        /// The L2.
+        l2,
+        /// DRAM.
+        dram,
+    }
+}
+
+breakdown! {
+    /// Warp-cycles in each state, under Nsight Compute's names.
+    WarpStates: u64 {
+        /// Issued an instruction.
+        selected,
+        /// Could have issued, but another warp did.
+        not_selected,
+        /// Waited out a fixed latency.
+        wait,
+        /// Waited for global, local or texture memory, or an mbarrier.
+        long_scoreboard,
+        /// Waited for shared memory or another unit of variable latency.
+        short_scoreboard,
+        /// Waited for an execution unit.
+        math_pipe_throttle,
+        /// Waited for room in the queue of global and local accesses.
+        lg_throttle,
+        /// Waited for room in the queue of shared accesses and special functions.
+        mio_throttle,
+        /// Waited at a block or cluster barrier.
+        barrier,
+        /// Waited at a fence.
+        membar,
+        /// Waited for a warpgroup's matrix products.
+        gmma,
+        /// Waited for a branch target.
+        branch_resolving,
+        /// Waited for instructions to be fetched.
+        no_instruction,
+        /// Waited for the constant cache to fill.
+        imc_miss,
+        /// Had exited, with memory operations outstanding.
+        drain,
+        /// Slept.
+        sleeping,
+    }
+}

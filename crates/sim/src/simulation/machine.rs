@@ -1,0 +1,215 @@
+//! A GPU on the engine, running one kernel after another.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::Options;
+use crate::model::accounting::account;
+use crate::model::interconnect::Gpc;
+use crate::model::job::Job;
+use crate::model::sm::Sm;
+use crate::model::tally::{Latencies, Tally};
+use crate::model::uncore::{Uncore, partitions};
+use crate::results::KernelResult;
+use warpclock_base::{Error, Result};
+use warpclock_engine::host::Placement;
+use warpclock_engine::{Cycle, Engine, Forecast, Running};
+use warpclock_gpu::Gpu;
+use warpclock_gpu::layout::{AddressMap, Floorplan};
+use warpclock_trace::Kernel;
+use warpclock_trace::stream::LINE_BYTES;
+
+/// The warps that a deadlock report names.
+const REPORTED_WARPS: usize = 24;
+/// Roughly what one thread takes to simulate an instruction.
+pub(super) const INSTRUCTION_NS: u64 = 15;
+
+pub(super) struct Machine<'a, 'scope, 'env> {
+    gpu: &'a Gpu,
+    options: &'a Options,
+    plan: &'a Floorplan,
+    engine: &'a Engine<Sm, Uncore>,
+    pub running: &'a mut Running<'scope, 'env, Sm, Uncore>,
+    now: Cycle,
+    /// The lines that the host has copied since the last kernel.
+    copies: Vec<Range<u64>>,
+    /// The kernels whose code is in the caches.
+    launched: FxHashSet<String>,
+    pub synchronisations: u64,
+}
+
+impl Machine<'_, '_, '_> {
+    pub fn operate<T>(
+        gpu: &Gpu,
+        options: &Options,
+        placement: Placement,
+        job: impl FnOnce(&mut Machine) -> T,
+    ) -> T {
+        let plan = &Floorplan::new(gpu);
+        let (sms, uncore) = partitions(gpu, plan);
+        let engine = &Engine::new(sms, uncore, placement);
+        engine.operate(|running| {
+            let (copies, launched) = Default::default();
+            job(&mut Machine {
+                gpu,
+                options,
+                plan,
+                engine,
+                running,
+                now: 0,
+                copies,
+                launched,
+                synchronisations: 0,
+            })
+        })
+    }
+
+    /// A copy from the host, which passes through the L2.
+    pub fn copy(&mut self, address: u64, bytes: u64) {
+        if !self.options.cold {
+            self.copies.push(address / LINE_BYTES..address.saturating_add(bytes).div_ceil(LINE_BYTES));
+        }
+    }
+
+    /// Runs a kernel to its end. `go_on` is told the fraction done, and may stop it.
+    pub fn launch(&mut self, kernel: Kernel, mut go_on: impl FnMut(f64) -> bool) -> Result<KernelResult> {
+        self.plan
+            .check_cluster(self.gpu, &kernel.launch)
+            .map_err(|cause| Error::file(&kernel.path, cause))?;
+        let nanoseconds = kernel.launch.warp_instructions.saturating_mul(INSTRUCTION_NS);
+        self.running.expect(Forecast { nanoseconds, partitions: kernel.launch.blocks });
+        if self.options.cold {
+            self.reset();
+        }
+        let code_is_warm = !self.options.cold && !self.launched.insert(kernel.launch.name.clone());
+        let job = Arc::new(Job::new(kernel, self.gpu, self.options, self.now, code_is_warm)?);
+        self.begin(&job);
+        let (engine, instructions) = (self.engine, job.program.kernel.launch.warp_instructions.max(1));
+        let outcome = self.running.run(self.now, job.window, || {
+            let mut issued = 0;
+            engine.each_front(|sm| issued += sm.issued());
+            go_on((issued as f64 / instructions as f64).min(1.0))
+        });
+        self.synchronisations += outcome.synchronisations;
+        if !outcome.quiescent {
+            return Err(Error::Interrupted);
+        }
+        self.check_end(&job)?;
+        let result = self.collect(&job);
+        self.now = outcome.end.max(job.start + result.cycles);
+        Ok(result)
+    }
+
+    /// Leaves nothing of the earlier kernels, so that the next has the same result on any machine.
+    fn reset(&mut self) {
+        let mut gpcs = self.plan.gpcs.iter().map(|sms| Gpc::new(self.gpu, sms));
+        self.engine.each_back(|partition| match partition {
+            Uncore::Bank(bank) => bank.flush(),
+            Uncore::Gpc(gpc) => **gpc = gpcs.next().expect("the floor plan has every GPC"),
+            Uncore::Dispatcher(_) => {}
+        });
+        self.now = 0;
+    }
+
+    fn begin(&mut self, job: &Arc<Job>) {
+        let launch = &job.program.kernel.launch;
+        let mut copied = self.copied_lines(&job.map).into_iter();
+        self.engine.each_front(|sm| sm.begin(job));
+        self.engine.each_back(|partition| match partition {
+            Uncore::Bank(bank) => {
+                bank.warm(copied.next().unwrap_or_default());
+                bank.begin(job.start, job.detail);
+            }
+            Uncore::Gpc(_) => {}
+            Uncore::Dispatcher(dispatcher) => {
+                dispatcher.begin(launch.blocks, launch.cluster_size(), job.occupancy.blocks, job.start);
+            }
+        });
+    }
+
+    /// For each bank, the lines of the latest copies, as many as the L2 could still hold.
+    fn copied_lines(&mut self, map: &AddressMap) -> Vec<Vec<u64>> {
+        let capacity = (map.banks * map.sides) as usize * (map.slice.sets * map.slice.ways) as usize;
+        let mut banks = vec![Vec::new(); map.banks as usize];
+        for line in self.copies.drain(..).flatten().rev().take(capacity) {
+            banks[map.bank_of(line) as usize].push(line);
+        }
+        banks.iter_mut().for_each(|lines| lines.reverse());
+        banks
+    }
+
+    /// At quiescence, every warp must have exited.
+    fn check_end(&self, job: &Job) -> Result<()> {
+        let (mut error, mut stuck) = (None, Vec::new());
+        self.engine.each_front(|sm| error = error.take().or_else(|| sm.error()));
+        if let Some(error) = error {
+            return Err(error);
+        }
+        self.engine.each_front(|sm| stuck.extend(sm.stuck()));
+        if stuck.is_empty() {
+            return Ok(());
+        }
+        let (kernel, count) = (&job.program.kernel, stuck.len());
+        if count > REPORTED_WARPS {
+            stuck.truncate(REPORTED_WARPS);
+            stuck.push(format!("and {} more", count - REPORTED_WARPS));
+        }
+        let (path, name, lines) = (kernel.path.display(), &kernel.launch.name, stuck.join("\n  "));
+        Err(Error::Deadlock(format!(
+            "{path}: deadlock in kernel {name}; these waits can never complete:\n  {lines}"
+        )))
+    }
+
+    fn collect(&self, job: &Job) -> KernelResult {
+        let (gpu, launch) = (self.gpu, &job.program.kernel.launch);
+        let mut tally = Tally::default();
+        self.engine.each_local(|local| tally.absorb(std::mem::take(local)));
+        let mut end = job.start;
+        self.engine.each_front(|sm| {
+            // The overhead was measured on kernels that end in a write to the L2.
+            let (exited, written) = sm.end();
+            end = end.max(exited).max(written.saturating_sub(2 * job.lookahead));
+        });
+        let overhead = (gpu.launch.kernel_ns * gpu.sm.clock_mhz / 1000.0).round() as Cycle;
+        let mut result = KernelResult {
+            name: launch.name.clone(),
+            grid: launch.grid,
+            block: launch.block,
+            cluster_size: launch.cluster_size(),
+            cycles: end - job.start + overhead,
+            warp_instructions: launch.warp_instructions,
+            thread_instructions: launch.thread_instructions,
+            blocks_per_sm: job.occupancy.blocks,
+            occupancy_limit: job.occupancy.limit,
+            occupancy: (tally.warp_cycles as f64
+                / tally.sm_cycles.max(1) as f64
+                / f64::from(gpu.sm.max_warps))
+            .min(1.0),
+            carveout_kib: job.occupancy.carveout_kib,
+            l1: tally.l1,
+            miss_latency: std::mem::take(&mut tally.miss_latency).summary(job.detail),
+            slack_offset: tally.slack_offset,
+            ..KernelResult::default()
+        };
+        let mut cluster_latency = Latencies::default();
+        self.engine.each_back(|partition| match partition {
+            Uncore::Bank(bank) => {
+                let (l2, dram, timeline) = bank.finish();
+                result.l2 += l2;
+                result.dram += dram;
+                tally.timeline.absorb(timeline);
+            }
+            Uncore::Gpc(gpc) => {
+                result.cluster_network += std::mem::take(&mut gpc.traffic);
+                cluster_latency.absorb(std::mem::take(&mut gpc.latency));
+            }
+            Uncore::Dispatcher(_) => {}
+        });
+        result.cluster_latency = cluster_latency.summary(job.detail);
+        result.activity = tally.timeline.activity(job.window);
+        account(&mut result, &job.program, &tally, gpu, overhead);
+        result
+    }
+}

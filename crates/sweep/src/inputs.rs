@@ -1,0 +1,148 @@
+//! What a point's figures depend on outside its settings: the trace, the GPU and this program.
+
+use std::fmt::Debug;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use warpclock_base::{Error, Progress, Result, files};
+use warpclock_gpu::Gpu;
+use warpclock_import::{self as import, ImportOptions};
+use warpclock_sim::Options;
+use warpclock_trace::{Selection, Trace, write_wct};
+
+/// A trace, and the GPU that is varied for it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Subject {
+    /// The trace as the user named it.
+    pub name: String,
+    pub gpu: Gpu,
+    /// A hash of the GPU and of the trace's content.
+    pub identity: String,
+    /// The size of its files, as a guide to how long it takes.
+    pub bytes: u64,
+    path: PathBuf,
+    sass: Option<PathBuf>,
+    /// The name in a store of its imported form, unless it is a `.wct` already.
+    imported: Option<String>,
+    /// Its files as they were when they were hashed.
+    stamps: Vec<Stamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Stamp {
+    path: PathBuf,
+    bytes: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Result<Self> {
+        let found = fs::metadata(path).map_err(|error| Error::file(path, error))?;
+        Ok(Self { path: absolute(path), bytes: found.len(), modified: found.modified().ok() })
+    }
+}
+
+impl Subject {
+    pub fn new(
+        path: &Path,
+        options: &ImportOptions,
+        simulation: &Options,
+        build: &str,
+        gpu: impl Fn(u32) -> Result<Gpu>,
+    ) -> Result<Self> {
+        let trace = import::open(path, options)?;
+        let chosen = simulation.choose(&*trace).map_err(|error| Error::file(path, error))?;
+        let gpu = gpu(trace.architecture())?;
+        let stamps: Vec<_> = trace.files().iter().map(|file| Stamp::of(file)).collect::<Result<_>>()?;
+        let content = trace.digest(&options.progress)?;
+        Ok(Self {
+            name: path.to_string_lossy().into(),
+            identity: hash(&(&content, &gpu)),
+            gpu,
+            bytes: stamps.iter().map(|stamp| stamp.bytes).sum(),
+            path: absolute(path),
+            sass: options.sass.as_deref().map(absolute),
+            imported: (!trace.is_native())
+                .then(|| format!("trace-{}.wct", &hash(&(content, build, chosen))[..16])),
+            stamps,
+        })
+    }
+
+    /// Imports the trace into `store`, unless that is needless or has been done, and passes on its notes.
+    pub fn prepare(
+        &self,
+        store: &Path,
+        simulation: &Options,
+        progress: &Progress,
+        mut note: impl FnMut(String),
+    ) -> Result<()> {
+        if let Some(target) =
+            self.imported.as_ref().map(|name| store.join(name)).filter(|file| !file.exists())
+        {
+            note(format!("importing {}", self.name));
+            let options = ImportOptions {
+                sass: self.sass.clone(),
+                threads: simulation.threads,
+                progress: progress.clone(),
+            };
+            let whole = import::open(&self.path, &options)?;
+            write_wct(&Selection::new(&*whole, &simulation.choose(&*whole)?), &target, progress)?;
+            self.check_unchanged().inspect_err(|_| drop(fs::remove_file(&target)))?;
+        }
+        self.open(store)?.notes().into_iter().for_each(|text| note(format!("{}: {text}", self.name)));
+        Ok(())
+    }
+
+    /// Whether [`Subject::open`] gives only the launches that were chosen.
+    pub fn is_selected(&self) -> bool {
+        self.imported.is_some()
+    }
+
+    /// Opens the trace in its native form.
+    pub fn open(&self, store: &Path) -> Result<Box<dyn Trace>> {
+        match &self.imported {
+            Some(name) => import::open(store.join(name), &ImportOptions::default()),
+            None => import::open(&self.path, &ImportOptions::default())
+                .and_then(|trace| self.check_unchanged().map(|()| trace)),
+        }
+    }
+
+    /// An error's text with the trace named as the user named it, so that it is the same from any store.
+    pub fn explain(&self, error: &Error, store: &Path) -> String {
+        let opened = self.imported.as_ref().map_or_else(|| self.path.clone(), |name| store.join(name));
+        error.to_string().replace(&*opened.to_string_lossy(), &self.name)
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        for stamp in &self.stamps {
+            if Stamp::of(&stamp.path)? != *stamp {
+                return Err(Error::file(&stamp.path, "changed after the sweep began; run the sweep again"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}
+
+/// A hash of every field of `value`. It need only be stable within a build, which is hashed too.
+pub(super) fn hash(value: &impl Debug) -> String {
+    format!("{:032x}", xxh3_128(format!("{value:?}").as_bytes()))
+}
+
+/// The running program's file.
+pub(super) fn program() -> Result<PathBuf> {
+    std::env::current_exe()
+        .map_err(|error| Error::invalid(format!("cannot find this program's file: {error}")))
+}
+
+/// A hash of the running program.
+pub(super) fn build() -> Result<String> {
+    Ok(format!("{:032x}", files::hash(&program()?, &Progress::default())?))
+}

@@ -1,0 +1,83 @@
+//! Working out points, by simulation or by the interval model.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::time::Instant;
+
+use super::plan::Sweep;
+use super::results::{Figures, Outcome};
+use warpclock_analysis::predict::{Calibration, Predictor};
+use warpclock_base::{Error, Progress, Result};
+use warpclock_sim::results::Host;
+use warpclock_sim::{Options, simulate_watched};
+
+/// Works out one point after another.
+pub(super) struct Worker<'a> {
+    sweep: &'a Sweep,
+    store: &'a Path,
+    /// Serves where the plan names no number.
+    threads: Option<usize>,
+    progress: &'a Progress,
+    /// The last point's trace, and its model.
+    calibrated: Option<(usize, Result<Predictor>)>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(sweep: &'a Sweep, store: &'a Path, threads: Option<usize>, progress: &'a Progress) -> Self {
+        Self { sweep, store, threads, progress, calibrated: None }
+    }
+
+    /// A point's outcome, or `None` if it was stopped.
+    pub fn evaluate(&mut self, point: usize) -> Option<Outcome> {
+        // A fault of the simulator's own on one design must not cost the other points.
+        match catch_unwind(AssertUnwindSafe(|| self.figures(point))) {
+            Ok(Err(Error::Interrupted)) => None,
+            Ok(figures) => {
+                Some(figures.map_err(|error| self.sweep.subject(point).explain(&error, self.store)))
+            }
+            Err(_) => Some(Err("the simulator failed on an internal error".into())),
+        }
+    }
+
+    fn figures(&mut self, point: usize) -> Result<Figures> {
+        let (gpu, mut options) = self.sweep.design(point)?;
+        if options.partitions.is_none() {
+            options.threads = options.threads.or(self.threads);
+        }
+        let (figures, host) = if self.sweep.plan.model {
+            let predictor = self.predictor(point, &options)?;
+            let start = Instant::now();
+            let figures = Figures::from(&predictor.predict(&gpu)?);
+            (figures, Host { seconds: start.elapsed().as_secs_f64(), threads: 1, ..Host::default() })
+        } else {
+            let run = simulate_watched(
+                &*self.sweep.subject(point).open(self.store)?,
+                &gpu,
+                &options,
+                self.progress,
+            )?;
+            if run.interrupted {
+                return Err(Error::Interrupted);
+            }
+            (Figures::from(&run), run.host)
+        };
+        Ok(Figures { host: self.sweep.plan.timings.then_some(host), ..figures })
+    }
+
+    /// The model of a point's trace: the last one used, or one from the store's calibration or a new one.
+    fn predictor(&mut self, point: usize, options: &Options) -> Result<&Predictor> {
+        let Self { sweep, store, progress, .. } = *self;
+        let (index, subject) = (sweep.subject_index(point), sweep.subject(point));
+        let find = || {
+            let file = store.join(format!("calibration-{}.json", sweep.calibration_key(subject)));
+            let calibration = Calibration::load(&file).or_else(|_| {
+                let from = sweep.plan.from.as_ref().unwrap_or(&subject.gpu);
+                let made = Calibration::new(&*subject.open(store)?, from, options, progress)?;
+                made.save(&file).map(|()| made)
+            });
+            calibration?.predictor(&subject.gpu)
+        };
+        self.calibrated.take_if(|(last, _)| *last != index);
+        self.calibrated.get_or_insert_with(|| (index, find())).1.as_ref().map_err(Error::clone)
+    }
+}

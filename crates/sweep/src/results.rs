@@ -1,0 +1,194 @@
+//! What a sweep reports, and its stored form.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Number, Value};
+
+use super::axis::{Axis, combination, combinations, left_out};
+use super::plan::Sweep;
+use warpclock_analysis::predict::Prediction;
+use warpclock_base::{Error, Result, files};
+use warpclock_sim::results::{CpiStack, DramTraffic, Host, KernelResult, L1Traffic, L2Traffic, RunResult};
+
+const FORMAT: &str = "warpclock-sweep";
+const VERSION: u32 = 1;
+/// Several times the JSON of the largest sweep.
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+/// A point's figures, or why it has none.
+pub(super) type Outcome = std::result::Result<Figures, String>;
+
+/// A whole sweep. Without timings it is a pure function of the plan, the traces and the GPU.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SweepResult {
+    /// Always `warpclock-sweep`.
+    pub format: String,
+    /// The version of that format.
+    pub version: u32,
+    /// The release that made the figures.
+    pub warpclock: String,
+    /// Whether they are the interval model's, and not simulated.
+    pub predicted: bool,
+    /// What was varied.
+    pub axes: Vec<Axis>,
+    /// By trace and then by combination, the last axis changing fastest.
+    pub points: Vec<Point>,
+}
+
+/// One trace under one combination.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+pub struct Point {
+    /// The trace, as it was named.
+    pub trace: String,
+    /// The GPU that was varied.
+    pub gpu: String,
+    /// Each varied key's value.
+    pub settings: Map<String, Value>,
+    /// The time of the trace's first point with figures, over this point's.
+    pub speedup: Option<f64>,
+    /// Absent if the point failed.
+    #[serde(flatten)]
+    pub figures: Option<Figures>,
+    /// Why it failed.
+    pub error: Option<String>,
+}
+
+/// A point's sums over its kernels.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+pub struct Figures {
+    /// SM cycles.
+    pub cycles: u64,
+    /// The same in microseconds, which compares across clocks.
+    pub time_us: f64,
+    /// The trace's instruction lines.
+    pub warp_instructions: u64,
+    /// Where the cycles went.
+    pub cpi_stack: CpiStack,
+    /// L1 traffic, if simulated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub l1: Option<L1Traffic>,
+    /// L2 traffic, if simulated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub l2: Option<L2Traffic>,
+    /// DRAM traffic, if simulated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dram: Option<DramTraffic>,
+    /// How the host did the work, if timings were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<Host>,
+}
+
+impl From<&RunResult> for Figures {
+    fn from(run: &RunResult) -> Self {
+        let &RunResult { cycles, warp_instructions, clock_mhz, .. } = run;
+        let KernelResult { cpi_stack, l1, l2, dram, .. } = KernelResult::sum(&run.kernels);
+        let (l1, l2, dram) = (Some(l1), Some(l2), Some(dram));
+        Self {
+            cycles,
+            time_us: cycles as f64 / clock_mhz,
+            warp_instructions,
+            cpi_stack,
+            l1,
+            l2,
+            dram,
+            host: None,
+        }
+    }
+}
+
+impl From<&Prediction> for Figures {
+    fn from(prediction: &Prediction) -> Self {
+        let &Prediction { cycles, warp_instructions, clock_mhz, .. } = prediction;
+        let mut sum =
+            Self { cycles, time_us: cycles as f64 / clock_mhz, warp_instructions, ..Self::default() };
+        prediction.kernels.iter().for_each(|kernel| sum.cpi_stack += kernel.cpi_stack);
+        sum
+    }
+}
+
+impl SweepResult {
+    pub(super) fn new(sweep: &Sweep, outcomes: impl Iterator<Item = Outcome>) -> Self {
+        let typed = |text: &str| text.parse::<Number>().map_or_else(|_| text.into(), Value::Number);
+        let point = |(index, outcome): (usize, Outcome)| Point {
+            trace: sweep.subject(index).name.clone(),
+            gpu: sweep.subject(index).gpu.name.clone(),
+            settings: sweep.settings(index).map(|(axis, value)| (axis.key.clone(), typed(value))).collect(),
+            speedup: None,
+            error: outcome.as_ref().err().cloned(),
+            figures: outcome.ok(),
+        };
+        let mut points: Vec<_> = outcomes.enumerate().map(point).collect();
+        for points in points.chunks_mut(combinations(&sweep.plan.axes)) {
+            let time = |point: &Point| {
+                point.figures.as_ref().map(|figures| figures.time_us).filter(|&time| time > 0.0)
+            };
+            let first = points.iter().find_map(time);
+            points
+                .iter_mut()
+                .for_each(|point| point.speedup = first.zip(time(point)).map(|(first, time)| first / time));
+        }
+        Self {
+            format: FORMAT.into(),
+            version: VERSION,
+            warpclock: env!("CARGO_PKG_VERSION").into(),
+            predicted: sweep.plan.model,
+            axes: sweep.plan.axes.clone(),
+            points,
+        }
+    }
+
+    /// Reads the JSON of a sweep by this release or an earlier one.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: Option<String>,
+            version: Option<u32>,
+        }
+        let path = path.as_ref();
+        let text = files::read_text(path, MAX_FILE_BYTES)?;
+        let damaged = |error: serde_json::Error| Error::at(path, error.line() as u64, error);
+        match serde_json::from_str(&text).map_err(damaged)? {
+            Header { format: Some(format), version: Some(version) }
+                if format == FORMAT && version > VERSION =>
+            {
+                let cause =
+                    format!("its format is version {version}, and this release reads up to {VERSION}");
+                return Err(Error::file(path, cause + "; update warpclock"));
+            }
+            Header { format: Some(format), .. } if format == FORMAT => {}
+            _ => return Err(Error::file(path, "this is not the JSON of a sweep")),
+        }
+        let result: Self = serde_json::from_str(&text).map_err(damaged)?;
+        let whole = !result.points.is_empty() && result.points.len().is_multiple_of(result.combinations());
+        if !whole || result.points.iter().any(|point| point.figures.is_some() == point.error.is_some()) {
+            return Err(Error::file(path, "some of its points are missing or incomplete"));
+        }
+        Ok(result)
+    }
+
+    /// How many points each trace has.
+    pub fn combinations(&self) -> usize {
+        combinations(&self.axes)
+    }
+
+    /// The value of each axis at the point with this index, as typed.
+    pub fn values(&self, point: usize) -> impl Iterator<Item = &str> {
+        combination(&self.axes, point).map(|(_, value)| value)
+    }
+
+    /// A line for the user, if the figures are the model's and it does not follow some varied keys.
+    pub fn caveat(&self) -> Option<String> {
+        left_out(&self.axes).filter(|_| self.predicted)
+    }
+
+    /// How many points failed.
+    pub fn failures(&self) -> usize {
+        self.points.iter().filter(|point| point.error.is_some()).count()
+    }
+
+    /// Whether its points have the host's time.
+    pub fn is_timed(&self) -> bool {
+        self.points.iter().filter_map(|point| point.figures.as_ref()).any(|figures| figures.host.is_some())
+    }
+}

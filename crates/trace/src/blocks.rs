@@ -1,0 +1,141 @@
+//! How blocks lie in chunks.
+//!
+//! Neighbouring blocks share a chunk: the blocks, then the offset of each, then their number. A block
+//! is its position, then a word for each warp, then the warps' data. A warp's word is twice the
+//! offset of its data's end, plus 1 if the data is not its stream but the numbers of the chunks that
+//! hold its segments. All words have 32 bits.
+
+#![allow(missing_docs)]
+
+use super::cache::Cache;
+use super::chunk::{Store, damaged};
+
+/// Blocks that follow one another both in dispatch order and within a chunk.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    /// The index of the block after its last one.
+    pub end: u64,
+    pub length: u32,
+    pub chunk: u32,
+    /// Its first block's place in the chunk.
+    pub slot: u32,
+}
+
+/// The stored streams of one kernel.
+#[derive(Debug)]
+pub struct Blocks {
+    pub store: Store,
+    /// Chunk i lies between offsets i and i + 1.
+    pub offsets: Vec<u64>,
+    pub spans: Vec<Span>,
+    pub(super) cache: Cache,
+}
+
+impl Blocks {
+    pub fn new(store: Store, chunk_sizes: &[u32], spans: Vec<Span>) -> Self {
+        let mut offsets = vec![0];
+        offsets.extend(chunk_sizes.iter().scan(0, |end, &size| {
+            *end += u64::from(size);
+            Some(*end)
+        }));
+        Self { store, offsets, spans, cache: Cache::default() }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.spans.last().map_or(0, |span| span.end)
+    }
+
+    pub fn stored_bytes(&self) -> u64 {
+        self.offsets.last().copied().unwrap_or(0)
+    }
+
+    /// The chunk and slot of a block.
+    pub(super) fn find(&self, index: u64) -> Option<(u32, u32)> {
+        let span = self.spans.get(self.spans.partition_point(|span| span.end <= index))?;
+        Some((span.chunk, span.slot.checked_add(span.length - (span.end - index) as u32)?))
+    }
+
+    /// The chunks of the blocks from `index` on.
+    pub(super) fn chunks_from(&self, index: u64) -> impl Iterator<Item = u32> {
+        self.spans[self.spans.partition_point(|span| span.end <= index)..].iter().map(|span| span.chunk)
+    }
+
+    pub(super) fn read(&self, chunk: u32, contents: &mut Vec<u8>) -> Result<(), String> {
+        match self.offsets.get(chunk as usize..) {
+            Some(&[start, end, ..]) => self.store.read(start, end - start, contents),
+            _ => Err(damaged("a chunk is missing")),
+        }
+    }
+}
+
+/// One warp's data.
+pub enum Stored<'a> {
+    Inline(&'a [u8]),
+    Segments(&'a [[u8; 4]]),
+}
+
+/// A chunk of blocks that is being filled.
+#[derive(Default)]
+pub struct BlockChunk {
+    bytes: Vec<u8>,
+    starts: Vec<u32>,
+}
+
+impl BlockChunk {
+    /// Adds a block, and returns its slot.
+    pub fn push<'a>(&mut self, position: [u32; 3], warps: impl Iterator<Item = Stored<'a>> + Clone) -> u32 {
+        let data = |stored| match stored {
+            Stored::Inline(bytes) => (bytes, 0),
+            Stored::Segments(numbers) => (numbers.as_flattened(), 1),
+        };
+        self.starts.push(self.bytes.len() as u32);
+        self.bytes.extend(position.map(u32::to_le_bytes).as_flattened());
+        let mut end = 0;
+        for (bytes, segmented) in warps.clone().map(data) {
+            end += bytes.len();
+            self.bytes.extend(((2 * end + segmented) as u32).to_le_bytes());
+        }
+        warps.map(data).for_each(|(bytes, _)| self.bytes.extend_from_slice(bytes));
+        self.starts.len() as u32 - 1
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The chunk's contents. Starts the next one.
+    pub fn take(&mut self) -> Vec<u8> {
+        let count = self.starts.len() as u32;
+        self.bytes.extend(self.starts.drain(..).chain([count]).flat_map(u32::to_le_bytes));
+        let contents = self.bytes.clone();
+        self.bytes.clear();
+        contents
+    }
+}
+
+fn word(bytes: &[u8], index: usize) -> Option<u32> {
+    bytes.as_chunks().0.get(index).copied().map(u32::from_le_bytes)
+}
+
+/// The number of blocks in a chunk.
+pub(super) fn count(chunk: &[u8]) -> u32 {
+    chunk.last_chunk().copied().map_or(0, u32::from_le_bytes)
+}
+
+fn block(chunk: &[u8], slot: u32) -> Option<&[u8]> {
+    let (blocks, starts) = chunk.split_at(chunk.len().checked_sub(4 * (count(chunk) as usize + 1))?);
+    blocks.get(word(&starts[..starts.len() - 4], slot as usize)? as usize..)
+}
+
+pub(super) fn position(chunk: &[u8], slot: u32) -> Option<[u32; 3]> {
+    let block = block(chunk, slot)?;
+    Some([word(block, 0)?, word(block, 1)?, word(block, 2)?])
+}
+
+pub(super) fn warp(chunk: &[u8], slot: u32, warp: u32, warps: u32) -> Option<Stored<'_>> {
+    let (ends, data) = block(chunk, slot)?.get(12..)?.split_at_checked(4 * warps as usize)?;
+    let start = if warp == 0 { 0 } else { word(ends, warp as usize - 1)? };
+    let end = word(ends, warp as usize)?;
+    let bytes = data.get(start as usize / 2..end as usize / 2)?;
+    Some(if end & 1 == 0 { Stored::Inline(bytes) } else { Stored::Segments(bytes.as_chunks().0) })
+}

@@ -1,0 +1,60 @@
+//! Reading a warp one instruction at a time.
+
+use std::ops::Range;
+
+use super::stream::WarpStream;
+use super::{BlockReader, Continuation, Kernel, Operand, Shape};
+use warpclock_base::Result;
+
+/// Walks one warp's stream and decodes it. Its buffers are reused from warp to warp.
+#[derive(Debug, Clone, Default)]
+pub struct Walker {
+    stream: WarpStream,
+    rest: Continuation,
+    stretch: Range<usize>,
+    operands: Vec<Operand>,
+}
+
+impl Walker {
+    /// Moves to the start of one warp of the block that is current in `reader`.
+    pub fn open(&mut self, kernel: &Kernel, reader: &BlockReader, warp: u32) -> Result<()> {
+        self.stretch = 0..0;
+        kernel.open_warp(reader, warp, &mut self.stream, &mut self.rest)
+    }
+
+    /// The next instruction, as an index into [`Kernel::code`] and its operands; `None` at the end.
+    #[inline]
+    pub fn step(&mut self, kernel: &Kernel) -> Result<Option<(usize, &[Operand])>> {
+        if self.stretch.is_empty() {
+            if self.stream.at_end() && !kernel.refill(&mut self.stream, &mut self.rest)? {
+                return Ok(None);
+            }
+            let stretch = kernel.stretches.get(self.stream.stretch() as usize);
+            let stretch = stretch.ok_or_else(|| kernel.damaged("a stretch is missing"))?;
+            self.stretch = stretch.first as usize..(stretch.first + stretch.length) as usize;
+        }
+        let index = self.stretch.start;
+        self.stretch.start += 1;
+        self.operands.clear();
+        Shape::of(kernel.code[index].op).read(&mut self.stream, &mut self.operands);
+        Ok(Some((index, &self.operands)))
+    }
+}
+
+impl Kernel {
+    /// Calls `visit` with the block, warp, instruction index and operands of everything that the kernel
+    /// executes: block after block, and warp after warp.
+    pub fn walk(&self, mut visit: impl FnMut(u64, u32, usize, &[Operand])) -> Result<()> {
+        let (mut reader, mut walker) = (BlockReader::default(), Walker::default());
+        for block in 0..self.launch.blocks {
+            self.open_block(&mut reader, block)?;
+            for warp in 0..self.launch.warps_per_block() {
+                walker.open(self, &reader, warp)?;
+                while let Some((index, operands)) = walker.step(self)? {
+                    visit(block, warp, index, operands);
+                }
+            }
+        }
+        Ok(())
+    }
+}
