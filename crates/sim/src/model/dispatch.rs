@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
+use super::coarse::{Port, Ticks, cycles, span, ticks};
 use super::message::{Peer, Reply, Request};
-use super::time::{Port, Ticks, cycles, span, ticks};
 use warpclock_engine::{Cycle, NEVER, Outbox, Window};
 use warpclock_gpu::Gpu;
 use warpclock_gpu::layout::Floorplan;
@@ -27,6 +27,7 @@ pub(crate) struct Dispatcher {
     next_block: u64,
     blocks: u64,
     cluster_size: usize,
+    pub warps_per_block: u8,
     /// When the first blocks start, until they have been sent.
     start: Option<Cycle>,
 }
@@ -46,6 +47,7 @@ impl Dispatcher {
             next_block: 0,
             blocks: 0,
             cluster_size: 1,
+            warps_per_block: 1,
             start: None,
         }
     }
@@ -72,7 +74,7 @@ impl Dispatcher {
             self.fill(start, outbox);
         }
         for request in inbox {
-            if let Request::BlockDone { sm, slot, time } = *request {
+            if let Request::BlockDone { sm, slot, time, .. } = *request {
                 self.endings.push(Reverse((time, sm, slot)));
             }
         }
@@ -110,7 +112,16 @@ impl Dispatcher {
             let turns = peers.len() as u64 + u64::from(peers.len() > 1);
             let time = cycles(self.port.reserve(ticks(time), turns * self.interval));
             for (sm, slot) in peers.iter().map(|peer| (peer.sm(), peer.slot())) {
-                outbox.send(sm.into(), Reply::Launch { slot, block: self.next_block, time });
+                outbox.send(
+                    sm.into(),
+                    Reply::Launch {
+                        kernel: 0,
+                        first_warp: slot * self.warps_per_block,
+                        slot,
+                        block: self.next_block,
+                        time,
+                    },
+                );
                 self.next_block += 1;
                 for (rank, &peer) in (0..).zip(&*peers).filter(|_| peers.len() > 1) {
                     outbox.send(sm.into(), Reply::Peer { slot, rank, peer });

@@ -1,8 +1,8 @@
 //! All that the SMs need to know to run one kernel. It does not change, and they share it.
 
+use super::coarse::{Ticks, cycles, span};
 use super::memory::nearest_hit;
 use super::program::{Head, Program};
-use super::time::{Ticks, cycles, span};
 use crate::Options;
 use warpclock_base::{Error, Result};
 use warpclock_engine::Cycle;
@@ -71,7 +71,7 @@ impl Job {
         }
         // Slack is counted from the trip to the L2, once it is as long as what clusters take off that.
         let slack = Cycle::from(options.slack);
-        let window = (exact + slack).min(lookahead).clamp(1, Cycle::from(Options::MAX_SLACK) / 2) + slack;
+        let window = (exact + slack).min(lookahead).clamp(1, 1 << 15) + slack.min(1 << 14);
         let sector = |bytes_per_cycle: f64| span(SECTOR_BYTES as f64 / bytes_per_cycle);
         Ok(Self {
             gpu: gpu.clone(),

@@ -7,12 +7,17 @@ use warpclock_engine::Cycle;
 /// The messages at the start of an inbox that are prefetched. The host finds the rest by itself.
 pub(crate) const PREFETCHED_MAIL: usize = 16;
 
+/// Which of the kernels that are on the GPU together something belongs to.
+pub(crate) type KernelSlot = u8;
+
 /// What a request does to a line of the L2.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
     Read,
     /// A read that, on a miss, brings the whole line into the L2.
     ReadAhead,
+    /// Brings sectors into the L2, and sends nothing back.
+    Prefetch,
     Write,
     Reduce,
     ReduceFloat,
@@ -24,12 +29,12 @@ pub enum Verb {
 impl Verb {
     #[inline(always)]
     pub fn sends_data(self) -> bool {
-        !matches!(self, Self::Read | Self::ReadAhead)
+        !matches!(self, Self::Read | Self::ReadAhead | Self::Prefetch)
     }
 
     #[inline(always)]
     pub fn returns_data(self) -> bool {
-        !matches!(self, Self::Write | Self::Reduce | Self::ReduceFloat)
+        !matches!(self, Self::Prefetch | Self::Write | Self::Reduce | Self::ReduceFloat)
     }
 }
 
@@ -40,14 +45,40 @@ pub(crate) struct LineRequest {
     /// The line's number, then four bits for the sectors that a write covers only in part, then four
     /// for the sectors.
     pub target: u64,
-    /// Its number among the requests that the SM has made in this window.
+    /// Its serial number among the SM's requests.
     pub token: u32,
+    /// How long after it was made it can leave the SM.
+    pub delay: u16,
     /// When it was made, from the start of the window.
-    pub made: u32,
-    /// How much later it can leave the SM.
-    pub delay: u32,
+    pub made: u16,
+    /// The offset of its instruction, in units of 8 bytes; it wraps at 512 KiB.
+    pub pc_units: u16,
     pub sm: u16,
+    pub kernel: KernelSlot,
     pub verb: Verb,
+}
+
+#[allow(dead_code)]
+impl LineRequest {
+    #[inline(always)]
+    pub fn line(&self) -> u64 {
+        self.target >> 8
+    }
+
+    #[inline(always)]
+    pub fn sectors(&self) -> u8 {
+        self.target as u8 & 15
+    }
+
+    /// The sectors that a write covers only in part.
+    #[inline(always)]
+    pub fn partial(&self) -> u8 {
+        self.target as u8 >> 4
+    }
+
+    pub fn pc(&self) -> u32 {
+        u32::from(self.pc_units) * 8
+    }
 }
 
 /// An access to another SM's shared memory.
@@ -58,6 +89,8 @@ pub(crate) struct RemoteRequest {
     pub delay: u32,
     pub sm: u16,
     pub to: u16,
+    #[allow(dead_code)]
+    pub kernel: KernelSlot,
     pub verb: Verb,
     /// Sector-sized pieces that it is cut into.
     pub pieces: u8,
@@ -100,6 +133,8 @@ pub(crate) enum Request {
     /// For the GPC's network to carry, `delay` after the start of the window.
     Signal {
         sm: u16,
+        #[allow(dead_code)]
+        kernel: KernelSlot,
         to: Peer,
         delay: u32,
         signal: Signal,
@@ -113,6 +148,8 @@ pub(crate) enum Request {
     BlockDone {
         sm: u16,
         slot: u8,
+        #[allow(dead_code)]
+        kernel: KernelSlot,
         time: Cycle,
     },
 }
@@ -129,7 +166,8 @@ impl Request {
 /// To an SM.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Reply {
-    /// When a request completes, what served it, and whether it rode on another SM's answer.
+    /// When a request completes, what served it, and whether it rode on another SM's answer. It may come
+    /// any number of windows after the request, but not after the window in which that time falls.
     Answer {
         token: u32,
         done: Stamp,
@@ -146,9 +184,12 @@ pub(crate) enum Reply {
         delay: i32,
         signal: Signal,
     },
-    /// Starts a block. Its cluster's ranks follow as [`Reply::Peer`]s.
+    /// Starts a block, in consecutive warp slots. Its cluster's ranks follow as [`Reply::Peer`]s.
+    #[allow(dead_code)]
     Launch {
+        kernel: KernelSlot,
         slot: u8,
+        first_warp: u8,
         block: u64,
         time: Cycle,
     },

@@ -2,6 +2,7 @@
 
 pub(crate) mod accounting;
 mod cause;
+mod coarse;
 mod dispatch;
 pub(crate) mod interconnect;
 pub(crate) mod job;

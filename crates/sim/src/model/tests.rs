@@ -7,10 +7,11 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::cause::Cause;
+use super::coarse::Port;
 use super::dispatch::Dispatcher;
 use super::message::{Reply, Request};
 use super::program::{Head, Program, resolution_of, stall_of};
-use super::time::{Port, Stamp};
+use super::time::Stamp;
 use warpclock_engine::{Cycle, Outbox, Window};
 use warpclock_gpu::Gpu;
 use warpclock_gpu::cache::{Geometry, MAX_WAYS, Tags};
@@ -92,7 +93,8 @@ fn any_count_of_slices_is_used_evenly_at_any_stride() {
 
 /// The blocks that a dispatcher starts after `endings`, in order: each one's SM and time.
 fn started(dispatcher: &mut Dispatcher, endings: &[(u16, Cycle)]) -> Vec<(usize, Cycle)> {
-    let inbox = Vec::from_iter(endings.iter().map(|&(sm, time)| Request::BlockDone { sm, slot: 0, time }));
+    let inbox =
+        Vec::from_iter(endings.iter().map(|&(sm, time)| Request::BlockDone { kernel: 0, sm, slot: 0, time }));
     let (mut outbox, mut blocks) = (Outbox::new(132), Vec::new());
     dispatcher.advance(Window { start: 0, end: 10_000 }, &inbox, &mut outbox);
     for sm in 0..132 {

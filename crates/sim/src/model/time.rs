@@ -1,27 +1,85 @@
 //! Time finer than a cycle, contended resources, and times that remember their cause.
 
+#![allow(dead_code)]
+
+use std::ops::{Add, AddAssign, Div, Mul, Sub};
+
 use super::cause::Cause;
 use warpclock_engine::{Cycle, NEVER};
 
-/// 1/256 of an SM cycle. Other clocks and fractional rates are converted to it once, on load.
-pub(crate) type Ticks = u64;
+/// A time or a duration in 65,536ths of an SM cycle. Other clocks and fractional rates are converted to it
+/// once, on load.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
+pub(crate) struct Ticks(u64);
 
-const TICK_BITS: u32 = 8;
+impl Ticks {
+    const BITS: u32 = 16;
+    pub const ZERO: Self = Self(0);
 
-#[inline(always)]
-pub(crate) fn ticks(cycles: Cycle) -> Ticks {
-    cycles << TICK_BITS
+    /// The start of a cycle, or so many whole cycles.
+    #[inline(always)]
+    pub const fn of(cycles: Cycle) -> Self {
+        Self(cycles << Self::BITS)
+    }
+
+    /// A duration given in SM cycles.
+    pub fn span(cycles: f64) -> Self {
+        Self((cycles * f64::from(1 << Self::BITS)).round() as u64)
+    }
+
+    /// The cycle in which it falls.
+    #[inline(always)]
+    pub fn cycle(self) -> Cycle {
+        self.0 >> Self::BITS
+    }
+
+    #[inline(always)]
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
 }
 
-/// The cycle in which a tick falls.
-#[inline(always)]
-pub(crate) fn cycles(ticks: Ticks) -> Cycle {
-    ticks >> TICK_BITS
+impl Add for Ticks {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
 }
 
-/// A duration given in SM cycles.
-pub(crate) fn span(cycles: f64) -> Ticks {
-    (cycles * f64::from(1 << TICK_BITS)).round() as Ticks
+impl AddAssign for Ticks {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.0 += other.0;
+    }
+}
+
+impl Sub for Ticks {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 - other.0)
+    }
+}
+
+impl Mul<u64> for Ticks {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, times: u64) -> Self {
+        Self(self.0 * times)
+    }
+}
+
+impl Div<u64> for Ticks {
+    type Output = Self;
+
+    #[inline(always)]
+    fn div(self, parts: u64) -> Self {
+        Self(self.0 / parts)
+    }
 }
 
 /// A resource that serves one user at a time.

@@ -124,6 +124,7 @@ impl Machine<'_, '_, '_> {
             }
             Uncore::Gpc(_) => {}
             Uncore::Dispatcher(dispatcher) => {
+                dispatcher.warps_per_block = launch.warps_per_block() as u8;
                 dispatcher.begin(launch.blocks, launch.cluster_size(), job.occupancy.blocks, job.start);
             }
         });

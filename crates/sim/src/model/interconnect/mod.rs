@@ -9,9 +9,10 @@ use warpclock_gpu::layout::{ATOMIC_PIECE, FLIT};
 
 use self::network::{Network, Packet};
 use super::cause::Cause;
+use super::coarse::{Port, Ticks, cycles, span, ticks};
 use super::message::{RemoteRequest, Reply, Request, Signal, Verb};
 use super::tally::Latencies;
-use super::time::{Port, Stamp, Ticks, cycles, span, ticks};
+use super::time::Stamp;
 use crate::results::NetworkTraffic;
 use warpclock_engine::{Cycle, NEVER, Outbox, Window};
 use warpclock_gpu::Gpu;
@@ -67,7 +68,7 @@ impl Gpc {
                     let done = Stamp::new(self.access(window, remote), Cause::Remote);
                     outbox.send(remote.sm.into(), Reply::Answer { token: remote.token, done, merged: false });
                 }
-                Request::Signal { sm, to, delay, signal } => {
+                Request::Signal { sm, to, delay, signal, .. } => {
                     let sent = window.start + u64::from(delay);
                     let time = match signal {
                         Signal::Arrived { .. } => sent + self.barrier_latency,

@@ -1,6 +1,6 @@
 //! The networks that can join the SMs of a GPC. A flit is one sector.
 
-use crate::model::time::{Port, Ticks, span};
+use crate::model::coarse::{Port, Ticks, span};
 use warpclock_engine::Cycle;
 use warpclock_gpu::{self as gpu, Cluster};
 use warpclock_trace::stream::SECTOR_BYTES;

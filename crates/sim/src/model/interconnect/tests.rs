@@ -1,8 +1,8 @@
 //! The three networks, between eight SMs.
 
 use super::network::{Network, Packet, build};
+use crate::model::coarse::cycles;
 use crate::model::tests::h100;
-use crate::model::time::cycles;
 
 /// A flit takes 2 cycles at a port out or a link, and 1 at a port in or the switch.
 fn network(kind: &str) -> Box<dyn Network> {

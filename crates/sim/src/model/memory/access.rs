@@ -8,8 +8,9 @@ use super::dram::Channel;
 use super::slice::{Line, Slice};
 use super::{Bank, Location};
 use crate::model::cause::Cause;
+use crate::model::coarse::{Ticks, cycles, ticks};
 use crate::model::message::{LineRequest, Verb};
-use crate::model::time::{Stamp, Ticks, cycles, ticks};
+use crate::model::time::Stamp;
 use warpclock_engine::Cycle;
 use warpclock_gpu::cache::Tag;
 use warpclock_gpu::layout::{count, granules};
@@ -74,7 +75,9 @@ impl Bank {
             horizon: self.horizon,
         };
         match request.verb {
-            Verb::Read | Verb::ReadAhead => self.read(at, request.verb == Verb::ReadAhead, now, &mut trip),
+            Verb::Read | Verb::ReadAhead | Verb::Prefetch => {
+                self.read(at, request.verb == Verb::ReadAhead, now, &mut trip)
+            }
             Verb::Write => self.write(at, request.target as u8 >> 4, now, &mut trip),
             verb => self.atomic(at, verb, now, &mut trip),
         }

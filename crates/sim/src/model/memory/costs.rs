@@ -1,6 +1,6 @@
 //! The L2's figures, converted once to the time of the SM clock.
 
-use crate::model::time::{Ticks, cycles, span, ticks};
+use crate::model::coarse::{Ticks, cycles, span, ticks};
 use warpclock_engine::Cycle;
 use warpclock_gpu::Gpu;
 use warpclock_gpu::cache::scramble;

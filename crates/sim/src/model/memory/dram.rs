@@ -1,7 +1,7 @@
 //! The DRAM behind one slice: a data bus, banks that each hold a row open and refresh in turn, and a
 //! buffer from which writes go out in batches.
 
-use crate::model::time::{Port, Ticks, span};
+use crate::model::coarse::{Port, Ticks, span};
 use crate::results::DramTraffic;
 use warpclock_gpu::Gpu;
 use warpclock_gpu::cache::scramble;

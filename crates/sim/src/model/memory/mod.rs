@@ -18,9 +18,10 @@ use self::slice::Slice;
 use super::cause::Cause;
 use warpclock_gpu::cache::Tag;
 
+use super::coarse::{Port, Ticks, ticks};
 use super::message::{LineRequest, Reply, Request};
 use super::tally::Timeline;
-use super::time::{Port, Stamp, Ticks, ticks};
+use super::time::Stamp;
 use crate::results::{DramTraffic, L2Traffic};
 use warpclock_engine::{Cycle, NEVER, Outbox, Window};
 use warpclock_gpu::Gpu;
@@ -208,7 +209,8 @@ fn serve_all(
     let (mut latest, mut in_order) = (0, true);
     for (position, request) in inbox.iter().enumerate() {
         let request = request.for_bank();
-        (keys[position], locations[position]) = (Key::new(request.made, position), bank.locate(request));
+        (keys[position], locations[position]) =
+            (Key::new(request.made.into(), position), bank.locate(request));
         in_order &= std::mem::replace(&mut latest, request.made) <= request.made;
     }
     for key in if in_order { keys } else { order.sorter.sort(keys, (window.end - window.start) as usize) } {

@@ -1,7 +1,7 @@
 //! One slice of the L2, and the DRAM channel of the lines whose home it is.
 
 use super::dram::Channel;
-use crate::model::time::{Port, Ticks, cycles, ticks};
+use crate::model::coarse::{Port, Ticks, cycles, ticks};
 use warpclock_gpu::cache::{DATA_BITS, Tag, Tags, Way};
 use warpclock_gpu::layout::granules;
 

@@ -4,8 +4,9 @@ use super::dram::Channel;
 use super::merger::Leader;
 use super::order::{Key, Sorter};
 use crate::model::cause::Cause;
+use crate::model::coarse::{cycles, ticks};
 use crate::model::tests::h100;
-use crate::model::time::{Stamp, cycles, ticks};
+use crate::model::time::Stamp;
 use warpclock_gpu::cache::spread;
 use warpclock_gpu::layout::AddressMap;
 

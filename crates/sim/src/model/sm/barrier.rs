@@ -5,8 +5,9 @@ use super::replies::Deferred;
 use super::warp::{HOLD, UNUSED};
 use super::{Core, Step};
 use crate::model::cause::Cause;
+use crate::model::coarse::cycles;
 use crate::model::message::{Request, Signal};
-use crate::model::time::{Stamp, cycles};
+use crate::model::time::Stamp;
 use warpclock_base::hints::bits;
 use warpclock_engine::Cycle;
 use warpclock_trace::isa::Scope;
@@ -191,7 +192,10 @@ impl Core {
     ) {
         if let Some(&to) = self.blocks[slot].peers.get(usize::from(rank)) {
             let delay = time.saturating_sub(step.window.start).min(u32::MAX.into()) as u32;
-            step.outbox.send(self.address.gpc, Request::Signal { sm: self.address.sm, to, delay, signal });
+            step.outbox.send(
+                self.address.gpc,
+                Request::Signal { kernel: 0, sm: self.address.sm, to, delay, signal },
+            );
         }
     }
 

@@ -184,7 +184,7 @@ impl Core {
             step.tally.sm_cycles += self.residency.leave(end);
             step.outbox.send(
                 self.address.dispatcher,
-                Request::BlockDone { sm: self.address.sm, slot: slot as u8, time: end },
+                Request::BlockDone { kernel: 0, sm: self.address.sm, slot: slot as u8, time: end },
             );
         }
     }

@@ -3,9 +3,9 @@
 use super::issue::Issue;
 use super::lsu::{Passage, Path};
 use super::{Core, Step};
+use crate::model::coarse::{cycles, ticks};
 use crate::model::message::{RemoteRequest, Verb};
 use crate::model::program::Load;
-use crate::model::time::{cycles, ticks};
 use warpclock_engine::Cycle;
 use warpclock_trace::isa::Caching;
 use warpclock_trace::stream::part;
@@ -49,6 +49,7 @@ impl Core {
             let pieces = operand.sectors.max(operand.wavefronts);
             let request = RemoteRequest {
                 token: 0,
+                kernel: 0,
                 made: 0,
                 delay: 0,
                 sm: self.address.sm,

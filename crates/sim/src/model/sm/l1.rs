@@ -1,7 +1,7 @@
 //! The state of an SM's L1: its lines, and the ports of its tags and of its data banks.
 
+use crate::model::coarse::Port;
 use crate::model::job::Job;
-use crate::model::time::Port;
 use warpclock_engine::Cycle;
 use warpclock_gpu::cache::{Tag, Tags, Way};
 use warpclock_trace::stream::Line;

@@ -106,7 +106,7 @@ impl Core {
                         self.receive_signal(step, slot, Stamp::new(time, Cause::Mbarrier), signal);
                     }
                 }
-                Reply::Launch { slot, block, time } => {
+                Reply::Launch { slot, block, time, .. } => {
                     self.launch(step, slot.into(), block, time);
                     if step.job.cluster_size == 1 {
                         self.retire_empty(step, slot.into());

@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use super::{Address, Step};
 use crate::model::cause::Cause;
+use crate::model::coarse::{Port, Ticks, cycles, ticks};
 use crate::model::job::Job;
 use crate::model::message::{LineRequest, RemoteRequest, Request, Verb};
-use crate::model::time::{Port, Stamp, Ticks, cycles, ticks};
+use crate::model::time::Stamp;
 use warpclock_base::hints::prefetch_slice;
 use warpclock_engine::Cycle;
 use warpclock_trace::stream::Line;
@@ -139,7 +140,16 @@ impl Uplink {
         }
         let (made, delay) = offsets(step, now, room.max(earliest));
         let target = line.number << 8 | u64::from(line.sectors | line.partial << 4);
-        let request = LineRequest { target, token, made, delay, sm, verb };
+        let request = LineRequest {
+            target,
+            token,
+            made: made as u16,
+            pc_units: 0,
+            kernel: 0,
+            delay: delay.min(65535) as u16,
+            sm,
+            verb,
+        };
         step.outbox.send(job.map.bank_of(line.number) as usize, Request::Line(request));
         (token, room)
     }
