@@ -52,11 +52,10 @@ fn synchronisation(criterion: &mut Criterion) {
         criterion.bench_function(&format!("synchronisation/{threads}"), |bencher| {
             bencher.iter_custom(|count| {
                 let stage = vec![Chatter { receivers: threads, windows: count }; threads];
-                Engine::new(stage.clone(), stage, placement.clone()).operate(|running| {
-                    let began = Instant::now();
-                    running.run(0, 1, || true);
-                    began.elapsed() / 2
-                })
+                let mut engine = Engine::new(stage.clone(), stage, placement.clone());
+                let began = Instant::now();
+                engine.run(0..NEVER, 1, |_| true);
+                began.elapsed() / 2
             });
         });
     }

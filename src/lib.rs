@@ -20,6 +20,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Follow or stop a run from another thread | [`simulate_watched`] and [`Progress`] |
+//! | Run one kernel after another, without a trace | [`Simulator`] |
 //! | Compare with Nsight Compute | [`validate`] |
 //! | Estimate other designs, or explain cache misses | [`analysis`] |
 //! | Run many designs | [`sweep`] |
@@ -34,7 +35,9 @@ mod cli;
 pub use cli::{main, main_with};
 pub use warpclock_analysis::validate;
 pub use warpclock_base::{Error, Progress, Result, files};
-pub use warpclock_sim::{Options, mechanism, results, simulate, simulate_watched};
+pub use warpclock_sim::{
+    Failure, Options, Simulator, mechanism, results, simulate, simulate_watched, try_simulate,
+};
 pub use warpclock_trace::isa;
 #[doc(inline)]
 pub use {

@@ -30,7 +30,7 @@ use self::balance::Division;
 use self::barrier::{Barrier, Signal};
 use self::clock::Clock;
 use self::mail::Outbox;
-use self::partition::{Cycle, NEVER, Partition, Window};
+use self::partition::{Cycle, NEVER, PAUSE, Partition, Window};
 use self::shift::{Shift, System};
 
 /// Runs `work` on `threads` threads that share what `share` makes, and then `check`s it.
@@ -130,7 +130,17 @@ fn parcels_and_lent_partitions_keep_the_ordering_contract() {
         let system = System::new(front, back, 2, false);
         let division =
             Division { cuts: [vec![0, 3, 4], vec![0, 1, 4]], lend: [true; 2], stride: 1, timed: false };
-        (Shift { division, exchanges: system.exchanges(2), start: 0, length: LENGTH, opens: true }, system)
+        (
+            Shift {
+                division,
+                exchanges: system.exchanges(2),
+                start: 0,
+                length: LENGTH,
+                limit: NEVER,
+                opens: true,
+            },
+            system,
+        )
     };
     model(
         (2, 2),

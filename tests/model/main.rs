@@ -13,4 +13,5 @@ mod failures;
 mod memory;
 mod properties;
 mod random;
+mod simulator;
 mod subset;

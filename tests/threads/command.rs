@@ -39,7 +39,7 @@ fn results_are_identical_on_2_7_and_56_real_threads_at_any_slack() {
     }
 }
 
-/// [`contended`]'s kernels in turn, eight in all, and a plan of five threads that is free to form lanes.
+/// [`contended`]'s kernels in turn, eight in all, and a plan of five threads that is free to form replicas.
 fn many_kernels() -> Scratch {
     let scratch = contended();
     scratch.write("t/kernelslist.g", "kernel-1.traceg\nkernel-2.traceg\n".repeat(4));
@@ -59,11 +59,13 @@ fn cold_kernels_side_by_side_give_what_each_gives_alone() {
     let ((serial, serial_host), (result, host)) = (run("--threads 1"), run("--partitions five.toml"));
     assert!(result == serial);
     assert_eq!((&host["threads_used"], &host["windows"]), (&5.into(), &serial_host["windows"]));
-    assert!(run("--kernels 7").0["kernels"][0] == serial["kernels"][6]);
+    let (mut alone, among) = (run("--kernels 7").0["kernels"][0].take(), &serial["kernels"][6]);
+    (alone["start"], alone["start_ns"]) = (among["start"].clone(), among["start_ns"].clone());
+    assert!(alone == *among);
 }
 
 #[test]
-fn the_earliest_bad_kernel_is_reported_whichever_lane_fails_first() {
+fn the_earliest_bad_kernel_is_reported_whichever_replica_fails_first() {
     let scratch = many_kernels();
     scratch.write("t/kernelslist.g", "kernel-2.traceg\nkernel-3.traceg\nkernel-4.traceg\n");
     scratch.write("t/kernel-3.traceg", scratch.read("t/kernel-1.traceg") + "late nonsense\n");

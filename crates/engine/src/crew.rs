@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
-use std::thread::Scope;
+use std::thread::JoinHandle;
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
@@ -18,9 +18,9 @@ use super::host::{Pin, Placement};
 use super::shift::{Report, Shift, System};
 
 /// The partitions of a system, and the threads that may run them.
-pub struct Engine<F: Partition, B: Partition> {
+pub(super) struct Crew<F: Partition, B: Partition> {
     pub(super) system: System<F, B>,
-    pub(super) placement: Placement,
+    handles: Mutex<Vec<JoinHandle<()>>>,
     /// Each thread's call to the next shift.
     calls: Vec<CachePadded<Signal>>,
     /// What they are called to; `None` sends them home.
@@ -35,13 +35,12 @@ pub(super) struct Call<F: Partition, B: Partition> {
     pub cpus: Vec<usize>,
 }
 
-impl<F: Partition, B: Partition<In = F::Out, Out = F::In>> Engine<F, B> {
-    /// An engine that runs on the threads of `placement`.
-    pub fn new(front: Vec<F>, back: Vec<B>, placement: Placement) -> Self {
+impl<F: Partition, B: Partition<In = F::Out, Out = F::In>> Crew<F, B> {
+    pub fn new(front: Vec<F>, back: Vec<B>, placement: &Placement) -> Self {
         let threads = placement.threads().min(front.len().max(back.len())).max(1);
         Self {
             system: System::new(front, back, threads, placement.spins()),
-            placement,
+            handles: Mutex::default(),
             calls: (0..threads).map(|_| CachePadded::default()).collect(),
             call: Mutex::new(None),
             queued: 0.into(),
@@ -50,21 +49,6 @@ impl<F: Partition, B: Partition<In = F::Out, Out = F::In>> Engine<F, B> {
 
     pub(super) fn partitions(&self) -> [usize; 2] {
         [self.system.front.len(), self.system.back.len()]
-    }
-
-    /// Visits each front partition, in order, between runs or shifts.
-    pub fn each_front(&self, visit: impl FnMut(&mut F)) {
-        self.system.front.each(visit);
-    }
-
-    /// Visits each back partition, in order, between runs or shifts.
-    pub fn each_back(&self, visit: impl FnMut(&mut B)) {
-        self.system.back.each(visit);
-    }
-
-    /// Visits each thread's share of the front's local state.
-    pub fn each_local(&self, mut visit: impl FnMut(&mut F::Local)) {
-        self.system.front.desks.iter().for_each(|desk| visit(&mut desk.lock().local));
     }
 
     /// Thread `me`'s answer to a call.
@@ -89,23 +73,24 @@ impl<F: Partition, B: Partition<In = F::Out, Out = F::In>> Engine<F, B> {
     }
 
     /// Starts threads, which help by starting the others. Those that the system refuses are reported.
-    pub(super) fn start<'scope>(
-        &'scope self,
-        scope: &'scope Scope<'scope, '_>,
-        mut threads: Range<usize>,
-        refuse: Sender<usize>,
-    ) {
+    pub(super) fn start(self: &Arc<Self>, mut threads: Range<usize>, refuse: Sender<usize>)
+    where
+        F: 'static,
+        B: 'static,
+    {
         while !threads.is_empty() {
             let me = threads.start + (threads.len() - 1) / 2;
             let later = me + 1..std::mem::replace(&mut threads.end, me);
             // The report is complete when no sender is left, so a thread with none to start gets none.
             let report = (!later.is_empty()).then(|| refuse.clone());
+            let crew = Arc::clone(self);
             let life = move || {
-                report.into_iter().for_each(|refuse| self.start(scope, later.clone(), refuse));
-                self.serve(me);
+                report.into_iter().for_each(|refuse| crew.start(later.clone(), refuse));
+                crew.serve(me);
             };
-            if std::thread::Builder::new().spawn_scoped(scope, life).is_err() {
-                let _ = refuse.send(me);
+            match std::thread::Builder::new().spawn(life) {
+                Ok(handle) => self.handles.lock().push(handle),
+                Err(_) => _ = refuse.send(me),
             }
         }
     }
@@ -123,16 +108,18 @@ impl<F: Partition, B: Partition<In = F::Out, Out = F::In>> Engine<F, B> {
     }
 }
 
-impl<F: Partition, B: Partition> Engine<F, B> {
+impl<F: Partition, B: Partition> Crew<F, B> {
     /// The most threads that it can have.
     pub(super) fn threads(&self) -> usize {
         self.calls.len()
     }
 
-    /// Sends every thread home, even from a shift if the caller has panicked.
+    /// Sends every thread home, even from a shift if the caller has panicked, and waits for it.
     pub(super) fn dismiss(&self) {
         drop(Abandon(&self.system.barrier));
         self.summon(self.threads(), None);
+        // A thread's panic has been passed on already, by the shift that it ended.
+        std::mem::take(&mut *self.handles.lock()).into_iter().for_each(|handle| _ = handle.join());
     }
 
     /// Calls the other threads of a team.

@@ -8,6 +8,9 @@ pub type Cycle = u64;
 /// A time that never comes. It is small enough to be packed beside 24 other bits.
 pub const NEVER: Cycle = (1 << 40) - 1;
 
+/// What a partition gives as its next event to end the run with this window. It is due again in the next.
+pub const PAUSE: Cycle = 0;
+
 /// The half-open span of time in which partitions advance without hearing from each other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Window {
@@ -30,7 +33,7 @@ pub trait Partition: Send {
     fn prefetch(&self, _inbox: &[Self::In]) {}
 
     /// Reads its mail and handles every event before `window.end`. Returns the time of its next
-    /// event, or [`NEVER`] if only mail can wake it.
+    /// event, [`NEVER`] if only mail can wake it, or [`PAUSE`].
     fn advance(
         &mut self,
         window: Window,

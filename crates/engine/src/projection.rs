@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Forecast;
 use super::clock::Clock;
-use super::lanes::{Jobs, makespan};
+use super::replicas::{Jobs, makespan};
 use super::twin::Twin;
 
 const THREADS: [usize; 7] = [2, 4, 8, 16, 32, 56, 64];
@@ -52,9 +52,9 @@ pub struct Recording {
 
 pub(super) struct Projector {
     jobs: Jobs,
-    /// One for each size of team that a lane can have, from the smallest.
+    /// One for each size of team that a replica can have, from the smallest.
     twins: Vec<Twin>,
-    /// Where each run began, and where the last ended.
+    /// Where each job began, and where the last ended.
     marks: Vec<Mark>,
     /// The first recording, if this is the second, and how many of its times have been used.
     first: Option<Recording>,
@@ -78,7 +78,8 @@ struct Mark {
 impl Projector {
     pub fn new(partitions: [usize; 2], jobs: Jobs, first: Option<Recording>) -> Self {
         let shares = |threads: usize| {
-            (1..=jobs.lanes(threads)).flat_map(move |lanes| [threads / lanes, threads.div_ceil(lanes)])
+            (1..=jobs.replicas(threads))
+                .flat_map(move |replicas| [threads / replicas, threads.div_ceil(replicas)])
         };
         let teams = std::collections::BTreeSet::from_iter(THREADS.into_iter().flat_map(shares));
         let twins = teams.into_iter().map(|team| Twin::new(team, partitions)).collect();
@@ -87,12 +88,12 @@ impl Projector {
     }
 
     /// Begins a run.
-    pub fn expect(&mut self, forecast: Forecast, now: u64) {
-        self.mark(now);
+    pub fn expect(&mut self, forecast: Forecast) {
         self.twins.iter_mut().for_each(|twin| twin.expect(forecast));
     }
 
-    fn mark(&mut self, now: u64) {
+    /// Begins a job, or ends the last.
+    pub fn mark(&mut self, now: u64) {
         let measured = now - self.in_shifts - std::mem::replace(&mut self.outside, now - self.in_shifts);
         let serial = self.marks.last().map_or(0, |mark| mark.serial) + self.lesser(measured);
         self.marks.push(Mark { serial, spent: self.twins.iter().map(Twin::spent).collect() });
@@ -126,7 +127,7 @@ impl Projector {
             mark.serial + time + synchronisations * synchronisation
         };
         let run = |run: usize, team| until(&self.marks[run + 1], team) - until(&self.marks[run], team);
-        let runs = makespan(self.marks.len() - 1, self.jobs.lanes(threads), threads, run);
+        let runs = makespan(self.marks.len() - 1, self.jobs.replicas(threads), threads, run);
         self.marks[0].serial + self.twins[twin(threads)].starting() + runs
     }
 

@@ -6,7 +6,7 @@ use super::balance::Division;
 use super::barrier::Barrier;
 use super::clock::Clock;
 use super::stage::{Exchange, Stage};
-use super::{Cycle, NEVER, Partition, Window};
+use super::{Cycle, NEVER, PAUSE, Partition, Window};
 
 /// What a thread votes for after the front stage; the least wins. A thread with nothing for the back stage
 /// adds its next event to [`NEXT_EVENT`]. If all do, that stage and its meeting are left out.
@@ -27,6 +27,8 @@ pub(super) struct Shift<F: Partition, B: Partition> {
     /// Where the first window starts, and how long each is.
     pub start: Cycle,
     pub length: Cycle,
+    /// No window starts at or after this time.
+    pub limit: Cycle,
     /// It begins a run, and the back stage is to be woken.
     pub opens: bool,
 }
@@ -38,6 +40,8 @@ pub(super) struct Report {
     /// The end of the last window, and the start of the next; [`NEVER`] at quiescence.
     pub end: Cycle,
     pub next: Cycle,
+    /// A partition has asked for the run to end here.
+    pub paused: bool,
     /// Nanoseconds from the first window to the last, on the thread's clock.
     pub took: u64,
 }
@@ -57,8 +61,8 @@ impl<F: Partition, B: Partition<In = F::Out, Out = F::In>> System<F, B> {
         Arc::new((self.front.exchange(threads), self.back.exchange(threads)))
     }
 
-    /// One thread's part in a shift; `None` if another has panicked. The shift ends at quiescence, or
-    /// with a sampled window in which any thread's `enough` says so.
+    /// One thread's part in a shift; `None` if another has panicked. The shift ends at quiescence, a pause or
+    /// the limit, or with a sampled window in which any thread's `enough` says so.
     pub fn work(
         &self,
         me: usize,
@@ -75,8 +79,8 @@ impl<F: Partition, B: Partition<In = F::Out, Out = F::In>> System<F, B> {
             back.wake(shift.start);
         }
         let (mut windows, mut end, mut next) = (0, shift.start, shift.start);
-        let (began, mut going, mut back_next) = (clock.now(), true, 0);
-        while going && next < NEVER {
+        let (began, mut going, mut paused, mut back_next) = (clock.now(), true, false, 0);
+        while going && !paused && next < shift.limit {
             let window = Window { start: next, end: (next + shift.length).min(NEVER) };
             let sampled = shift.division.samples(windows);
             let timed = sampled && *timed;
@@ -102,14 +106,14 @@ impl<F: Partition, B: Partition<In = F::Out, Out = F::In>> System<F, B> {
                 back.reclaim();
                 back_desk.courier.collect(&back.route, &mut front);
                 next
-            }
-            .max(window.end);
+            };
+            (paused, next) = (next == PAUSE, next.max(window.end));
             (windows, end) = (windows + 1, window.end);
         }
         let took = clock.now() - began;
         // Everything is let go of before the caller looks at it.
         drop((front.release(), back.release(), front_desk, back_desk));
         team.meet(0)?;
-        Some(Report { windows, end, next, took })
+        Some(Report { windows, end, next, paused, took })
     }
 }

@@ -13,7 +13,7 @@ use super::host::{Group, Placement, Plan, Topology};
 use super::pace::Pace;
 use super::shift::{Shift, System};
 use super::toy::{Toy, by_the_contract, stages};
-use super::{Engine, Forecast, NEVER, Outbox, Partition, Window};
+use super::{End, Engine, Forecast, NEVER, Outbox, PAUSE, Partition, Window};
 
 const MOST_THREADS: usize = 5;
 
@@ -58,7 +58,7 @@ proptest! {
                 cuts
             });
             let division = Division { cuts, lend: *lend, stride: *stride, timed: true };
-            let shift = Shift { division, exchanges: Arc::clone(&exchanges), start, length, opens: windows == 0 };
+            let shift = Shift { division, exchanges: Arc::clone(&exchanges), start, length, limit: NEVER, opens: windows == 0 };
             let work = |me| {
                 let mut samples = 0;
                 let enough = || { samples += 1; me == 0 && samples == 2 };
@@ -86,12 +86,10 @@ proptest! {
         let mut expected = stages(sizes, 6, seed);
         let [front, back] = expected.clone();
         let placement = if automatic { Placement::automatic(Some(threads)) } else { steady(threads) };
-        let engine = Engine::new(front, back, placement);
-        let outcome = engine.operate(|running| {
-            running.expect(Forecast { nanoseconds: 10_000_000, partitions: 8 });
-            running.run(0, 10, || true)
-        });
-        prop_assert!(outcome.quiescent);
+        let mut engine = Engine::new(front, back, placement);
+        engine.expect(Forecast { nanoseconds: 10_000_000, partitions: 8 });
+        let outcome = engine.run(0..NEVER, 10, |_| true);
+        prop_assert_eq!(outcome.end, End::Quiescent);
         prop_assert_eq!(outcome.synchronisations, 2 * by_the_contract(&mut expected, 10));
         let mut found = Vec::new();
         engine.each_front(|toy| found.push(toy.clone()));
@@ -104,8 +102,7 @@ proptest! {
         let mut toys = stages([6, 6], 30, seed);
         toys[faulty / 6][faulty % 6].faulty = true;
         let [front, back] = toys;
-        let engine = Engine::new(front, back, steady(threads));
-        let run = AssertUnwindSafe(|| engine.operate(|running| running.run(0, 10, || true)));
+        let run = AssertUnwindSafe(|| Engine::new(front, back, steady(threads)).run(0..NEVER, 10, |_| true));
         prop_assert!(catch_unwind(run).is_err());
     }
 
@@ -141,13 +138,36 @@ impl Partition for Spy {
 fn threads_are_pinned_for_a_run_and_the_caller_gets_its_mask_back() {
     let (before, mut masks) = (Topology::flat(), Vec::new());
     let spies = || (0..4).map(|_| Spy(Vec::new())).collect();
-    let engine = Engine::new(spies(), spies(), steady(2));
-    engine.operate(|running| {
-        running.run(0, 10, || true);
-        assert_eq!((Topology::flat(), running.threads_used()), (before, 2));
-    });
+    let mut engine = Engine::new(spies(), spies(), steady(2));
+    engine.run(0..NEVER, 10, |_| true);
+    assert_eq!((Topology::flat(), engine.threads_used()), (before, 2));
     engine.each_back(|spy| masks.append(&mut spy.0));
     assert_eq!(masks, [1; 4]);
+}
+
+/// Gives these as its next events, one each time that it runs.
+struct Alarm(Vec<u64>);
+
+impl Partition for Alarm {
+    type In = ();
+    type Out = ();
+    type Local = ();
+
+    fn advance(&mut self, _: Window, _: &[()], _: &mut Outbox<()>, (): &mut ()) -> u64 {
+        self.0.pop().unwrap_or(NEVER)
+    }
+}
+
+#[test]
+fn a_run_ends_at_a_pause_or_its_limit_and_goes_on_from_there() {
+    for threads in [1, 3] {
+        let idle = || Alarm(Vec::new());
+        let back = vec![idle(), idle(), Alarm(vec![900, 500, PAUSE, 100])];
+        let mut engine = Engine::new(vec![idle()], back, steady(threads));
+        let ends = [0..NEVER, 110..900, 900..NEVER].map(|span| engine.run(span, 10, |_| true));
+        let expected = [(110, End::Paused), (510, End::Limit), (910, End::Quiescent)];
+        assert_eq!(ends.map(|outcome| (outcome.time, outcome.end)), expected);
+    }
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 pub mod mechanism;
 mod model;
+mod options;
 pub mod results;
 mod simulation;
 
 pub use model::program;
-pub use simulation::{Options, simulate, simulate_watched};
+pub use options::Options;
+pub use simulation::{Failure, Simulator, simulate, simulate_watched, try_simulate};

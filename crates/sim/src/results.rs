@@ -54,6 +54,9 @@ records! {
         pub clock_mhz: f64,
         /// SM cycles, launch overheads included.
         pub cycles: u64,
+        /// The application's time.
+        #[serde(default)]
+        pub elapsed_ns: f64,
         /// The instruction lines of the kernels that were simulated.
         pub warp_instructions: u64,
         /// The run was stopped, and `kernels` has those that had finished.
@@ -94,6 +97,18 @@ records! {
         pub cluster_size: u32,
         /// SM cycles, the launch overhead included.
         pub cycles: u64,
+        /// The SM cycles that had passed when it began.
+        #[serde(default)]
+        pub start: u64,
+        /// The SM clock that it ran at.
+        #[serde(default)]
+        pub clock_mhz: f64,
+        /// When it began, from the start of the application.
+        #[serde(default)]
+        pub start_ns: f64,
+        /// How long it took, the launch overhead included.
+        #[serde(default)]
+        pub duration_ns: f64,
         /// The trace's instruction lines.
         pub warp_instructions: u64,
         /// Their active lanes, summed.
@@ -189,6 +204,7 @@ impl KernelResult {
     /// Adds those figures of `other` that sum over launches: counts, traffic and stacks.
     pub fn absorb(&mut self, other: &Self) {
         self.cycles += other.cycles;
+        self.duration_ns += other.duration_ns;
         self.warp_instructions += other.warp_instructions;
         self.thread_instructions += other.thread_instructions;
         self.l1 += other.l1;

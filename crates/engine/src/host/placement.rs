@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::plan::Plan;
 use super::system;
 use super::topology::Topology;
-use crate::lanes::{Jobs, Lane};
+use crate::replicas::{Jobs, Replica};
 use warpclock_base::turns::on_threads;
 use warpclock_base::{Error, Result};
 
@@ -27,9 +27,9 @@ pub struct Placement {
     modest: bool,
     steady: bool,
     spins: bool,
-    /// What the threads are for, and the engine's lane if there are several.
+    /// What the threads are for, and the engine's replica if there are several.
     jobs: Jobs,
-    lane: Option<Lane>,
+    replica: Option<Replica>,
 }
 
 /// What the CPUs were chosen from.
@@ -58,7 +58,7 @@ impl Placement {
             steady: false,
             spins: true,
             jobs: Jobs::default(),
-            lane: None,
+            replica: None,
         }
     }
 
@@ -90,7 +90,7 @@ impl Placement {
             steady: plan.steady,
             spins: !shared && threads <= host.quota,
             jobs: Jobs::default(),
-            lane: None,
+            replica: None,
         })
     }
 
@@ -104,29 +104,29 @@ impl Placement {
         self.threads
     }
 
-    /// Calls `work` side by side in as many lanes as `jobs` are worth, each time with that lane's threads.
-    /// `on_panic` should make the other lanes end.
-    pub fn in_lanes(mut self, jobs: Jobs, work: impl Fn(Self) + Sync, on_panic: impl Fn() + Sync) {
+    /// Calls `work` side by side in as many replicas as `jobs` are worth, each time with that replica's threads.
+    /// `on_panic` should make the other replicas end.
+    pub fn in_replicas(mut self, jobs: Jobs, work: impl Fn(Self) + Sync, on_panic: impl Fn() + Sync) {
         self.jobs = jobs;
-        let mut lanes = if self.steady { 1 } else { jobs.lanes(self.threads) };
-        if lanes > 1 {
-            lanes = self.idle_cpus().map_or(lanes, |idle| lanes.min(idle + 1));
+        let mut replicas = if self.steady { 1 } else { jobs.replicas(self.threads) };
+        if replicas > 1 {
+            replicas = self.idle_cpus().map_or(replicas, |idle| replicas.min(idle + 1));
         }
-        if lanes == 1 {
+        if replicas == 1 {
             return work(self);
         }
-        // Lanes must agree on the order of the CPUs.
+        // Replicas must agree on the order of the CPUs.
         self.settle(jobs.work);
         if self.basis == Basis::Mask {
             self.basis = Basis::Host;
         }
-        let unused = Mutex::new(Lane::open(lanes));
+        let unused = Mutex::new(Replica::open(replicas));
         let work = || {
-            let lane = unused.lock().next().expect("there is a lane for each thread");
-            work(Self { lane: Some(lane.clone()), ..self.clone() });
-            lane.close();
+            let replica = unused.lock().next().expect("there is a replica for each thread");
+            work(Self { replica: Some(replica.clone()), ..self.clone() });
+            replica.close();
         };
-        on_threads(lanes, work, on_panic);
+        on_threads(replicas, work, on_panic);
     }
 
     pub(crate) fn jobs(&self) -> Jobs {
@@ -135,7 +135,7 @@ impl Placement {
 
     /// The threads that the engine may use now.
     pub(crate) fn share(&self) -> Range<usize> {
-        self.lane.as_ref().map_or(0..self.threads, |lane| lane.share(self.threads))
+        self.replica.as_ref().map_or(0..self.threads, |replica| replica.share(self.threads))
     }
 
     /// The CPUs of those threads; empty while the system chooses.

@@ -1,8 +1,8 @@
-//! A trace's commands as machines take them, and what has come of them.
+//! A trace's commands as simulators take them, and what has come of them.
 
 use parking_lot::Mutex;
 
-use super::machine::Machine;
+use super::Simulator;
 use crate::results::KernelResult;
 use warpclock_base::{Error, Progress, Result};
 use warpclock_trace::{Command, Trace};
@@ -33,14 +33,16 @@ impl<'a> Launches<'a> {
         Self { trace, chosen, weight, progress, state: Mutex::new(state) }
     }
 
-    /// Gives a machine one command after another, until none is left or the run ends early.
-    pub fn feed(&self, machine: &mut Machine) {
+    /// Gives a simulator one command after another, until none is left or the run ends early.
+    pub fn feed(&self, simulator: &mut Simulator, cold: bool) {
+        let mut first = true;
         let next = || self.state.lock().commands.next();
         while let Some(&command) = next() {
             match command {
-                Command::Copy { address, bytes } => machine.copy(address, bytes),
+                Command::Copy { address, bytes } => simulator.copy(address, bytes),
                 Command::Launch(index) if self.chosen.binary_search(&index).is_ok() => {
-                    match self.launch(machine, index) {
+                    first |= cold;
+                    match self.launch(simulator, index, &mut first) {
                         Ok(kernel) => {
                             self.state.lock().results.push(KernelResult { id: index + 1, ..kernel })
                         }
@@ -53,7 +55,7 @@ impl<'a> Launches<'a> {
         }
     }
 
-    fn launch(&self, machine: &mut Machine, index: usize) -> Result<KernelResult> {
+    fn launch(&self, simulator: &mut Simulator, index: usize, begins_job: &mut bool) -> Result<KernelResult> {
         let (share, mut told) = (self.trace.weight(index) as f64 / self.weight, 0.0);
         let mut go_on = |fraction: f64| {
             let mut state = self.state.lock();
@@ -64,7 +66,10 @@ impl<'a> Launches<'a> {
         if !go_on(0.0) {
             return Err(Error::Interrupted);
         }
-        let result = machine.launch(self.trace.kernel(index)?, &mut go_on)?;
+        if std::mem::take(begins_job) {
+            simulator.machine.engine.begin_job();
+        }
+        let result = simulator.launch_watched(self.trace.kernel(index)?, &mut go_on)?;
         go_on(1.0);
         Ok(result)
     }
@@ -76,15 +81,16 @@ impl<'a> Launches<'a> {
         }
     }
 
-    /// Ends every launch soon, since a machine has panicked.
+    /// Ends every launch soon, since a simulator has panicked.
     pub fn abandon(&self) {
         self.fail(0, Error::Interrupted);
     }
 
-    /// The kernels that have finished, in order.
-    pub fn finish(self) -> Result<Vec<KernelResult>> {
+    /// The kernels that have finished, in order, and the earliest failure. None after it is kept.
+    pub fn finish(self) -> (Vec<KernelResult>, Option<Error>) {
         let State { mut results, failure, .. } = self.state.into_inner();
+        results.retain(|kernel| failure.as_ref().is_none_or(|(failed, _)| kernel.id <= *failed));
         results.sort_by_key(|kernel| kernel.id);
-        failure.map_or(Ok(results), |(_, error)| Err(error))
+        (results, failure.map(|(_, error)| error))
     }
 }

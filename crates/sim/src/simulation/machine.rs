@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::Options;
+use super::clock;
+use crate::Options;
 use crate::model::accounting::account;
 use crate::model::interconnect::Gpc;
 use crate::model::job::Job;
@@ -15,7 +16,7 @@ use crate::model::uncore::{Uncore, partitions};
 use crate::results::KernelResult;
 use warpclock_base::{Error, Result};
 use warpclock_engine::host::Placement;
-use warpclock_engine::{Cycle, Engine, Forecast, Running};
+use warpclock_engine::{Cycle, End, Engine, Forecast, NEVER};
 use warpclock_gpu::Gpu;
 use warpclock_gpu::layout::{AddressMap, Floorplan};
 use warpclock_trace::Kernel;
@@ -26,12 +27,18 @@ const REPORTED_WARPS: usize = 24;
 /// Roughly what one thread takes to simulate an instruction.
 pub(super) const INSTRUCTION_NS: u64 = 15;
 
-pub(super) struct Machine<'a, 'scope, 'env> {
-    gpu: &'a Gpu,
-    options: &'a Options,
-    plan: &'a Floorplan,
-    engine: &'a Engine<Sm, Uncore>,
-    pub running: &'a mut Running<'scope, 'env, Sm, Uncore>,
+/// The model's times have 40 bits. Beyond this one lies room for the longest single wait.
+const LAST_CYCLE: Cycle = NEVER - (1 << 36);
+/// Time starts again from 0 before a kernel that would start later than this.
+const LATEST_START: Cycle = 1 << 32;
+
+pub(super) struct Machine {
+    /// The GPU as described, and at the clock that it now runs at.
+    described: Gpu,
+    gpu: Gpu,
+    options: Options,
+    plan: Floorplan,
+    pub engine: Engine<Sm, Uncore>,
     now: Cycle,
     /// The lines that the host has copied since the last kernel.
     copies: Vec<Range<u64>>,
@@ -40,30 +47,21 @@ pub(super) struct Machine<'a, 'scope, 'env> {
     pub synchronisations: u64,
 }
 
-impl Machine<'_, '_, '_> {
-    pub fn operate<T>(
-        gpu: &Gpu,
-        options: &Options,
-        placement: Placement,
-        job: impl FnOnce(&mut Machine) -> T,
-    ) -> T {
-        let plan = &Floorplan::new(gpu);
-        let (sms, uncore) = partitions(gpu, plan);
-        let engine = &Engine::new(sms, uncore, placement);
-        engine.operate(|running| {
-            let (copies, launched) = Default::default();
-            job(&mut Machine {
-                gpu,
-                options,
-                plan,
-                engine,
-                running,
-                now: 0,
-                copies,
-                launched,
-                synchronisations: 0,
-            })
-        })
+impl Machine {
+    pub fn new(gpu: &Gpu, options: &Options, placement: Placement) -> Self {
+        let plan = Floorplan::new(gpu);
+        let (sms, uncore) = partitions(gpu, &plan);
+        Self {
+            described: gpu.clone(),
+            gpu: gpu.clone(),
+            options: options.clone(),
+            plan,
+            engine: Engine::new(sms, uncore, placement),
+            now: 0,
+            copies: Vec::new(),
+            launched: FxHashSet::default(),
+            synchronisations: 0,
+        }
     }
 
     /// A copy from the host, which passes through the L2.
@@ -75,40 +73,69 @@ impl Machine<'_, '_, '_> {
 
     /// Runs a kernel to its end. `go_on` is told the fraction done, and may stop it.
     pub fn launch(&mut self, kernel: Kernel, mut go_on: impl FnMut(f64) -> bool) -> Result<KernelResult> {
-        self.plan
-            .check_cluster(self.gpu, &kernel.launch)
-            .map_err(|cause| Error::file(&kernel.path, cause))?;
+        let fits = self.plan.check_cluster(&self.gpu, &kernel.launch);
+        fits.map_err(|cause| Error::file(&kernel.path, cause))?;
         let nanoseconds = kernel.launch.warp_instructions.saturating_mul(INSTRUCTION_NS);
-        self.running.expect(Forecast { nanoseconds, partitions: kernel.launch.blocks });
+        self.engine.expect(Forecast { nanoseconds, partitions: kernel.launch.blocks });
+        let clock_mhz = clock::choose(&self.described, &[&kernel]);
+        if clock_mhz != self.gpu.sm.clock_mhz || self.now > LATEST_START {
+            self.restart(clock_mhz);
+        }
         if self.options.cold {
-            self.reset();
+            self.flush();
         }
         let code_is_warm = !self.options.cold && !self.launched.insert(kernel.launch.name.clone());
-        let job = Arc::new(Job::new(kernel, self.gpu, self.options, self.now, code_is_warm)?);
+        let job = Arc::new(Job::new(kernel, &self.gpu, &self.options, self.now, code_is_warm)?);
         self.begin(&job);
-        let (engine, instructions) = (self.engine, job.program.kernel.launch.warp_instructions.max(1));
-        let outcome = self.running.run(self.now, job.window, || {
+        let kernel = &job.program.kernel;
+        let outcome = self.engine.run(self.now..LAST_CYCLE, job.window, |engine| {
             let mut issued = 0;
             engine.each_front(|sm| issued += sm.issued());
-            go_on((issued as f64 / instructions as f64).min(1.0))
+            go_on((issued as f64 / kernel.launch.warp_instructions.max(1) as f64).min(1.0))
         });
         self.synchronisations += outcome.synchronisations;
-        if !outcome.quiescent {
-            return Err(Error::Interrupted);
+        match outcome.end {
+            End::Quiescent => self.check_end(&job)?,
+            End::Limit => {
+                let (name, most) = (&kernel.launch.name, LAST_CYCLE - LATEST_START);
+                let cause = format!("kernel {name} runs for more than {most} cycles, the most that one can");
+                return Err(Error::file(&kernel.path, cause));
+            }
+            End::Paused | End::Stopped => return Err(Error::Interrupted),
         }
-        self.check_end(&job)?;
         let result = self.collect(&job);
-        self.now = outcome.end.max(job.start + result.cycles);
+        self.now = outcome.time.max(job.start + result.cycles);
         Ok(result)
     }
 
+    /// Starts time again from 0, at another clock perhaps. The caches keep what they hold.
+    fn restart(&mut self, clock_mhz: f64) {
+        self.gpu.sm.clock_mhz = clock_mhz;
+        let mut banks = 0..;
+        self.engine.each_back(|partition| {
+            if let Uncore::Bank(bank) = partition {
+                bank.restart(&self.gpu, &self.plan, banks.next().unwrap_or_default());
+            }
+        });
+        self.rewind();
+    }
+
     /// Leaves nothing of the earlier kernels, so that the next has the same result on any machine.
-    fn reset(&mut self) {
-        let mut gpcs = self.plan.gpcs.iter().map(|sms| Gpc::new(self.gpu, sms));
-        self.engine.each_back(|partition| match partition {
-            Uncore::Bank(bank) => bank.flush(),
-            Uncore::Gpc(gpc) => **gpc = gpcs.next().expect("the floor plan has every GPC"),
-            Uncore::Dispatcher(_) => {}
+    fn flush(&mut self) {
+        self.engine.each_back(|partition| {
+            if let Uncore::Bank(bank) = partition {
+                bank.flush();
+            }
+        });
+        self.rewind();
+    }
+
+    fn rewind(&mut self) {
+        let mut gpcs = self.plan.gpcs.iter().map(|sms| Gpc::new(&self.gpu, sms));
+        self.engine.each_back(|partition| {
+            if let Uncore::Gpc(gpc) = partition {
+                **gpc = gpcs.next().expect("the floor plan has every GPC");
+            }
         });
         self.now = 0;
     }
@@ -164,7 +191,7 @@ impl Machine<'_, '_, '_> {
     }
 
     fn collect(&self, job: &Job) -> KernelResult {
-        let (gpu, launch) = (self.gpu, &job.program.kernel.launch);
+        let (gpu, launch) = (&self.gpu, &job.program.kernel.launch);
         let mut tally = Tally::default();
         self.engine.each_local(|local| tally.absorb(std::mem::take(local)));
         let mut end = job.start;
@@ -174,12 +201,15 @@ impl Machine<'_, '_, '_> {
             end = end.max(exited).max(written.saturating_sub(2 * job.lookahead));
         });
         let overhead = (gpu.launch.kernel_ns * gpu.sm.clock_mhz / 1000.0).round() as Cycle;
+        let cycles = end - job.start + overhead;
         let mut result = KernelResult {
             name: launch.name.clone(),
             grid: launch.grid,
             block: launch.block,
             cluster_size: launch.cluster_size(),
-            cycles: end - job.start + overhead,
+            cycles,
+            clock_mhz: gpu.sm.clock_mhz,
+            duration_ns: cycles as f64 * 1000.0 / gpu.sm.clock_mhz,
             warp_instructions: launch.warp_instructions,
             thread_instructions: launch.thread_instructions,
             blocks_per_sm: job.occupancy.blocks,

@@ -89,6 +89,12 @@ impl Bank {
         self.horizon = 0;
     }
 
+    /// Forgets all times and takes on `gpu`'s clock. Its lines stay.
+    pub fn restart(&mut self, gpu: &Gpu, plan: &Floorplan, number: u32) {
+        let old = std::mem::replace(self, Self::new(gpu, plan, number));
+        self.slices.iter_mut().zip(old.slices).for_each(|(slice, old)| slice.lines = old.lines);
+    }
+
     /// Makes ready for a kernel.
     pub fn begin(&mut self, start: Cycle, detail: bool) {
         for slice in &mut self.slices {
