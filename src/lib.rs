@@ -36,7 +36,7 @@ pub use cli::{main, main_with};
 pub use warpclock_analysis::validate;
 pub use warpclock_base::{Error, Progress, Result, files};
 pub use warpclock_sim::{
-    Failure, Options, Simulator, mechanism, results, simulate, simulate_watched, try_simulate,
+    Observer, Options, Simulator, mechanism, results, simulate, simulate_observed, simulate_watched,
 };
 pub use warpclock_trace::isa;
 #[doc(inline)]

@@ -1,6 +1,6 @@
 //! One launch after another: their places in time, very long runs, and runs that fail part way.
 
-use warpclock::{Options, Progress, Simulator, import, simulate, try_simulate};
+use warpclock::{Options, Progress, Simulator, import, simulate, simulate_observed};
 
 use crate::bench::*;
 use crate::code::*;
@@ -50,9 +50,11 @@ fn a_run_that_fails_hands_back_the_kernels_before_the_failure() {
     let trace = import::open(scratch.trace("t", &kernels), &Default::default()).unwrap();
     for cold in [false, true] {
         let options = Options { cold, ..Options::default() };
-        let failure = try_simulate(&*trace, &gpu(""), &options, &Progress::default()).unwrap_err();
-        assert!(failure.error.to_string().contains("kernel-3.traceg: deadlock"), "{}", failure.error);
-        assert_eq!(Vec::from_iter(failure.finished.kernels.iter().map(|kernel| kernel.id)), [1, 2]);
-        assert!(failure.finished.interrupted);
+        let (run, failure) =
+            simulate_observed(&*trace, &gpu(""), &options, &Progress::default(), &|_| {}).unwrap();
+        let error = failure.unwrap().to_string();
+        assert!(error.contains("kernel-3.traceg: deadlock"), "{error}");
+        assert_eq!(Vec::from_iter(run.kernels.iter().map(|kernel| kernel.id)), [1, 2]);
+        assert!(run.interrupted);
     }
 }

@@ -8,4 +8,4 @@ mod simulation;
 
 pub use model::program;
 pub use options::Options;
-pub use simulation::{Failure, Simulator, simulate, simulate_watched, try_simulate};
+pub use simulation::{Observer, Simulator, simulate, simulate_observed, simulate_watched};

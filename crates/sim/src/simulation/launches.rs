@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use super::Simulator;
+use super::{Observer, Simulator};
 use crate::results::KernelResult;
 use warpclock_base::{Error, Progress, Result};
 use warpclock_trace::{Command, Trace};
@@ -14,6 +14,7 @@ pub(super) struct Launches<'a> {
     /// Their summed [`Trace::weight`].
     pub weight: f64,
     progress: &'a Progress,
+    finished: Observer<'a>,
     state: Mutex<State<'a>>,
 }
 
@@ -26,11 +27,16 @@ struct State<'a> {
 }
 
 impl<'a> Launches<'a> {
-    pub fn new(trace: &'a dyn Trace, chosen: &'a [usize], progress: &'a Progress) -> Self {
+    pub fn new(
+        trace: &'a dyn Trace,
+        chosen: &'a [usize],
+        progress: &'a Progress,
+        finished: Observer<'a>,
+    ) -> Self {
         let weight = chosen.iter().map(|&index| trace.weight(index) as f64).sum::<f64>().max(1.0);
         let state =
             State { commands: trace.commands().iter(), done: 0.0, results: Vec::new(), failure: None };
-        Self { trace, chosen, weight, progress, state: Mutex::new(state) }
+        Self { trace, chosen, weight, progress, finished, state: Mutex::new(state) }
     }
 
     /// Gives a simulator one command after another, until none is left or the run ends early.
@@ -44,7 +50,9 @@ impl<'a> Launches<'a> {
                     first |= cold;
                     match self.launch(simulator, index, &mut first) {
                         Ok(kernel) => {
-                            self.state.lock().results.push(KernelResult { id: index + 1, ..kernel })
+                            let mut kernel = KernelResult { id: index + 1, ..kernel };
+                            (self.finished)(&mut kernel);
+                            self.state.lock().results.push(kernel);
                         }
                         Err(Error::Interrupted) => return,
                         Err(error) => return self.fail(index, error),

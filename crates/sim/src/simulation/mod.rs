@@ -13,26 +13,14 @@ use self::launches::Launches;
 use self::machine::INSTRUCTION_NS;
 pub use self::simulator::Simulator;
 use crate::Options;
-use crate::results::RunResult;
+use crate::results::{KernelResult, RunResult};
 use warpclock_base::{Error, Progress, Result};
 use warpclock_engine::{Jobs, Recording};
 use warpclock_gpu::Gpu;
 use warpclock_trace::Trace;
 
-/// A run that failed, perhaps part way.
-#[derive(Debug)]
-pub struct Failure {
-    /// Why.
-    pub error: Error,
-    /// The kernels before the one that failed, marked as interrupted. There may be none.
-    pub finished: RunResult,
-}
-
-impl From<Error> for Box<Failure> {
-    fn from(error: Error) -> Self {
-        Self::new(Failure { error, finished: RunResult { interrupted: true, ..RunResult::default() } })
-    }
-}
+/// Is shown each launch as soon as it ends, in any order, and may take what is too large to keep.
+pub type Observer<'a> = &'a (dyn Fn(&mut KernelResult) + Sync);
 
 /// Simulates `trace` on `gpu`.
 pub fn simulate(trace: &dyn Trace, gpu: &Gpu, options: &Options) -> Result<RunResult> {
@@ -47,23 +35,26 @@ pub fn simulate_watched(
     options: &Options,
     progress: &Progress,
 ) -> Result<RunResult> {
-    try_simulate(trace, gpu, options, progress).map_err(|failure| failure.error)
+    let (result, failure) = simulate_observed(trace, gpu, options, progress, &|_| {})?;
+    failure.map_or(Ok(result), Err)
 }
 
-/// Like [`simulate_watched`], and a run that fails also returns the kernels that had finished.
-pub fn try_simulate(
+/// Like [`simulate_watched`], with an [`Observer`]. A run that fails part way returns the kernels before the
+/// failure, marked as interrupted, beside the error. What is found before any work is an `Err`.
+pub fn simulate_observed(
     trace: &dyn Trace,
     gpu: &Gpu,
     options: &Options,
     progress: &Progress,
-) -> std::result::Result<RunResult, Box<Failure>> {
+    finished: Observer,
+) -> Result<(RunResult, Option<Error>)> {
     let mut recording = None;
-    let mut result = pass(trace, gpu, options, progress, &mut recording)?;
+    let (mut result, failure) = pass(trace, gpu, options, progress, finished, &mut recording)?;
     if recording.is_some() {
-        result.host.seconds += pass(trace, gpu, options, progress, &mut recording)?.host.seconds;
+        result.host.seconds += pass(trace, gpu, options, progress, &|_| {}, &mut recording)?.0.host.seconds;
     }
     result.host.projection = recording.map(|recording| recording.projection);
-    Ok(result)
+    Ok((result, failure))
 }
 
 /// Simulates once. For a projection it makes a `recording`, or improves the one that it is given.
@@ -72,14 +63,15 @@ fn pass(
     gpu: &Gpu,
     options: &Options,
     progress: &Progress,
+    finished: Observer,
     recording: &mut Option<Recording>,
-) -> std::result::Result<RunResult, Box<Failure>> {
+) -> Result<(RunResult, Option<Error>)> {
     let began = Instant::now();
     gpu.validate()?;
     let chosen = options.choose(trace)?;
     let placement = options.placement()?;
     let (asked, most) = (placement.asked(), placement.threads());
-    let launches = Launches::new(trace, &chosen, progress);
+    let launches = Launches::new(trace, &chosen, progress, finished);
     // A kernel that starts with empty caches depends on no other.
     let count = if options.cold { chosen.len() } else { 1 };
     let jobs = Jobs { count, work: (launches.weight as u64).saturating_mul(INSTRUCTION_NS) };
@@ -108,8 +100,5 @@ fn pass(
         result.warp_instructions = result.warp_instructions.saturating_add(kernel.warp_instructions);
     }
     (result.host.threads, result.host.seconds) = (asked, began.elapsed().as_secs_f64());
-    match failure {
-        Some(error) => Err(Box::new(Failure { error, finished: result })),
-        None => Ok(result),
-    }
+    Ok((result, failure))
 }
