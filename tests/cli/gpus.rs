@@ -121,7 +121,7 @@ fn what_depends_on_a_key_follows_it() {
     assert_eq!(carveouts(256), [0, 8, 16, 32, 64, 100, 132, 164, 196, 228]);
     assert_eq!(carveouts(64), [0, 8, 16, 32]);
     assert_eq!(described(&scratch, "a100 --set sm.count=3").interconnect.gpcs, 3);
-    assert_eq!(described(&scratch, "a100 --set l2.slices=7").l2.partitions, 1);
+    assert_eq!(described(&scratch, "a100 --set l2.slices=1 --set l2.size_mib=1").l2.partitions, 1);
     assert!(!described(&scratch, "h100-sxm --set sm.count=66").validated);
 }
 

@@ -140,8 +140,8 @@ impl<'a> Draft<'a> {
         if !self.is_given("interconnect.gpcs") {
             gpu.interconnect.gpcs = gpu.interconnect.gpcs.min(gpu.sm.count);
         }
-        if !self.is_given("l2.partitions") && !gpu.l2.slices.is_multiple_of(gpu.l2.partitions) {
-            gpu.l2.partitions = 1;
+        if !self.is_given("l2.partitions") {
+            gpu.l2.partitions = gpu.l2.partitions.min(gpu.l2.slices);
         }
         gpu.fill_parameters();
         if !self.is_given("validated") && gpu != *self.base {

@@ -1,8 +1,8 @@
-//! Where things are on the chip: SMs in groups and GPCs, and addresses in slices and sets.
+//! Where things are on the chip: SMs in groups and GPCs, and the L1 that a launch leaves.
 
 use std::ops::Range;
 
-use super::cache::{Geometry, scramble, spread};
+use super::cache::Geometry;
 use crate::{Gpu, Occupancy};
 use warpclock_trace::Launch;
 use warpclock_trace::stream::LINE_BYTES;
@@ -87,58 +87,6 @@ impl Floorplan {
     /// The GPC of an SM.
     pub fn gpc_of(&self, sm: usize) -> usize {
         self.gpcs.partition_point(|sms| sms.end <= sm)
-    }
-}
-
-/// How addresses map onto the L2.
-///
-/// A *bank* is one slice in each partition, with the DRAM channels behind them. A line belongs to
-/// one bank, and its *home* is one of that bank's slices; the other may hold a copy.
-#[derive(Debug, Clone, Copy)]
-pub struct AddressMap {
-    /// Banks.
-    pub banks: u32,
-    /// Partitions: 1 or 2.
-    pub sides: u32,
-    /// The shape of one slice.
-    pub slice: Geometry,
-}
-
-impl AddressMap {
-    /// The map of a GPU.
-    pub fn new(gpu: &Gpu) -> Self {
-        let sides = gpu.l2.partitions.clamp(1, 2);
-        let banks = gpu.l2.slices.div_ceil(sides).max(1);
-        let lines = (gpu.l2.size_mib * f64::from(1 << 20)) as u64 / LINE_BYTES;
-        Self { banks, sides, slice: Geometry::new(lines / u64::from(banks * sides), gpu.l2.ways) }
-    }
-
-    /// The bank of a line. Pairs of lines travel together.
-    #[inline(always)]
-    pub fn bank_of(&self, line: u64) -> u32 {
-        spread(line >> 1, self.banks)
-    }
-
-    /// The set of a line, in either slice of its bank.
-    #[inline(always)]
-    pub fn set_of(&self, line: u64) -> u32 {
-        // Banks and sets are cut from one hash, so that together they are used as evenly as each.
-        let fine = spread(line >> 1, self.banks * self.slice.sets);
-        let set = fine - self.bank_of(line) * self.slice.sets + (line & 1) as u32;
-        if set < self.slice.sets { set } else { 0 }
-    }
-
-    /// The partition that is a line's home: the parity of address bits 12, 13, 15, 17 and 19, and of
-    /// a constant for each 2 MiB page.
-    #[inline(always)]
-    pub fn home_of(&self, line: u64) -> u32 {
-        ((line & 0x1560).count_ones() ^ (scramble(line >> 14) >> 63) as u32) & (self.sides - 1)
-    }
-
-    /// The partition that a GPC is wired to. As on the H100, half of the GPCs share it with the next.
-    #[inline(always)]
-    pub fn side_of(&self, gpc: usize) -> u32 {
-        (gpc ^ gpc >> 1) as u32 & (self.sides - 1)
     }
 }
 

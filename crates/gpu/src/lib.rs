@@ -10,6 +10,7 @@
 //! ```
 
 mod accel_sim;
+pub mod address;
 pub mod cache;
 mod description;
 mod edit;

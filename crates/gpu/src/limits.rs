@@ -26,6 +26,11 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("l2.size_mib", 0.001, 4096.0),
     ("l2.partitions", 1.0, 2.0),
     ("l2.slices", 1.0, 1024.0),
+    ("l2.interleave_bytes", 128.0, 1_048_576.0),
+    ("l2.partition_bits", 7.0, 47.0),
+    ("dram.channels", 1.0, 1024.0),
+    ("dram.banks", 1.0, 256.0),
+    ("dram.row_bytes", 128.0, 1_048_576.0),
     ("launch.block_interval", 0.0, 100_000.0),
     ("launch.kernel_ns", 0.0, 1e7),
     // A run of instructions keeps these in few bits.
@@ -92,6 +97,7 @@ pub(super) fn not_among(key: &str, word: &str, choices: &[&str]) -> String {
 pub(super) fn check_together(gpu: &Gpu) -> Result<(), String> {
     let Gpu { sm, l1, l2, interconnect, .. } = gpu;
     let smallest_l2_mib = f64::from(l2.slices) * f64::from(l2.ways) * LINE_BYTES / f64::from(1 << 20);
+    let sizes = [("l2.interleave_bytes", l2.interleave_bytes), ("l2.page_kib", l2.page_kib)];
     let fault = if l1.carveouts_kib.is_empty() || !l1.carveouts_kib.is_sorted_by(|a, b| a < b) {
         format!(
             "`l1.carveouts_kib` must ascend from a size below `l1.size_kib`, and is {:?}",
@@ -103,8 +109,10 @@ pub(super) fn check_together(gpu: &Gpu) -> Result<(), String> {
         format!("`sm.count` times `l1.size_kib` must be at most {MAX_TOTAL_L1_KIB}")
     } else if interconnect.gpcs > sm.count {
         format!("`interconnect.gpcs` is {}, more than the `sm.count` of {}", interconnect.gpcs, sm.count)
-    } else if !l2.slices.is_multiple_of(l2.partitions) {
-        format!("`l2.slices` is {}, which {} `l2.partitions` cannot share evenly", l2.slices, l2.partitions)
+    } else if l2.slices < l2.partitions {
+        format!("`l2.slices` is {}, which {} `l2.partitions` cannot share", l2.slices, l2.partitions)
+    } else if let Some((key, size)) = sizes.into_iter().find(|(_, size)| !size.is_power_of_two()) {
+        format!("`{key}` must be a power of two, not {size}")
     } else if l2.size_mib < smallest_l2_mib {
         format!(
             "`l2.size_mib` must be at least {smallest_l2_mib}, to give each of `l2.slices` one set of `l2.ways`"

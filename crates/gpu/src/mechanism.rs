@@ -19,8 +19,14 @@ pub(crate) const SECTION: &str = "mechanism";
 /// A key that chooses a mechanism, its value in a description, and the names that are built in.
 type Choice = (&'static str, fn(&Gpu) -> &str, &'static [&'static str]);
 
-const CHOICES: &[Choice] =
-    &[("sm.scheduler", |gpu| &gpu.sm.scheduler, &["youngest", "highest-slot", "oldest", "round-robin"])];
+const CHOICES: &[Choice] = &[
+    ("sm.scheduler", |gpu| &gpu.sm.scheduler, &["youngest", "highest-slot", "oldest", "round-robin"]),
+    ("l1.policy", |gpu| &gpu.l1.policy, &["lru"]),
+    ("l1.prefetcher", |gpu| &gpu.l1.prefetcher, &["none"]),
+    ("l2.policy", |gpu| &gpu.l2.policy, &["lru"]),
+    ("l2.prefetcher", |gpu| &gpu.l2.prefetcher, &["none"]),
+    ("l2.address_map", |gpu| &gpu.l2.address_map, &["hashed"]),
+];
 
 static REGISTERED: RwLock<Vec<&'static Mechanism>> = RwLock::new(Vec::new());
 

@@ -3,8 +3,9 @@
 use super::deal::Deal;
 use super::program::Program;
 use warpclock_base::{Error, Progress, Result};
+use warpclock_gpu::address::MemoryMap;
 use warpclock_gpu::cache::{Geometry, scramble};
-use warpclock_gpu::layout::{AddressMap, Floorplan, l1_geometry};
+use warpclock_gpu::layout::{Floorplan, l1_geometry};
 use warpclock_gpu::{Gpu, Occupancy};
 use warpclock_trace::Kernel;
 
@@ -16,7 +17,7 @@ pub(super) struct Context<'a> {
     pub plan: Floorplan,
     pub occupancy: Occupancy,
     pub l1: Geometry,
-    pub map: AddressMap,
+    pub map: MemoryMap,
     pub program: Program,
     pub deal: Deal,
     pub latency: Latencies,
@@ -41,10 +42,10 @@ impl<'a> Context<'a> {
     pub fn new(kernel: &'a Kernel, gpu: &'a Gpu, progress: &'a Progress) -> Result<Self> {
         let occupancy = gpu.occupancy(&kernel.launch).map_err(Error::invalid)?;
         let plan = Floorplan::new(gpu);
-        let map = AddressMap::new(gpu);
+        let map = MemoryMap::new(gpu);
         let l2_cycles = |cycles: u32| (f64::from(cycles) * gpu.sm.clock_mhz / gpu.l2.clock_mhz) as u64;
         let near = u64::from(gpu.l1.latency + gpu.interconnect.latency) + l2_cycles(gpu.l2.latency);
-        let far = l2_cycles(gpu.l2.far_latency * (map.sides - 1));
+        let far = l2_cycles(gpu.l2.far_latency * (map.shape.sides - 1));
         let dram = (gpu.dram.latency_ns * gpu.sm.clock_mhz / 1000.0) as u64;
         let (typical, spread) = (near + (far + dram) / 2, l2_cycles(gpu.l2.latency_spread) / 2);
         let latency = Latencies { near, far, dram, typical, spread };

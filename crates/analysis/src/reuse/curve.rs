@@ -43,7 +43,7 @@ impl<'a> View<'a> {
         sites.iter().for_each(|(_, estimate)| sum.add(estimate));
         let map = &context.map;
         let (geometry, arrays) =
-            if number == 1 { (context.l1, 1) } else { (map.slice, map.banks * map.sides) };
+            if number == 1 { (context.l1, 1) } else { (map.shape.slice, map.shape.slices) };
         let line_kib = (u64::from(arrays) * LINE_BYTES) as f64 / 1024.0;
         Self { context, number, sites, sum, findings, geometry, line_kib }
     }

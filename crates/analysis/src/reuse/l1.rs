@@ -4,8 +4,9 @@ use super::context::{Context, Noise, Request, Sectors, Tally};
 use super::deal::Seat;
 use super::probe::{Findings, Probe, Scope, Touch};
 use super::program::Effect;
-use warpclock_gpu::cache::Cache;
-use warpclock_gpu::layout::{AddressMap, count};
+use warpclock_gpu::address::MemoryMap;
+use warpclock_gpu::cache::{Access, Cache, Outcome};
+use warpclock_gpu::layout::count;
 use warpclock_trace::isa::{Caching, Transfer};
 use warpclock_trace::stream::{Line, Region, SECTOR_BYTES, WarpStream};
 
@@ -99,7 +100,7 @@ impl L1 {
     }
 
     pub fn invalidate(&mut self) {
-        self.cache.reset(self.cache.geometry());
+        self.cache.reset(self.cache.tags.geometry());
         self.cache.open();
         if self.findings.is_some() {
             self.probe.empty();
@@ -168,9 +169,7 @@ impl L1 {
         let mut arrival = if pending == 0 { 0 } else { held.arrival() };
         if missed != 0 {
             arrival = arrival.max(self.fetch(context, site, line.number, missed));
-            if let Some(tag) = self.cache.at(index) {
-                tag.sectors.fetch(missed, self.clock, arrival);
-            }
+            self.cache.at(index).sectors.fetch(missed, self.clock, arrival);
         }
         arrival
     }
@@ -185,17 +184,15 @@ impl L1 {
         [read, fill]: [u8; 2],
         promote: bool,
     ) -> (Sectors, usize) {
-        let place = self.cache.find(context.l1.set_of(line), line);
-        let index = self.cache.index(place);
-        let tag = self.cache.claim(place, promote);
-        let held = if place.present { tag.sectors } else { Sectors::default() };
-        *tag = Tag { sectors: held };
+        let access = Access { evict_first: !promote, ..Access::of(line) };
+        let (tag, outcome, index) = self.cache.access(context.l1.set_of(line), access);
+        let (held, present) = (tag.sectors, outcome == Outcome::Present);
         tag.sectors.write(fill);
         if self.findings.is_some() {
             self.watch(
                 context,
                 site,
-                Touch { line, read, missed: read & !held.valid(), early: 0, fill, present: place.present },
+                Touch { line, read, missed: read & !held.valid(), early: 0, fill, present },
             );
         }
         (held, index)
@@ -221,8 +218,8 @@ impl L1 {
     }
 
     #[inline(always)]
-    fn record(&mut self, map: &AddressMap, site: u32, line: u64, masks: u8) {
-        let bank = map.bank_of(line);
+    fn record(&mut self, map: &MemoryMap, site: u32, line: u64, masks: u8) {
+        let bank = map.pair_of(line);
         if bank < self.banks {
             self.log.push(Request { time: self.clock, line, site, bank: bank as u16, gpc: self.gpc, masks });
         }

@@ -4,8 +4,9 @@ use super::context::{Context, Request, Sectors, Tally};
 use super::histogram::Histogram;
 use super::probe::{Findings, Probe, Scope, Touch};
 use super::program::Effect;
-use warpclock_gpu::cache::Cache;
-use warpclock_gpu::layout::{AddressMap, count, granules};
+use warpclock_gpu::address::MemoryMap;
+use warpclock_gpu::cache::{Access, Cache, Outcome};
+use warpclock_gpu::layout::{count, granules};
 use warpclock_trace::isa::Transfer;
 
 /// Reads of one line, from different GPCs, that can be waiting for company at once.
@@ -74,10 +75,10 @@ pub(super) struct Bank {
 
 impl Bank {
     /// Empties the bank.
-    pub fn reset(&mut self, map: &AddressMap, scope: Scope) {
+    pub fn reset(&mut self, map: &MemoryMap, scope: Scope) {
         for slice in &mut self.slices {
-            slice.cache.reset(map.slice);
-            slice.probe.reset(map.slice, scope);
+            slice.cache.reset(map.shape.slice);
+            slice.probe.reset(map.shape.slice, scope);
         }
     }
 
@@ -87,22 +88,21 @@ impl Bank {
     }
 
     /// Writes a line that the host copies in.
-    pub fn copy(&mut self, map: &AddressMap, line: u64) {
-        self.write(map, line, 15, map.home_of(line) as usize);
+    pub fn copy(&mut self, map: &MemoryMap, line: u64) {
+        self.write(map, line, 15, map.locate(line).home as usize);
     }
 
     /// Writes at a line's home. Its copy is written too if that is the way `from` the SM, else dropped.
-    fn write(&mut self, map: &AddressMap, line: u64, masks: u8, from: usize) {
-        let (home, sectors) = (map.home_of(line) as usize, masks & 15);
+    fn write(&mut self, map: &MemoryMap, line: u64, masks: u8, from: usize) {
+        let (home, sectors) = (map.locate(line).home as usize, masks & 15);
         self.slices[home].write(map, line, masks);
         let copy = &mut self.slices[1 - home];
         if from != home {
             copy.write(map, line, masks);
-        } else if copy.probe.forget(line, sectors, set_of(map, line)) {
-            let place = copy.cache.find(map.set_of(line), line);
-            if place.present {
-                copy.cache.claim(place, false).sectors.forget(sectors);
-            }
+        } else if copy.probe.forget(line, sectors, set_of(map, line))
+            && let Some(tag) = copy.cache.find(map.locate(line).set, line)
+        {
+            tag.sectors.forget(sectors);
         }
     }
 
@@ -114,7 +114,7 @@ impl Bank {
             request.time += self.epoch;
             self.latest = request.time;
             let (map, line) = (&context.map, request.line);
-            let (near, home) = (map.side_of(request.gpc.into()) as usize, map.home_of(line) as usize);
+            let (near, home) = (map.side_of(request.gpc.into()) as usize, map.locate(line).home as usize);
             match context.program.sites[request.site as usize].effect {
                 Effect::Load(_) | Effect::Bulk(Transfer::Load | Transfer::Prefetch) => {
                     self.read(context, request, [near, home], seen);
@@ -137,7 +137,7 @@ impl Bank {
         let (slice, other) = if near == 0 { (first, second) } else { (second, first) };
         let (tag, present) = claim(&mut slice.cache, map, line);
 
-        let flight = &mut tag.flights[usize::from(gpc) / map.sides as usize % OPEN_READS];
+        let flight = &mut tag.flights[usize::from(gpc) / map.shape.sides as usize % OPEN_READS];
         let in_flight = flight.arrival.wrapping_sub(time as u32) as i32 > 0;
         if flight.room > 0 && in_flight && flight.gpc == gpc && sectors == flight.sectors {
             flight.room -= 1;
@@ -199,24 +199,20 @@ fn fetched(sectors: u8, prefetch_sectors: u8) -> u8 {
 }
 
 /// A line's set in a slice of any shape.
-fn set_of(map: &AddressMap, line: u64) -> impl Fn(warpclock_gpu::cache::Geometry) -> u32 {
-    move |slice| AddressMap { slice, ..*map }.set_of(line)
+fn set_of(map: &MemoryMap, line: u64) -> impl Fn(warpclock_gpu::cache::Geometry) -> u32 {
+    move |slice| map.locate_in(line, slice).set
 }
 
 /// Makes a line the most recent of its set. Returns its tag, and whether it was there.
 #[inline]
-fn claim<'a>(cache: &'a mut Cache<Tag>, map: &AddressMap, line: u64) -> (&'a mut Tag, bool) {
+fn claim<'a>(cache: &'a mut Cache<Tag>, map: &MemoryMap, line: u64) -> (&'a mut Tag, bool) {
     cache.open();
-    let place = cache.find(map.set_of(line), line);
-    let tag = cache.claim(place, true);
-    if !place.present {
-        *tag = Tag::default();
-    }
-    (tag, place.present)
+    let (tag, outcome, _) = cache.access(map.locate(line).set, Access::of(line));
+    (tag, outcome == Outcome::Present)
 }
 
 impl Slice {
-    fn write(&mut self, map: &AddressMap, line: u64, masks: u8) {
+    fn write(&mut self, map: &MemoryMap, line: u64, masks: u8) {
         let (tag, present) = claim(&mut self.cache, map, line);
         // As in the simulator, a second write to part of a sector is taken to complete it.
         let fill = masks & 15 & (!(masks >> 4) | tag.begun);

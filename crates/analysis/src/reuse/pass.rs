@@ -163,11 +163,11 @@ impl Machine {
 
     /// Runs the first SM a little way, to learn how much traffic the L2 will get.
     fn choose_banks(&mut self, context: &Context, pilot: &mut Job, scale: f64) -> Result<u32> {
-        let available = self.followed.unwrap_or(context.map.banks);
+        let available = self.followed.unwrap_or(context.map.shape.pairs());
         let requests = pilot.advance(context, &mut self.workers[0], available, PILOT_REQUESTS)?;
-        let logged = pilot.log.len() as f64 * f64::from(context.map.banks) / f64::from(available);
+        let logged = pilot.log.len() as f64 * f64::from(context.map.shape.pairs()) / f64::from(available);
         let expected = logged * context.program.requests as f64 / requests.max(1) as f64;
-        let banks = self.sampling.banks(context.map.banks, expected * scale).min(available);
+        let banks = self.sampling.banks(context.map.shape.pairs(), expected * scale).min(available);
         pilot.log.retain(|request| u32::from(request.bank) < banks);
         Ok(banks)
     }
@@ -177,17 +177,18 @@ impl Machine {
         self.banks.resize_with(self.banks.len().max(banks as usize), Bank::default);
         if self.followed.replace(banks).is_none() {
             for (number, bank) in (0..banks).zip(&mut self.banks) {
-                bank.reset(map, self.sampling.bank_scope(number, map.banks));
+                bank.reset(map, self.sampling.bank_scope(number, map.shape.pairs()));
             }
         }
-        let mut room =
-            COPIED_SIZES * u64::from(map.banks * map.sides) * u64::from(map.slice.sets * map.slice.ways);
+        let mut room = COPIED_SIZES
+            * u64::from(map.shape.slices)
+            * u64::from(map.shape.slice.sets * map.shape.slice.ways);
         for lines in self.copies.iter_mut().rev() {
             lines.start = lines.start.max(lines.end.saturating_sub(room));
             room -= lines.end - lines.start;
         }
         for line in self.copies.drain(..).flatten() {
-            let bank = map.bank_of(line);
+            let bank = map.pair_of(line);
             if bank < banks {
                 self.banks[bank as usize].copy(map, line);
             }

@@ -2,7 +2,7 @@
 
 use super::histogram::Histogram;
 use super::stack::{NEVER, Stack};
-use warpclock_gpu::cache::{Cache, Geometry};
+use warpclock_gpu::cache::{Access, Cache, Geometry};
 use warpclock_gpu::layout::count;
 
 /// The associativities that are tried.
@@ -172,10 +172,8 @@ impl Probe {
         let known = self.stack.forget(line, sectors);
         for shadow in self.shadows.iter_mut().filter(|_| known) {
             let set = set_of(shadow.whole).wrapping_sub(shadow.first);
-            if let Some(place) =
-                (set < shadow.sets).then(|| shadow.cache.find(set, line)).filter(|place| place.present)
-            {
-                shadow.cache.claim(place, false).valid &= !sectors;
+            if let Some(tag) = shadow.cache.find(set, line) {
+                tag.valid &= !sectors;
             }
         }
         known
@@ -232,9 +230,8 @@ impl Shadow {
     /// Returns the sectors that missed.
     fn access(&mut self, set: u32, touch: Touch) -> u8 {
         self.cache.open();
-        let place = self.cache.find(set, touch.line);
-        let tag = self.cache.claim(place, true);
-        let valid = if place.present { tag.valid } else { 0 };
+        let (tag, ..) = self.cache.access(set, Access::of(touch.line));
+        let valid = tag.valid;
         *tag = Tag { valid: valid | touch.fill };
         touch.read & !valid
     }

@@ -74,7 +74,7 @@ pub(super) fn summarise(
             read_hits: l2.sum.sectors - l2.sum.missed,
             merged_sectors: asked - l2.sum.sectors,
             dram_sectors: scaled(sent, pass.l2.dram_sectors as f64, arrived),
-            level: l2.level(f64::from(pass.banks) / f64::from(context.map.banks)),
+            level: l2.level(f64::from(pass.banks) / f64::from(context.map.shape.pairs())),
             dram_curve: l2.curve(&dram),
         },
         advice,

@@ -89,6 +89,10 @@ sections! {
         pub reserved_bytes: u32,
         /// Lines in a set.
         pub ways: u32,
+        /// The cache policy, by name.
+        pub policy: String,
+        /// The prefetcher, by name.
+        pub prefetcher: String,
         /// A global load that hits.
         pub latency: u32,
         /// A shared load without conflicts.

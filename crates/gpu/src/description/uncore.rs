@@ -56,6 +56,18 @@ sections! {
         pub slices: u32,
         /// Lines in a set.
         pub ways: u32,
+        /// The cache policy, by name.
+        pub policy: String,
+        /// The prefetcher, by name.
+        pub prefetcher: String,
+        /// The map from addresses to slices, sets, channels, banks and rows, by name.
+        pub address_map: String,
+        /// In the built-in map, consecutive bytes that share a slice.
+        pub interleave_bytes: u32,
+        /// In the built-in map, the address bits whose parity chooses the partition.
+        pub partition_bits: Vec<u32>,
+        /// In the built-in map, the pages that each add a constant to that parity.
+        pub page_kib: u32,
         /// The part of the nearest hit that runs on the L2 clock.
         pub latency: u32,
         /// What the farthest slice of a partition adds.
@@ -82,6 +94,12 @@ sections! {
     pub struct Dram {
         /// Peak bandwidth.
         pub bandwidth_gb_s: f64,
+        /// Channels, which share that bandwidth.
+        pub channels: u32,
+        /// Banks in a channel.
+        pub banks: u32,
+        /// The size of a row.
+        pub row_bytes: u32,
         /// What a miss adds to an L2 hit, in an open row.
         pub latency_ns: f64,
         /// What opening a row adds.

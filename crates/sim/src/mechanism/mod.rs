@@ -2,4 +2,6 @@
 //!
 //! Each instance belongs to one partition of the chip, so results stay the same on any number of threads.
 
+pub use warpclock_gpu::address::{AddressMap, DramAddress, Hashed, MemoryShape};
+pub use warpclock_gpu::cache::{Access, CachePolicy, Geometry, Lru, Prefetcher, Prefetches, Ways};
 pub use warpclock_gpu::mechanism::{Counters, Kind, Mechanism, Setup};

@@ -6,8 +6,9 @@ use super::program::{Head, Program};
 use crate::Options;
 use warpclock_base::{Error, Result};
 use warpclock_engine::Cycle;
+use warpclock_gpu::address::MemoryMap;
 use warpclock_gpu::cache::Geometry;
-use warpclock_gpu::layout::{AddressMap, l1_geometry};
+use warpclock_gpu::layout::l1_geometry;
 use warpclock_gpu::{Gpu, Occupancy};
 use warpclock_trace::Kernel;
 use warpclock_trace::stream::SECTOR_BYTES;
@@ -20,7 +21,7 @@ pub(crate) struct Job {
     pub gpu: Gpu,
     pub program: Program,
     pub occupancy: Occupancy,
-    pub map: AddressMap,
+    pub map: MemoryMap,
     pub l1: Geometry,
     pub warps_per_block: usize,
     pub cluster_size: usize,
@@ -76,7 +77,7 @@ impl Job {
         Ok(Self {
             gpu: gpu.clone(),
             occupancy,
-            map: AddressMap::new(gpu),
+            map: MemoryMap::new(gpu),
             l1: l1_geometry(gpu, &occupancy),
             warps_per_block,
             cluster_size,

@@ -1,10 +1,4 @@
-//! Ports, cache tags, the address map, the dispatcher and run formation.
-
-use std::collections::VecDeque;
-
-use proptest::collection::vec;
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+//! Ports, the dispatcher and run formation.
 
 use super::cause::Cause;
 use super::coarse::Port;
@@ -14,8 +8,7 @@ use super::program::{Head, Program, resolution_of, stall_of};
 use super::time::Stamp;
 use warpclock_engine::{Cycle, Outbox, Window};
 use warpclock_gpu::Gpu;
-use warpclock_gpu::cache::{Geometry, MAX_WAYS, Tags};
-use warpclock_gpu::layout::{AddressMap, Floorplan};
+use warpclock_gpu::layout::Floorplan;
 
 /// The H100, with settings such as `sm.count=2 l1.ways=1`.
 pub(super) fn h100(changes: &str) -> Gpu {
@@ -38,57 +31,6 @@ fn the_later_stamp_carries_the_blame() {
     assert_eq!((stamp.time(), stamp.cause(), stamp.run()), (100, Cause::Dram as usize, 900));
     stamp.raise(Stamp::new(101, Cause::L1).by(3));
     assert_eq!(stamp.at(7), Stamp::new(7, Cause::L1).by(3));
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-    })]
-
-    #[test]
-    fn tags_behave_as_a_list_in_order_of_use(
-        sets in 1..4u32,
-        ways in 1..=MAX_WAYS,
-        accesses in vec((1..120u64, prop::bool::weighted(0.8), any::<u8>()), 0..600),
-    ) {
-        let (geometry, mut tags) = (Geometry { sets, ways: ways as u32 }, Tags::default());
-        tags.reset(geometry);
-        tags.open();
-        // Each set's lines and their flags, from the next victim on.
-        let mut lists = vec![VecDeque::<(u64, u8)>::new(); sets as usize];
-        for (line, promote, flags) in accesses {
-            let set = geometry.set_of(line);
-            let list = &mut lists[set as usize];
-            let found = list.iter().position(|entry| entry.0 == line);
-            let leaving = found.or((list.len() == ways).then_some(0));
-            let old = leaving.and_then(|position| list.remove(position)).unwrap_or_default();
-            list.insert(leaving.filter(|_| !promote).unwrap_or(list.len()), (line, flags));
-
-            let place = tags.find(set, line);
-            let (mut way, victim) = tags.claim(place, promote);
-            let (kept, lost) = if found.is_some() { (old.1, (0, 0)) } else { (0, old) };
-            prop_assert_eq!(place.present, found.is_some());
-            prop_assert_eq!((way.flags(), way.data()), (kept, u32::from(kept) << 8));
-            prop_assert_eq!((u64::from(victim.tag), victim.flags), lost);
-            way.set_flags(flags);
-            way.set_data(u32::from(flags) << 8);
-        }
-    }
-}
-
-#[test]
-fn any_count_of_slices_is_used_evenly_at_any_stride() {
-    for slices in [2, 6, 80, 144] {
-        let map = AddressMap::new(&h100(&format!("l2.partitions=2 l2.slices={slices}")));
-        for stride in [1, 2, 32, 1024, 1 << 14] {
-            let mut counts = vec![0; slices];
-            for line in (0..400 * slices as u64).map(|index| (1 << 39) + index * stride) {
-                assert!(map.set_of(line) < map.slice.sets);
-                counts[(2 * map.bank_of(line) + map.home_of(line)) as usize] += 1;
-            }
-            assert!(counts.iter().all(|count| (300..500).contains(count)), "stride {stride}: {counts:?}");
-        }
-    }
 }
 
 /// The blocks that a dispatcher starts after `endings`, in order: each one's SM and time.

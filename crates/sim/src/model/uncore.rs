@@ -8,7 +8,8 @@ use super::sm::{Address, Sm};
 use warpclock_base::hints::prefetch_slice;
 use warpclock_engine::{Cycle, Outbox, Partition, Window};
 use warpclock_gpu::Gpu;
-use warpclock_gpu::layout::{AddressMap, Floorplan};
+use warpclock_gpu::address::MemoryMap;
+use warpclock_gpu::layout::Floorplan;
 
 #[derive(Debug)]
 pub(crate) enum Uncore {
@@ -19,7 +20,7 @@ pub(crate) enum Uncore {
 
 /// Cuts a GPU into its partitions.
 pub(crate) fn partitions(gpu: &Gpu, plan: &Floorplan) -> (Vec<Sm>, Vec<Uncore>) {
-    let banks = AddressMap::new(gpu).banks;
+    let banks = MemoryMap::new(gpu).shape.groups();
     let mut back: Vec<_> =
         (0..banks).map(|bank| Uncore::Bank(Box::new(Bank::new(gpu, plan, bank)))).collect();
     back.extend(plan.gpcs.iter().map(|sms| Uncore::Gpc(Box::new(Gpc::new(gpu, sms)))));

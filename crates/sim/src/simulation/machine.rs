@@ -18,7 +18,8 @@ use warpclock_base::{Error, Result};
 use warpclock_engine::host::Placement;
 use warpclock_engine::{Cycle, End, Engine, Forecast, NEVER};
 use warpclock_gpu::Gpu;
-use warpclock_gpu::layout::{AddressMap, Floorplan};
+use warpclock_gpu::address::MemoryMap;
+use warpclock_gpu::layout::Floorplan;
 use warpclock_trace::Kernel;
 use warpclock_trace::stream::LINE_BYTES;
 
@@ -158,11 +159,11 @@ impl Machine {
     }
 
     /// For each bank, the lines of the latest copies, as many as the L2 could still hold.
-    fn copied_lines(&mut self, map: &AddressMap) -> Vec<Vec<u64>> {
-        let capacity = (map.banks * map.sides) as usize * (map.slice.sets * map.slice.ways) as usize;
-        let mut banks = vec![Vec::new(); map.banks as usize];
+    fn copied_lines(&mut self, map: &MemoryMap) -> Vec<Vec<u64>> {
+        let capacity = (map.shape.slices) as usize * (map.shape.slice.sets * map.shape.slice.ways) as usize;
+        let mut banks = vec![Vec::new(); map.shape.groups() as usize];
         for line in self.copies.drain(..).flatten().rev().take(capacity) {
-            banks[map.bank_of(line) as usize].push(line);
+            banks[map.group_of(line) as usize].push(line);
         }
         banks.iter_mut().for_each(|lines| lines.reverse());
         banks

@@ -12,7 +12,6 @@ use crate::model::coarse::{Ticks, cycles, ticks};
 use crate::model::message::{LineRequest, Verb};
 use crate::model::time::Stamp;
 use warpclock_engine::Cycle;
-use warpclock_gpu::cache::Tag;
 use warpclock_gpu::layout::{count, granules};
 
 /// A request's progress: the latest of its turns at the resources, and the time to add to that.
@@ -60,7 +59,6 @@ impl Bank {
         let at = Address {
             line,
             set: location.set,
-            tag: location.tag,
             near: usize::from(route.side & 1),
             home: usize::from(location.home & 1),
             sectors: request.target as u8 & 15,
@@ -97,7 +95,7 @@ impl Bank {
     fn read(&mut self, at: Address, ahead: bool, now: Ticks, trip: &mut Trip) {
         let (costs, [near, far]) = (&self.costs, pair(&mut self.slices, at.near));
         trip.wait(near.port.reserve(now, costs.access[count(at.sectors) as usize]));
-        let (mut line, dram, _, evicted) = near.admit(at.set, at.tag, now);
+        let (mut line, dram, _, evicted) = near.admit(at.set, at.line, now);
         let missing = at.sectors & !line.valid();
         self.traffic.read_sectors += count(at.sectors);
         let arrival = line.arrival(at.sectors, now, trip.horizon);
@@ -118,7 +116,7 @@ impl Bank {
         self.traffic.fabric_sectors += copied;
         trip.wait(far.port.reserve(now, costs.access[copied as usize]));
         trip.wait(far.link.reserve(now, copied * costs.link_sector));
-        let (mut original, dram, ..) = far.admit(at.set, at.tag, now);
+        let (mut original, dram, ..) = far.admit(at.set, at.line, now);
         original.mark_copied();
         trip.join(original.arrival(wanted, now, trip.horizon), costs.far_latency / 2);
         trip.latency += costs.far_latency / 2;
@@ -137,7 +135,7 @@ impl Bank {
         let mut present = None;
         if at.near != at.home {
             self.cross(at, cost, now, trip);
-            let (mut copy, _, was_there, _) = self.slices[at.near].admit(at.set, at.tag, now);
+            let (mut copy, _, was_there, _) = self.slices[at.near].admit(at.set, at.line, now);
             copy.mark(at.sectors & !partial, 0);
             present = Some(was_there);
         }
@@ -198,7 +196,7 @@ impl Bank {
         let (line, sectors) = std::mem::replace(&mut home.last_write, (at.line, at.sectors));
         let repeated = line == at.line && sectors & at.sectors != 0;
         trip.wait(home.port.reserve(now, if repeated { cost.max(repeat) } else { cost }));
-        let (line, dram, present, evicted) = home.admit(at.set, at.tag, now);
+        let (line, dram, present, evicted) = home.admit(at.set, at.line, now);
         trip.wait(evicted.saturating_sub(self.costs.write_buffer));
         (line, dram, present)
     }
@@ -209,7 +207,6 @@ impl Bank {
 struct Address {
     line: u64,
     set: u32,
-    tag: Tag,
     near: usize,
     home: usize,
     sectors: u8,

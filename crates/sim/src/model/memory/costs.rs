@@ -3,8 +3,9 @@
 use crate::model::coarse::{Ticks, cycles, span, ticks};
 use warpclock_engine::Cycle;
 use warpclock_gpu::Gpu;
+use warpclock_gpu::address::MemoryMap;
 use warpclock_gpu::cache::scramble;
-use warpclock_gpu::layout::{AddressMap, Floorplan};
+use warpclock_gpu::layout::Floorplan;
 use warpclock_trace::stream::SECTOR_BYTES;
 
 /// The time from a load's issue to its result, for a hit in the nearest slice.
@@ -43,7 +44,7 @@ pub(super) struct Route {
 }
 
 impl Costs {
-    pub fn new(gpu: &Gpu, map: &AddressMap) -> Self {
+    pub fn new(gpu: &Gpu, map: &MemoryMap) -> Self {
         let l2 = &gpu.l2;
         let sector = SECTOR_BYTES as f64;
         Self {
@@ -53,7 +54,7 @@ impl Costs {
             atomic_sector: l2_span(gpu, l2.atomic_interval),
             repeat: [l2.repeated_atomic_interval, l2.repeated_write_interval]
                 .map(|cycles| l2_span(gpu, cycles)),
-            link_sector: l2_span(gpu, sector * f64::from(map.banks) / l2.fabric_bytes),
+            link_sector: l2_span(gpu, sector * f64::from(map.shape.groups()) / l2.fabric_bytes),
             far_latency: l2_span(gpu, l2.far_latency.into()),
             write_buffer: l2_span(gpu, l2.latency.into()),
             followers: gpu.interconnect.merged_reads.clamp(1, 255) as u8 - 1,
@@ -63,7 +64,7 @@ impl Costs {
 }
 
 /// Each SM's way to one bank.
-pub(super) fn routes(gpu: &Gpu, plan: &Floorplan, map: &AddressMap, number: u32) -> Vec<Route> {
+pub(super) fn routes(gpu: &Gpu, plan: &Floorplan, map: &MemoryMap, number: u32) -> Vec<Route> {
     let l2 = &gpu.l2;
     let [slice_spread, sm_spread] =
         [l2.latency_spread, l2.sm_spread].map(|cycles| l2_span(gpu, cycles.into()));

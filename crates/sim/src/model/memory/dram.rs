@@ -4,8 +4,8 @@
 use crate::model::coarse::{Port, Ticks, span};
 use crate::results::DramTraffic;
 use warpclock_gpu::Gpu;
+use warpclock_gpu::address::MemoryMap;
 use warpclock_gpu::cache::scramble;
-use warpclock_gpu::layout::AddressMap;
 use warpclock_gpu::layout::REFRESH_PERIOD_NS;
 use warpclock_trace::stream::SECTOR_BYTES;
 
@@ -45,8 +45,8 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    pub fn new(gpu: &Gpu, map: &AddressMap, number: u32) -> Self {
-        let (dram, channels) = (&gpu.dram, map.banks * map.sides);
+    pub fn new(gpu: &Gpu, map: &MemoryMap, number: u32) -> Self {
+        let (dram, channels) = (&gpu.dram, map.shape.slices);
         let time = |ns: f64| span(ns * gpu.sm.clock_mhz / 1000.0);
         let sector_ns = SECTOR_BYTES as f64 * f64::from(channels) / dram.bandwidth_gb_s;
         Self {

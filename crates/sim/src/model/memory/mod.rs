@@ -16,7 +16,6 @@ use self::merger::{Leader, Merger};
 use self::order::{Key, Sorter, room};
 use self::slice::Slice;
 use super::cause::Cause;
-use warpclock_gpu::cache::Tag;
 
 use super::coarse::{Port, Ticks, ticks};
 use super::message::{LineRequest, Reply, Request};
@@ -25,11 +24,12 @@ use super::time::Stamp;
 use crate::results::{DramTraffic, L2Traffic};
 use warpclock_engine::{Cycle, NEVER, Outbox, Window};
 use warpclock_gpu::Gpu;
-use warpclock_gpu::layout::{AddressMap, Floorplan};
+use warpclock_gpu::address::MemoryMap;
+use warpclock_gpu::layout::Floorplan;
 
 #[derive(Debug)]
 pub(crate) struct Bank {
-    map: AddressMap,
+    map: MemoryMap,
     costs: Costs,
     routes: Vec<Route>,
     slices: [Slice; 2],
@@ -56,13 +56,12 @@ pub(crate) struct Order {
 #[derive(Debug, Clone, Copy, Default)]
 struct Location {
     set: u32,
-    tag: Tag,
     home: u8,
 }
 
 impl Bank {
     pub fn new(gpu: &Gpu, plan: &Floorplan, number: u32) -> Self {
-        let map = AddressMap::new(gpu);
+        let map = MemoryMap::new(gpu);
         let (costs, routes) = (Costs::new(gpu, &map), routes(gpu, plan, &map, number));
         let slices = [0, 1].map(|side| Slice::new(Channel::new(gpu, &map, 2 * number + side)));
         let (merger, copied, traffic) = Default::default();
@@ -84,7 +83,7 @@ impl Bank {
 
     /// Empties the bank. What is dirty is dropped, as if it had been written back.
     pub fn flush(&mut self) {
-        self.slices.iter_mut().for_each(|slice| slice.lines.reset(self.map.slice));
+        self.slices.iter_mut().for_each(|slice| slice.lines.reset(self.map.shape.slice));
         self.merger.clear();
         self.horizon = 0;
     }
@@ -133,10 +132,10 @@ impl Bank {
 
     /// Leaves a line in its home slice.
     fn take_in(&mut self, line: u64) {
-        let home = self.map.home_of(line) as usize & 1;
-        let (set, tag) = (self.map.set_of(line), Tag::of(line));
+        let home = self.map.locate(line).home as usize & 1;
+        let set = self.map.locate(line).set;
         self.slices[home].lines.open();
-        let (mut entry, ..) = self.slices[home].admit(set, tag, 0);
+        let (mut entry, ..) = self.slices[home].admit(set, line, 0);
         entry.mark(15, 15);
         if entry.copied() {
             self.slices[1 - home].invalidate(set, line, 15);
@@ -157,7 +156,7 @@ impl Bank {
             return NEVER;
         }
         let before = self.dram_sectors();
-        self.slices[..self.map.sides as usize].iter_mut().for_each(|slice| slice.lines.open());
+        self.slices[..self.map.shape.sides as usize].iter_mut().for_each(|slice| slice.lines.open());
         self.merger.open(self.routes.last().map_or(0, |route| usize::from(route.gpc) + 1));
         serve_all(self, window, inbox, outbox, order);
         let moved = self.dram_sectors() - before;
@@ -172,10 +171,10 @@ impl Bank {
     #[inline(always)]
     fn locate(&self, request: &LineRequest) -> Location {
         let (line, route) = (request.target >> 8, self.routes[usize::from(request.sm)]);
-        let at =
-            Location { home: self.map.home_of(line) as u8, set: self.map.set_of(line), tag: Tag::of(line) };
+        let at = Location { home: self.map.locate(line).home, set: self.map.locate(line).set };
         let lines = |side: u8| &self.slices[usize::from(side & 1)].lines;
-        lines(route.side).prefetch_with(lines(at.home), at.set);
+        lines(route.side).prefetch(at.set);
+        lines(at.home).prefetch(at.set);
         self.merger.prefetch(route.gpc.into(), line);
         at
     }

@@ -2,7 +2,7 @@
 
 use super::dram::Channel;
 use crate::model::coarse::{Port, Ticks, cycles, ticks};
-use warpclock_gpu::cache::{DATA_BITS, Tag, Tags, Way};
+use warpclock_gpu::cache::{Access, DATA_BITS, Field, Outcome, Regions, Tags, Visit, Way};
 use warpclock_gpu::layout::granules;
 
 /// A line. Its flags are the sectors that can be read, and above them those that are newer than
@@ -11,6 +11,7 @@ use warpclock_gpu::layout::granules;
 #[derive(Debug)]
 pub(super) struct Line<'a>(Way<'a>);
 
+const ALL: Field = Field::first(DATA_BITS);
 const PENDING: u32 = 15;
 const FROM_DRAM: u32 = 16;
 const COPIED: u32 = 32;
@@ -20,24 +21,24 @@ const TIME: u64 = (1 << (DATA_BITS - TIME_SHIFT)) - 1;
 impl Line<'_> {
     #[inline(always)]
     pub fn valid(&self) -> u8 {
-        self.0.flags() & 15
+        self.0.valid()
     }
 
     #[inline(always)]
     pub fn dirty(&self) -> u8 {
-        self.0.flags() >> 4
+        self.0.dirty()
     }
 
     #[inline(always)]
     pub fn mark(&mut self, valid: u8, dirty: u8) {
-        self.0.set_flags(self.0.flags() | valid | dirty << 4);
+        self.0.mark(valid, dirty);
     }
 
     /// When the latest fill arrives, if it has not. No fill is due after `horizon`, so a time that
     /// seems to be has wrapped round from long ago.
     #[inline(always)]
     fn due(&self, now: Ticks, horizon: Ticks) -> Ticks {
-        let ahead = u64::from(self.0.data() >> TIME_SHIFT).wrapping_sub(cycles(now)) & TIME;
+        let ahead = u64::from(self.0.get(ALL) >> TIME_SHIFT).wrapping_sub(cycles(now)) & TIME;
         let due = ticks(cycles(now) + ahead);
         if due <= horizon { due } else { 0 }
     }
@@ -45,10 +46,10 @@ impl Line<'_> {
     /// Notes sectors that are on their way. Each brings its twin.
     #[inline(always)]
     pub fn fill(&mut self, sectors: u8, now: Ticks, horizon: &mut Ticks, ready: Ticks, from_dram: bool) {
-        let (data, due) = (self.0.data(), self.due(now, *horizon));
+        let (data, due) = (self.0.get(ALL), self.due(now, *horizon));
         let pending = u32::from(sectors) | if due == 0 { 0 } else { data & PENDING };
         let time = (cycles(ready.max(due)) as u32) << TIME_SHIFT;
-        self.0.set_data(time | data & COPIED | if from_dram { FROM_DRAM } else { 0 } | pending);
+        self.0.set(ALL, time | data & COPIED | if from_dram { FROM_DRAM } else { 0 } | pending);
         self.mark(granules(sectors), 0);
         *horizon = ready.max(*horizon);
     }
@@ -56,7 +57,7 @@ impl Line<'_> {
     /// When valid sectors arrive (long ago, unless they are on their way), and whether from DRAM.
     #[inline(always)]
     pub fn arrival(&self, sectors: u8, now: Ticks, horizon: Ticks) -> (Ticks, bool) {
-        let data = self.0.data();
+        let data = self.0.get(ALL);
         let coming = granules((data & PENDING) as u8) & sectors != 0;
         (if coming { self.due(now, horizon) } else { 0 }, data & FROM_DRAM != 0)
     }
@@ -65,27 +66,28 @@ impl Line<'_> {
     /// that is fetching a copy does not know of them yet, so there they count as misses.
     #[inline(always)]
     pub fn demand(&mut self, sectors: u8) -> u8 {
-        let pending = (self.0.data() & PENDING) as u8;
+        let pending = (self.0.get(ALL) & PENDING) as u8;
         let twins = sectors & granules(pending) & !pending;
-        self.0.set_data(self.0.data() | u32::from(twins));
+        self.0.set(ALL, self.0.get(ALL) | u32::from(twins));
         twins
     }
 
     /// Whether the other partition may hold a copy.
     #[inline(always)]
     pub fn copied(&self) -> bool {
-        self.0.data() & COPIED != 0
+        self.0.get(ALL) & COPIED != 0
     }
 
     #[inline(always)]
     pub fn mark_copied(&mut self) {
-        self.0.set_data(self.0.data() | COPIED);
+        self.0.set(ALL, self.0.get(ALL) | COPIED);
     }
 }
 
 #[derive(Debug)]
 pub(super) struct Slice {
     pub lines: Tags,
+    regions: Regions,
     pub port: Port,
     /// The link that carries data from this slice to its twin in the other partition.
     pub link: Port,
@@ -98,6 +100,7 @@ impl Slice {
     pub fn new(dram: Channel) -> Self {
         Self {
             lines: Tags::default(),
+            regions: Regions::default(),
             port: Port::default(),
             link: Port::default(),
             dram,
@@ -108,16 +111,19 @@ impl Slice {
     /// Finds a line or makes room for it. Also returns whether it was there, and when DRAM can take
     /// the line that it replaces.
     #[inline(always)]
-    pub fn admit(&mut self, set: u32, tag: Tag, now: Ticks) -> (Line<'_>, &mut Channel, bool, Ticks) {
-        let (way, victim, present) = self.lines.access(set, tag, true);
-        let (dirty, mut evicted) = (victim.flags >> 4, 0);
+    pub fn admit(&mut self, set: u32, line: u64, now: Ticks) -> (Line<'_>, &mut Channel, bool, Ticks) {
+        let places = self.lines.places();
+        let Visit { way, victim, outcome, place } = self.lines.access(set, Access::of(line));
+        let (dirty, mut evicted, present) = (victim.dirty(), 0, outcome == Outcome::Present);
+        let leaving = self.regions.line(place, victim);
+        self.regions.note(place, places, line);
         if dirty != 0 {
             // Error correction covers whole sectors, so one that was written in part is read first.
-            let partial = dirty & !victim.flags;
+            let partial = dirty & !victim.valid();
             if partial != 0 {
-                self.dram.read(now, victim.tag.into(), partial.count_ones().into());
+                self.dram.read(now, leaving, partial.count_ones().into());
             }
-            evicted = self.dram.write(now, victim.tag.into(), dirty.count_ones().into());
+            evicted = self.dram.write(now, leaving, dirty.count_ones().into());
         }
         (Line(way), &mut self.dram, present, evicted)
     }
@@ -125,10 +131,8 @@ impl Slice {
     /// Drops sectors of a copy that its home has overwritten.
     #[inline(always)]
     pub fn invalidate(&mut self, set: u32, number: u64, sectors: u8) {
-        let place = self.lines.find(set, number);
-        if place.present {
-            let (mut way, _) = self.lines.claim(place, false);
-            way.set_flags(way.flags() & !sectors);
+        if let Some(place) = self.lines.find(set, number) {
+            self.lines.way(place).forget(sectors);
         }
     }
 }

@@ -7,8 +7,8 @@ use crate::model::cause::Cause;
 use crate::model::coarse::{cycles, ticks};
 use crate::model::tests::h100;
 use crate::model::time::Stamp;
+use warpclock_gpu::address::MemoryMap;
 use warpclock_gpu::cache::spread;
-use warpclock_gpu::layout::AddressMap;
 
 /// The only channel of a GPU of 1 GHz. A sector takes its bus for 2 cycles.
 fn channel(changes: &str) -> Channel {
@@ -18,7 +18,7 @@ fn channel(changes: &str) -> Channel {
          dram.write_efficiency=1 dram.row_miss_sectors=0 dram.write_batch_sectors=16",
     );
     gpu.set_all(changes.split_once('=')).unwrap();
-    Channel::new(&gpu, &AddressMap::new(&gpu), 0)
+    Channel::new(&gpu, &MemoryMap::new(&gpu), 0)
 }
 
 /// When the read of a whole line has the bus, and how long it then takes.

@@ -3,7 +3,7 @@
 use crate::model::coarse::Port;
 use crate::model::job::Job;
 use warpclock_engine::Cycle;
-use warpclock_gpu::cache::{Tag, Tags, Way};
+use warpclock_gpu::cache::{Access, Tags, Way};
 use warpclock_trace::stream::Line;
 
 /// A line's flags are its valid sectors and, above them, those that its latest fill brings. Its data
@@ -21,7 +21,7 @@ pub(super) struct L1 {
 
 impl L1 {
     pub fn renewed(mut self, job: &Job) -> Self {
-        self.lines.reset(job.l1);
+        self.lines.renew(&job.gpu, "l1.policy", 0, job.l1);
         Self { lines: self.lines, ..Self::default() }
     }
 
@@ -53,6 +53,7 @@ impl L1 {
     /// A line's way, empty if it was absent.
     #[inline(always)]
     pub fn way(&mut self, number: u64, promote: bool) -> Way<'_> {
-        self.lines.access(self.lines.geometry().set_of(number), Tag::of(number), promote).0
+        let access = Access { evict_first: !promote, ..Access::of(number) };
+        self.lines.access(self.lines.geometry().set_of(number), access).way
     }
 }

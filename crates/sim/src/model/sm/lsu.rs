@@ -12,7 +12,7 @@ use crate::model::message::Verb;
 use crate::model::program::Load;
 use crate::model::time::Stamp;
 use warpclock_engine::Cycle;
-use warpclock_gpu::cache::DATA_BITS;
+use warpclock_gpu::cache::{DATA_BITS, Field};
 use warpclock_gpu::layout::local_base;
 use warpclock_trace::isa::Caching;
 use warpclock_trace::stream::{Line, Region};
@@ -154,25 +154,26 @@ impl Core {
             sectors += line.sectors.count_ones();
             if load.caching != Caching::Bypass {
                 let mut way = self.l1.way(line.number, load.caching == Caching::Normal);
-                let (valid, mut pending) = (way.flags() & 15, way.flags() >> 4);
+                let (valid, mut pending) = (way.valid(), way.dirty());
                 if pending != 0 {
                     let needed = line.sectors & pending != 0;
-                    match self
-                        .uplink
-                        .outcome(self.uplink.serial().wrapping_sub(way.data()) % (1 << DATA_BITS))
-                    {
+                    match self.uplink.outcome(
+                        self.uplink.serial().wrapping_sub(way.get(Field::first(DATA_BITS)))
+                            % (1 << DATA_BITS),
+                    ) {
                         Outcome::Unanswered(token) if needed => self.uplink.depend(token),
                         Outcome::Answered(fill) if fill.time() <= issue.now => pending = 0,
                         Outcome::Answered(fill) if needed => done.raise(fill),
                         _ => {}
                     }
                 }
-                way.set_flags((pending | line.sectors & !valid) << 4 | valid | line.sectors);
+                way.forget(15);
+                way.mark(valid | line.sectors, pending | line.sectors & !valid);
                 line.sectors &= !valid;
                 if line.sectors == 0 {
                     continue;
                 }
-                way.set_data(self.uplink.serial());
+                way.set(Field::first(DATA_BITS), self.uplink.serial());
                 fills += 1;
             }
             missed += line.sectors.count_ones();
@@ -235,7 +236,7 @@ impl Core {
             if verb == Verb::Write {
                 // A global store takes a line that is evicted first.
                 let mut way = self.l1.way(line.number, local);
-                way.set_flags(way.flags() | line.sectors & !line.partial);
+                way.mark(line.sectors & !line.partial, 0);
 
                 sectors += line.sectors.count_ones();
                 if lines == 1

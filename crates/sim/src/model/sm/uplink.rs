@@ -150,7 +150,7 @@ impl Uplink {
             sm,
             verb,
         };
-        step.outbox.send(job.map.bank_of(line.number) as usize, Request::Line(request));
+        step.outbox.send(job.map.group_of(line.number) as usize, Request::Line(request));
         (token, room)
     }
 

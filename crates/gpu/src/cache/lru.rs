@@ -1,0 +1,34 @@
+//! `lru`: the line that was used longest ago leaves. A line that is marked evict-first gains no rank.
+
+use super::{Access, CachePolicy, Ways};
+
+/// Least recently used. A way's state is its rank: 0 is the next victim.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Lru;
+
+#[inline(always)]
+fn promote(ways: &mut Ways, way: usize) {
+    let top = ways.count() as u8 - 1;
+    ways.promote(way, top);
+}
+
+impl CachePolicy for Lru {
+    #[inline(always)]
+    fn victim(&mut self, ways: &mut Ways, _: &Access) -> usize {
+        ways.find(0).unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, ways: &mut Ways, way: usize, access: &Access) {
+        if !access.evict_first || ways.is_vacant(way) {
+            promote(ways, way);
+        }
+    }
+
+    #[inline(always)]
+    fn hit(&mut self, ways: &mut Ways, way: usize, access: &Access) {
+        if !access.evict_first {
+            promote(ways, way);
+        }
+    }
+}
