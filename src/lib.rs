@@ -19,6 +19,7 @@
 //!
 //! | To | Use |
 //! |---|---|
+//! | Do what a command does, with the result's origin and notes | [`job`] |
 //! | Follow or stop a run from another thread | [`simulate_watched`] and [`Progress`] |
 //! | Run one kernel after another, without a trace | [`Simulator`] |
 //! | Compare with Nsight Compute | [`validate`] |
@@ -31,12 +32,13 @@
 //! pages make simulation markedly faster; a program that uses this library should do the same.
 
 mod cli;
+pub mod job;
 
 pub use cli::{main, main_with};
 pub use warpclock_analysis::validate;
 pub use warpclock_base::{Error, Progress, Result, files};
 pub use warpclock_sim::{
-    Observer, Options, Simulator, mechanism, results, simulate, simulate_observed, simulate_watched,
+    Observer, Options, Simulator, mechanism, origin, results, simulate, simulate_observed, simulate_watched,
 };
 pub use warpclock_trace::isa;
 #[doc(inline)]

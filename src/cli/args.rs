@@ -3,8 +3,10 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use crate::analysis::notes;
 use crate::gpu::{AccelSimConfig, Gpu};
 use crate::import::{self, ImportOptions};
+use crate::job::{ChosenGpu, GpuChoice, Job};
 use crate::trace::Trace;
 use crate::{Options, Progress, Result};
 use clap::builder::RangedU64ValueParser;
@@ -21,6 +23,11 @@ pub struct TraceArgs {
 }
 
 impl TraceArgs {
+    /// The library's form of these arguments with a command's others.
+    pub fn job(&self, gpu: GpuChoice, options: Options) -> Job {
+        Job { trace: self.trace.clone(), sass: self.read.sass.clone(), gpu, options }
+    }
+
     /// Opens the trace. `progress` can stop its import.
     pub fn open(&self, progress: &Progress) -> Result<Box<dyn Trace>> {
         self.read.open(&self.trace, progress)
@@ -80,7 +87,7 @@ pub fn with_notes<T>(
 #[derive(clap::Args)]
 #[command(next_help_heading = "GPU")]
 pub struct GpuArgs {
-    /// A preset or a description file [default: the preset of the trace's generation]
+    /// A preset or a description file [default: the preset of the trace's newest generation]
     #[arg(long, value_name = "NAME|FILE.toml")]
     pub gpu: Option<PathBuf>,
     /// An Accel-Sim configuration, translated on top of the GPU; repeat it for trace.config
@@ -92,29 +99,21 @@ pub struct GpuArgs {
 }
 
 impl GpuArgs {
-    /// The GPU that was asked for, given the SM number of the trace.
+    /// The library's form of these arguments.
+    pub fn choice(&self) -> GpuChoice {
+        GpuChoice { gpu: self.gpu.clone(), config: self.config.clone(), set: self.set.clone(), like: None }
+    }
+
+    /// The GPU that was asked for, given the SM number of the trace. Its notes are printed.
     pub fn resolve(&self, architecture: u32) -> Result<Gpu> {
         let gpu = self.describe(architecture)?;
-        if self.inputs().next().is_some() {
-            note_generations(architecture, &gpu);
-        }
+        note_generations(architecture, &gpu);
         Ok(gpu)
     }
 
     /// Like [`Self::resolve`], where no trace is to run on it.
     pub fn describe(&self, default_architecture: u32) -> Result<Gpu> {
-        let named = self.gpu.as_ref().map(Gpu::load).transpose()?;
-        let mut gpu = match named {
-            _ if !self.config.is_empty() => {
-                translate(&AccelSimConfig::from_files(&self.config)?, named, default_architecture)?
-            }
-            Some(gpu) => gpu,
-            None => Gpu::for_architecture(default_architecture)?,
-        };
-        if !self.set.is_empty() {
-            gpu.set_all(self.set.iter().map(|(key, value)| (key, value)))?;
-        }
-        Ok(gpu)
+        self.choice().resolve(default_architecture).map(noted)
     }
 
     /// The files named, which no output may replace.
@@ -125,29 +124,17 @@ impl GpuArgs {
 
 /// Translates a configuration on top of `base`, or of its generation's preset, and says what is left out.
 pub fn translate(config: &AccelSimConfig, base: Option<Gpu>, default_architecture: u32) -> Result<Gpu> {
-    let base = match base {
-        Some(gpu) => gpu,
-        None => Gpu::for_architecture(config.architecture()?.unwrap_or(default_architecture))?,
-    };
-    let gpu = config.translate(&base)?;
-    let unused = config.unused();
-    if !unused.is_empty() {
-        let (base, list) = (&base.name, unused.join(" "));
-        super::note(format!(
-            "what the configuration leaves open is taken from {base}; these options have no effect: {list}"
-        ));
-    }
-    Ok(gpu)
+    ChosenGpu::translated(config, base, default_architecture).map(noted)
 }
 
-/// Says so if the trace's code is newer than the GPU.
+fn noted(chosen: ChosenGpu) -> Gpu {
+    chosen.notes.iter().for_each(super::note);
+    chosen.gpu
+}
+
+/// Says so if the trace's code is of another generation than the GPU.
 pub fn note_generations(architecture: u32, gpu: &Gpu) {
-    if architecture > gpu.architecture {
-        super::note(format!(
-            "the trace is sm_{architecture} code and {} is sm_{}; instructions that it lacks run on its nearest unit",
-            gpu.name, gpu.architecture
-        ));
-    }
+    notes::generation(architecture, gpu).into_iter().for_each(super::note);
 }
 
 /// Splits `KEY=VALUE`.
@@ -212,6 +199,16 @@ pub struct JobArgs {
 }
 
 impl JobArgs {
+    /// The library's form of these arguments for one trace.
+    pub fn job(&self, trace: &Path) -> Job {
+        Job {
+            trace: trace.into(),
+            sass: self.read.sass.clone(),
+            gpu: self.gpu.choice(),
+            options: self.options(),
+        }
+    }
+
     /// The library's form of these arguments, without detail.
     pub fn options(&self) -> Options {
         let SimulationArgs { launches, slack, partitions, no_coalesce } = &self.simulation;

@@ -1,10 +1,9 @@
 //! `warpclock cache`
 
-use crate::analysis::reuse::{CacheOptions, analyse_watched};
+use crate::Result;
 use crate::report::{cache as report, html};
-use crate::{Error, Result};
 
-use super::args::{GpuArgs, LaunchArgs, TraceArgs, with_notes};
+use super::args::{GpuArgs, LaunchArgs, TraceArgs};
 use super::output::OutputArgs;
 use super::watch;
 
@@ -27,15 +26,13 @@ pub fn run(args: Args) -> Result<()> {
     let outputs =
         args.outputs.prepare(&[&args.trace.trace], args.trace.read.inputs().chain(args.gpu.inputs()))?;
     let progress = watch::interruptible();
-    let trace = args.trace.open(&progress)?;
-    let gpu = args.gpu.resolve(trace.architecture())?;
-    let LaunchArgs { cold, kernels } = args.launches;
-    let options = CacheOptions { threads: args.trace.read.threads, cold, kernels, exact: args.exact };
-    let result =
-        with_notes("Analysing", &*trace, &progress, || analyse_watched(&*trace, &gpu, &options, &progress))?;
-    outputs.json(&result)?;
-    outputs.csv(|out| report::write_csv(out, &result))?;
-    outputs.html(|| html::cache::page(&args.trace.trace.to_string_lossy(), &result, &trace.notes()))?;
-    outputs.text(|out| report::write_text(out, &result))?;
-    if result.interrupted { Err(Error::Interrupted) } else { Ok(()) }
+    let job = args.trace.job(args.gpu.choice(), args.launches.options(&args.trace.read));
+    let finished = watch::with_bar("Analysing", &progress, || job.cache(args.exact, &progress))?;
+    let result = &finished.result;
+    outputs.finish(&finished, &result.notes, result.kernels.len(), |to| {
+        to.json(result);
+        to.csv(|out| report::write_csv(out, result));
+        to.html(|| html::cache::page(&result.origin.trace, result, &result.notes));
+        to.text(|out| report::write_text(out, result));
+    })
 }

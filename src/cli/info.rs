@@ -1,9 +1,9 @@
 //! `warpclock info`
 
-use crate::Result;
-use crate::report::info::TraceInfo;
+use crate::job::GpuChoice;
+use crate::{Options, Result};
 
-use super::args::{TraceArgs, with_notes};
+use super::args::TraceArgs;
 use super::output::TableArgs;
 use super::watch;
 
@@ -18,9 +18,13 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let outputs = args.outputs.prepare(&[&args.trace.trace], args.trace.read.inputs())?;
     let progress = watch::interruptible();
-    let trace = args.trace.open(&progress)?;
-    let info = with_notes("Reading", &*trace, &progress, || TraceInfo::of(&*trace, &progress))?;
-    outputs.json(&info)?;
-    outputs.csv(|out| info.write_csv(out))?;
-    outputs.text(|out| info.write_text(out))
+    let options = Options { threads: args.trace.read.threads, ..Options::default() };
+    let job = args.trace.job(GpuChoice::default(), options);
+    let finished = watch::with_bar("Reading", &progress, || job.info(&progress))?;
+    let info = &finished.result;
+    outputs.finish(&finished, &info.notes, info.kernels.len(), |to| {
+        to.json(info);
+        to.csv(|out| info.write_csv(out));
+        to.text(|out| info.write_text(out));
+    })
 }

@@ -108,6 +108,13 @@ fn run_with(mechanisms: Vec<Mechanism>) -> ExitCode {
     )
 }
 
+/// Tells the user of every failure but the last, which is the command's.
+fn last_of(mut failures: Vec<Error>) -> Result<()> {
+    let last = failures.pop();
+    failures.iter().for_each(|failure| tell("error", failure));
+    last.map_or(Ok(()), Err)
+}
+
 /// Tells the user something that is not a result, once however many traces or points it concerns.
 fn note(text: impl Display) {
     static TOLD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());

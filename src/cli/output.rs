@@ -1,9 +1,11 @@
 //! Where results go. Destinations are checked before the work and written whole after it.
 
+use std::ffi::OsString;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::import::{self, ImportOptions};
+use crate::job::{CUT_SHORT, Finished};
 use crate::{Error, Result, files};
 use serde::Serialize;
 
@@ -57,7 +59,7 @@ impl OutputArgs {
     }
 }
 
-/// A command's destinations. Each method does nothing unless its format was asked for.
+/// A command's destinations.
 pub struct Outputs {
     json: Option<Destination>,
     csv: Option<Destination>,
@@ -93,28 +95,93 @@ impl Outputs {
         [&self.json, &self.csv, &self.html].into_iter().flatten()
     }
 
+    /// Lets `write` write each output. One that fails does not stop the others. A result that is not
+    /// `whole` replaces no file.
+    pub fn write(&self, whole: bool, write: impl FnOnce(&mut Writer)) -> Result<()> {
+        let mut writer = Writer { outputs: self, whole, failures: Vec::new() };
+        write(&mut writer);
+        super::last_of(writer.failures)
+    }
+
+    /// Ends a command: prints its `notes`, writes what it has, and gives its failure. One that failed
+    /// before any of its `kernels` had finished writes nothing.
+    pub fn finish<T>(
+        &self,
+        Finished { whole, failure, .. }: &Finished<T>,
+        notes: &[String],
+        kernels: usize,
+        write: impl FnOnce(&mut Writer),
+    ) -> Result<()> {
+        notes.iter().filter(|note| !note.starts_with(CUT_SHORT)).for_each(super::note);
+        let has_result = *whole || kernels > 0 || matches!(failure, Some(Error::Interrupted));
+        let written = if has_result { self.write(*whole, write) } else { Ok(()) };
+        super::last_of(written.err().into_iter().chain(failure.clone()).collect())
+    }
+}
+
+/// Writes a command's outputs. Each method does nothing unless its format was asked for.
+pub struct Writer<'a> {
+    outputs: &'a Outputs,
+    whole: bool,
+    failures: Vec<Error>,
+}
+
+impl Writer<'_> {
     /// Writes the JSON.
-    pub fn json(&self, value: &impl Serialize) -> Result<()> {
-        self.json.as_ref().map_or(Ok(()), |destination| destination.write_json(value))
+    pub fn json(&mut self, value: &impl Serialize) {
+        self.to(self.outputs.json.as_ref(), |out| write_json(out, value));
     }
 
     /// Writes the CSV.
-    pub fn csv(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        self.csv.as_ref().map_or(Ok(()), |destination| destination.write(write))
+    pub fn csv(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        self.to(self.outputs.csv.as_ref(), write);
     }
 
     /// Writes the page.
-    pub fn html(&self, page: impl FnOnce() -> String) -> Result<()> {
-        self.html
-            .as_ref()
-            .map_or(Ok(()), |destination| destination.write(|out| out.write_all(page().as_bytes())))
+    pub fn html(&mut self, page: impl FnOnce() -> String) {
+        self.to(self.outputs.html.as_ref(), |out| out.write_all(page().as_bytes()));
     }
 
     /// Writes text for people on standard output, unless another format goes there.
-    pub fn text(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let taken = self.all().any(|destination| matches!(destination, Destination::Stdout));
-        if taken { Ok(()) } else { Destination::Stdout.write(write) }
+    pub fn text(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        let taken = self.outputs.all().any(|destination| matches!(destination, Destination::Stdout));
+        self.to((!taken).then_some(&Destination::Stdout), write);
     }
+
+    /// Writes any output.
+    pub fn to(&mut self, to: Option<&Destination>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        let written = match to {
+            Some(Destination::File(path)) if !self.whole && is_taken(path) => {
+                let beside = free_name_beside(path);
+                let (kept, part) = (path.display(), beside.display());
+                super::note(format!("{kept} is kept, since this result is not whole; it goes to {part}"));
+                files::write_whole(&beside, write)
+            }
+            Some(destination) => destination.write(write),
+            None => Ok(()),
+        };
+        self.failures.extend(written.err());
+    }
+}
+
+fn is_taken(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
+}
+
+/// For `r.json`, the first of `r.partial.json`, `r.partial-2.json` and so on that does not exist.
+fn free_name_beside(path: &Path) -> PathBuf {
+    let name = |number: u64| {
+        let mut ending =
+            OsString::from(if number == 1 { "partial".into() } else { format!("partial-{number}") });
+        ending.extend(path.extension().into_iter().flat_map(|own| [".".as_ref(), own]));
+        path.with_extension(ending)
+    };
+    (1..).map(name).find(|name| name.symlink_metadata().is_err()).expect("a folder has finitely many files")
+}
+
+fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
 }
 
 /// The first destination that is the same as an earlier one.
@@ -172,10 +239,7 @@ impl Destination {
 
     /// Writes `value` as JSON.
     pub fn write_json(&self, value: &impl Serialize) -> Result<()> {
-        self.write(|out| {
-            serde_json::to_writer_pretty(&mut *out, value)?;
-            writeln!(out)
-        })
+        self.write(|out| write_json(out, value))
     }
 
     /// Whether both are one file, or both standard output.

@@ -1,14 +1,11 @@
 //! `warpclock predict`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::analysis::predict::Calibration;
-use crate::gpu::Gpu;
 use crate::report::{html, predict as report};
-use crate::trace::Trace;
-use crate::{Error, Progress, Result, files};
+use crate::{Error, Result, files};
 
-use super::args::{GpuArgs, LaunchArgs, TraceArgs, note_generations, print_notes};
+use super::args::{GpuArgs, LaunchArgs, TraceArgs};
 use super::output::OutputArgs;
 use super::watch;
 
@@ -34,41 +31,19 @@ pub fn run(args: Args) -> Result<()> {
     let named = args.from.iter().chain(&args.calibration).map(PathBuf::as_path);
     let inputs = args.trace.read.inputs().chain(args.gpu.inputs()).chain(named);
     let outputs = args.outputs.prepare(&[&args.trace.trace], inputs)?;
-    let progress = watch::interruptible();
-    let trace = args.trace.open(&progress)?;
-    let gpu = args.gpu.resolve(trace.architecture())?;
-    let calibration = calibrate(&args, &*trace, &progress);
-    print_notes(&*trace);
-    let result = calibration?.predict(&gpu)?;
-    result.caveat().into_iter().for_each(super::note);
-    outputs.json(&result)?;
-    outputs.csv(|out| report::write_csv(out, &result))?;
-    outputs.html(|| html::predict::page(&args.trace.trace.to_string_lossy(), &result, &trace.notes()))?;
-    outputs.text(|out| report::write_text(out, &result))
-}
-
-/// The stored calibration if there is one, and otherwise a new one.
-fn calibrate(args: &Args, trace: &dyn Trace, progress: &Progress) -> Result<Calibration> {
-    let options = args.launches.options(&args.trace.read);
-    let from = args.from.as_ref().map(Gpu::load).transpose()?;
-    if let Some(path) = &args.calibration {
-        // An empty file is a name that was reserved, as by mktemp.
-        if path.metadata().is_ok_and(|found| found.len() > 0) {
-            let stored = Calibration::load(path)?;
-            return match stored.mismatch(trace, from.as_ref(), &options)? {
-                Some(why) => Err(Error::file(path, format!("{why}; name another file, or delete this one"))),
-                None => Ok(stored),
-            };
-        }
-        if args.outputs.paths().into_iter().flatten().any(|out| files::resolve(out) == files::resolve(path)) {
-            return Err(Error::file(path, "both the calibration and a result would go here"));
-        }
-        files::check_writable(path)?;
+    let (from, stored) = (args.from.as_deref(), args.calibration.as_deref());
+    let is_stored = |output: &Path| stored.is_some_and(|path| files::resolve(output) == files::resolve(path));
+    if let Some(path) = args.outputs.paths().into_iter().flatten().find(|output| is_stored(output)) {
+        return Err(Error::file(path, "both the calibration and a result would go here"));
     }
-    let from =
-        from.ok_or_else(|| Error::invalid("there is no such calibration yet; give --from to make it"))?;
-    note_generations(trace.architecture(), &from);
-    let made =
-        watch::with_bar("Calibrating", progress, || Calibration::new(trace, &from, &options, progress))?;
-    args.calibration.iter().try_for_each(|path| made.save(path)).map(|()| made)
+    let progress = watch::interruptible();
+    let job = args.trace.job(args.gpu.choice(), args.launches.options(&args.trace.read));
+    let finished = watch::with_bar("Calibrating", &progress, || job.predict(from, stored, &progress))?;
+    let result = &finished.result;
+    outputs.finish(&finished, &result.notes, result.kernels.len(), |to| {
+        to.json(result);
+        to.csv(|out| report::write_csv(out, result));
+        to.html(|| html::predict::page(&result.origin.trace, result, &result.notes));
+        to.text(|out| report::write_text(out, result));
+    })
 }

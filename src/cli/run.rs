@@ -2,16 +2,19 @@
 
 use std::path::PathBuf;
 
+use crate::Result;
 use crate::report::{html, run as report};
-use crate::{Error, Options, Result, simulate_watched};
 
-use super::args::{JobArgs, with_notes};
+use super::args::JobArgs;
 use super::watch;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A trace folder, a kernel list, one kernel's file or a .wct
     trace: PathBuf,
+    /// Repeat an earlier result: take the GPU and the options from its JSON. Other arguments change them
+    #[arg(long, value_name = "RESULT.json")]
+    like: Option<PathBuf>,
     #[command(flatten)]
     job: JobArgs,
     /// Also report each instruction's cost, activity over time and latency histograms
@@ -23,19 +26,28 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let job = &args.job;
-    let outputs = job.prepare(&[&args.trace], [])?;
+    let outputs = args.job.prepare(&[&args.trace], args.like.as_deref())?;
+    let mut job = args.job.job(&args.trace);
+    job.options.detail = args.detail;
+    job.options.project = args.project;
+    if let Some(result) = &args.like {
+        job = job.like(result)?;
+        if job.gpu.like.as_ref().is_some_and(|origin| !origin.has_this_model()) {
+            super::note(format!("{} was made by another model, so the figures may differ", result.display()));
+        }
+    }
     let progress = watch::interruptible();
-    let trace = job.read.open(&args.trace, &progress)?;
-    let gpu = job.gpu.resolve(trace.architecture())?;
-    let detail = args.detail || job.outputs.html.is_some();
-    let options = Options { detail, project: args.project, ..job.options() };
-    let result = with_notes("Simulating", &*trace, &progress, || {
-        simulate_watched(&*trace, &gpu, &options, &progress)
+    let page = args.job.outputs.html.is_some();
+    let (finished, drawn) = watch::with_bar("Simulating", &progress, || match page {
+        true => job.run_to_draw(page, &progress),
+        false => job.run(&progress).map(|finished| (finished, Default::default())),
     })?;
-    outputs.json(&result)?;
-    outputs.csv(|out| report::write_csv(out, &result))?;
-    outputs.html(|| html::run::page(&args.trace.to_string_lossy(), &gpu, &result, &trace.notes()))?;
-    outputs.text(|out| report::write_text(out, &result))?;
-    if result.interrupted { Err(Error::Interrupted) } else { Ok(()) }
+    let result = &finished.result;
+    outputs.finish(&finished, &result.notes, result.kernels.len(), |to| {
+        to.json(result);
+        to.csv(|out| report::write_csv(out, result));
+        let gpu = result.origin.gpu.as_ref().expect("a job records its GPU");
+        to.html(|| html::run::page(&result.origin.trace, gpu, &drawn, &result.notes));
+        to.text(|out| report::write_text(out, result));
+    })
 }

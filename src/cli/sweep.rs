@@ -1,18 +1,21 @@
 //! `warpclock sweep`
 
+use std::cell::RefCell;
 use std::io::IsTerminal;
+use std::iter::repeat;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use crate::analysis::notes;
 use crate::gpu::Gpu;
 use crate::report::{html, sweep as report};
 use crate::sweep::{Axis, Event, Plan, Runner, Store, Sweep, SweepResult, slurm};
 use crate::{Error, Result, files};
 
 use super::args::JobArgs;
-use super::output::Outputs;
+use super::output::{Destination, Outputs};
 use super::{note, tell, watch};
 
 /// The outputs were written, but some of their points have no figures.
@@ -63,7 +66,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let traces = Vec::from_iter(args.traces.iter().map(PathBuf::as_path));
     let outputs = args.job.prepare(&traces, args.from.iter().chain(&args.load).map(PathBuf::as_path))?;
     if let Some(file) = &args.load {
-        return write(&args, &outputs, &SweepResult::load(file)?).map(|()| ExitCode::SUCCESS);
+        let result = SweepResult::load(file)?;
+        make_plots_folder(&args)?;
+        return write(&args, &outputs, &result, true).map(|()| ExitCode::SUCCESS);
     }
     let progress = watch::interruptible();
     let plan = Plan {
@@ -74,8 +79,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         model: args.model,
         from: args.from.as_ref().map(Gpu::load).transpose()?,
     };
+    let gpu_notes = RefCell::new(Vec::new());
     let sweep = Sweep::new(plan, &args.job.read.options(&progress), |architecture| {
-        args.job.gpu.resolve(architecture)
+        let chosen = args.job.gpu.choice().resolve(architecture)?;
+        gpu_notes.borrow_mut().extend(chosen.notes);
+        Ok(chosen.gpu)
     })?;
     make_plots_folder(&args)?;
     let mut store = Store::open(args.store.clone().unwrap_or_else(|| default_store(&args, &sweep)))?;
@@ -83,7 +91,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let result =
         watch::with_bar("Sweeping", &progress, || sweep.run(&mut store, &runner, &progress, reporter()))
-            .and_then(|result| write(&args, &outputs, &result).map(|()| result));
+            .and_then(|mut result| {
+                notes::add(&mut result.notes, gpu_notes.take());
+                write(&args, &outputs, &result, result.failures() == 0).map(|()| result)
+            });
     let complete = result.as_ref().is_ok_and(|result| result.failures() == 0);
     if args.store.is_none() && (complete || store.is_empty()) {
         store.remove().unwrap_or_else(note);
@@ -122,24 +133,27 @@ fn reporter() -> impl FnMut(Event) {
 }
 
 fn make_plots_folder(args: &Args) -> Result<()> {
-    args.plots
-        .iter()
-        .try_for_each(|folder| std::fs::create_dir_all(folder).map_err(|error| Error::file(folder, error)))
+    args.plots.iter().try_for_each(|folder| {
+        std::fs::create_dir_all(folder).map_err(|error| Error::file(folder, error))?;
+        let probe = files::temporary_beside(&folder.join("plot"));
+        probe.map(drop).map_err(|error| Error::file(folder, format!("cannot be written: {error}")))
+    })
 }
 
-fn write(args: &Args, outputs: &Outputs, result: &SweepResult) -> Result<()> {
-    outputs.json(result)?;
-    outputs.csv(|out| report::write_csv(out, result))?;
-    outputs.html(|| html::sweep::page(result))?;
-    if let Some(folder) = &args.plots {
-        make_plots_folder(args)?;
-        for one in html::sweep::plots(result) {
-            files::write_whole(&folder.join(one.name + ".svg"), |out| {
-                out.write_all(one.plot.to_svg().as_bytes())
-            })?;
+fn write(args: &Args, outputs: &Outputs, result: &SweepResult, whole: bool) -> Result<()> {
+    result.notes.iter().for_each(note);
+    outputs.write(whole, |to| {
+        to.json(result);
+        to.csv(|out| report::write_csv(out, result));
+        to.html(|| html::sweep::page(result));
+        for (folder, one) in
+            args.plots.iter().flat_map(|folder| repeat(folder).zip(html::sweep::plots(result)))
+        {
+            let file = Destination::File(folder.join(one.name + ".svg"));
+            to.to(Some(&file), |out| out.write_all(one.plot.to_svg().as_bytes()));
         }
-    }
-    outputs.text(|out| report::write_text(out, result))
+        to.text(|out| report::write_text(out, result));
+    })
 }
 
 // What a task of the job array is given.

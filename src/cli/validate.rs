@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::analysis::notes;
+use crate::origin::Origin;
 use crate::report::{html, validate as report};
 use crate::trace::Command;
 use crate::validate::{self, Case, Export, Validation, Workload};
 use crate::{Error, Progress, Result, simulate_watched};
 
 use super::args::{JobArgs, print_notes};
-use super::{note, tell, watch};
+use super::{last_of, note, watch};
 
 const CLOCK_KEY: &str = "sm.clock_mhz";
 
@@ -33,11 +35,17 @@ pub fn run(args: Args) -> Result<()> {
     let done = AtomicUsize::new(0);
     let fraction = || (done.load(Relaxed) as f64 + progress.fraction()) / cases.len() as f64;
     let (mut workloads, mut failures) = (Vec::new(), Vec::new());
+    let (mut origins, mut all_notes) = (Vec::new(), Vec::new());
     watch::with_bar_of("Validating", fraction, || {
         for case in cases.iter().take_while(|_| !progress.stopped()) {
             match case.export.as_deref().map(|export| args.compare(case, export, &progress)) {
                 None => note(format!("{} has no export, and is left out", case.trace.display())),
-                Some(Ok(workload)) => workloads.push(workload),
+                Some(Ok((workload, origin, own))) => {
+                    own.iter().for_each(note);
+                    notes::add(&mut all_notes, own);
+                    origins.push(origin);
+                    workloads.push(workload);
+                }
                 Some(Err(Error::Interrupted)) => {}
                 Some(Err(error)) => failures.push(error),
             }
@@ -45,25 +53,37 @@ pub fn run(args: Args) -> Result<()> {
             done.fetch_add(1, Relaxed);
         }
     });
-    if !workloads.is_empty() {
-        let validation = Validation::new(workloads);
-        outputs.json(&validation)?;
-        outputs.csv(|out| report::write_csv(out, &validation))?;
-        outputs.html(|| html::validate::page(&validation))?;
-        outputs.text(|out| report::write_text(out, &validation))?;
-    }
     failures.extend(progress.stopped().then_some(Error::Interrupted));
     failures.dedup_by_key(|failure| failure.to_string());
-    let last = failures.pop();
-    failures.iter().for_each(|failure| tell("error", failure));
-    last.map_or(Ok(()), Err)
+    if !workloads.is_empty() {
+        notes::add(
+            &mut all_notes,
+            failures.iter().map(|failure| format!("a workload is left out: {failure}")),
+        );
+        let origin = Origin::of_several(origins);
+        let validation = Validation { origin, notes: all_notes, ..Validation::new(workloads) };
+        let written = outputs.write(failures.is_empty(), |to| {
+            to.json(&validation);
+            to.csv(|out| report::write_csv(out, &validation));
+            to.html(|| html::validate::page(&validation));
+            to.text(|out| report::write_text(out, &validation));
+        });
+        failures.splice(..0, written.err());
+    }
+    last_of(failures)
 }
 
 impl Args {
-    fn compare(&self, case: &Case, export: &Path, progress: &Progress) -> Result<Workload> {
+    fn compare(
+        &self,
+        case: &Case,
+        export: &Path,
+        progress: &Progress,
+    ) -> Result<(Workload, Origin, Vec<String>)> {
         let mut export = Export::read(export)?;
         let trace = self.job.read.open(&case.trace, progress)?;
-        let mut gpu = self.job.gpu.resolve(trace.architecture())?;
+        let mut chosen = self.job.gpu.choice().resolve(trace.architecture())?;
+        let gpu = &mut chosen.gpu;
         // Memory keeps its own time, so cycles are comparable only at the clock of the measurement.
         if let Some(mhz) =
             export.clock_mhz().filter(|_| self.job.gpu.set.iter().all(|set| set.0 != CLOCK_KEY))
@@ -82,11 +102,19 @@ impl Args {
         if !options.kernels.is_empty() && launches == export.launches() {
             export.retain(|position| options.kernels.iter().any(|range| range.contains(&position)));
         }
-        let result = simulate_watched(&*trace, &gpu, &options, progress);
+        let result = simulate_watched(&*trace, gpu, &options, progress);
         print_notes(&*trace);
         match result? {
             result if result.interrupted => Err(Error::Interrupted),
-            result => validate::compare(&case.name, &result, &export),
+            result => {
+                let notes =
+                    [result.notes.clone(), chosen.notes_for(&*trace, &options.choose(&*trace)?)].concat();
+                Ok((
+                    validate::compare(&case.name, &result, &export)?,
+                    chosen.origin(&case.trace, &options),
+                    notes,
+                ))
+            }
         }
     }
 }

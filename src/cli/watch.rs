@@ -1,4 +1,4 @@
-//! The progress bar and Ctrl-C.
+//! The progress bar and the signals that stop a command.
 
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
-use signal_hook::consts::SIGINT;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
 /// Work that ends sooner shows no bar.
@@ -18,13 +18,26 @@ const STEPS: u64 = 10_000;
 /// The bar on the screen.
 static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
-/// A progress that the first Ctrl-C stops. A second ends the program at once.
+/// A progress that Ctrl-C, SIGTERM or SIGHUP stops. A Ctrl-C after that ends the program at once. The
+/// other two never do, since `timeout`, Slurm and closing terminals send them more than once.
 pub fn interruptible() -> Progress {
     let progress = Progress::default();
     // Without the handlers Ctrl-C still ends the program, only without the results so far.
     let _ = flag::register_conditional_shutdown(SIGINT, super::INTERRUPTED.into(), progress.stop_flag())
         .and_then(|_| flag::register(SIGINT, progress.stop_flag()));
+    for signal in [SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)) {
+        let _ = flag::register(signal, progress.stop_flag());
+    }
     progress
+}
+
+/// Whether the program was started deaf to `signal`, as by `nohup`.
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// Does `work`. If it takes long and standard error is a terminal, a bar shows `progress` meanwhile.

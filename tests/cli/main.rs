@@ -5,10 +5,13 @@ mod common;
 
 mod accel_sim;
 mod damage;
+mod finished;
 mod gpus;
+mod origin;
 mod outputs;
 mod predict;
 mod presets;
+mod released;
 mod run;
 mod samples;
 mod validate;

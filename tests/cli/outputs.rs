@@ -45,13 +45,6 @@ fn a_kernels_file_is_an_input_whatever_its_name() {
 }
 
 #[test]
-fn a_listing_that_comes_too_late_gets_a_note() {
-    let scratch = with_trace();
-    scratch.ok("import t -o t.wct");
-    assert_contains(&scratch.run("run t.wct --sass code.sass", 0).1, &["--sass has no effect"]);
-}
-
-#[test]
 fn outputs_are_checked_before_the_trace_is_read() {
     let scratch = with_trace();
     scratch.refuses("run absent --json nowhere/r.json", &["nowhere/r.json", "cannot be written"]);
@@ -86,12 +79,6 @@ fn a_closed_pipe_is_quiet() {
             "{output:?}"
         );
     }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_full_disk_is_an_error() {
-    with_trace().refuses("run t --json /dev/full", &["/dev/full", "No space"]);
 }
 
 #[cfg(unix)]

@@ -117,7 +117,7 @@ fn chosen_launches_of_a_text_trace_are_predicted_as_those_of_its_wct() {
     let scratch = with_trace(&[streaming("a", 40), chase(2, 2, 8), special(9)]);
     scratch.ok("import t -o t.wct");
     let predict = |trace| scratch.json(&format!("predict {trace} --cold --kernels 2-3 --from small.toml"));
-    assert_eq!(predict("t"), predict("t.wct"));
+    assert_eq!(predict("t")["kernels"], predict("t.wct")["kernels"]);
     assert_eq!(column(&predict("t"), "/id"), json!([2, 3]));
 }
 
@@ -180,7 +180,7 @@ fn a_file_that_is_no_calibration_is_refused_and_kept() {
         ("notes".into(), "not a calibration"),
         (good[..good.len() / 2].into(), "damaged"),
         (good.replace("[64,1,1]", "[0,1,1]"), "damaged"),
-        (r#"{"warpclock_calibration": 2}"#.to_owned(), "format version 2"),
+        (r#"{"warpclock_calibration": 3}"#.to_owned(), "format version 3"),
     ];
     for (content, cause) in cases {
         scratch.write("c", &content);

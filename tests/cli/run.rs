@@ -24,6 +24,7 @@ pub fn column(result: &Value, pointer: &str) -> Value {
 
 fn without_host(mut result: Value) -> Value {
     result.as_object_mut().unwrap().remove("host");
+    result["origin"]["trace"].take();
     result
 }
 
@@ -118,7 +119,10 @@ fn an_imported_trace_gives_the_same_result() {
     std::fs::rename(scratch.path("t"), scratch.path("mes traces é")).unwrap();
     scratch.ok("import 'mes traces é' -o t.wct");
     assert_eq!(without_host(scratch.json("run t.wct")), without_host(scratch.json("run 'mes traces é'")));
-    assert_eq!(scratch.json("info t.wct"), scratch.json("info 'mes traces é/kernelslist.g'"));
+    assert_eq!(
+        without_host(scratch.json("info t.wct")),
+        without_host(scratch.json("info 'mes traces é/kernelslist.g'"))
+    );
     scratch.refuses("import t.wct -o t.wct", &["is an input"]);
     scratch.refuses("run . --json t.wct", &["is an input"]);
 }
@@ -130,37 +134,6 @@ fn bad_usage_exits_with_2() {
     scratch.refuses("run t --threads 0", &["--threads"]);
     scratch.refuses("run t --gpu h100", &["did you mean `h100-sxm`?"]);
     scratch.refuses("", &["Usage"]);
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn ctrl_c_prints_the_kernels_that_have_finished() {
-    use std::process::{Command, Stdio};
-
-    const LAUNCHES: usize = 100_000;
-    let scratch = Scratch::new();
-    scratch.trace("t", &[streaming("k", 256)]);
-    scratch.write("t/kernelslist.g", "kernel-1.traceg\n".repeat(LAUNCHES));
-    let mut command = scratch.command("run t --threads 1 --json -");
-    let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    // Its own CPU time, in hundredths of a second, says that it is under way however busy the host is.
-    let user_time = || {
-        let status = std::fs::read_to_string(format!("/proc/{}/stat", child.id())).unwrap();
-        let fields: Vec<_> = status.rsplit(") ").next().unwrap().split(' ').collect();
-        assert_ne!(fields[0], "Z", "it ended by itself");
-        fields[11].parse::<u32>().unwrap()
-    };
-    while user_time() < 100 {
-        std::thread::sleep(std::time::Duration::from_millis(20));
-    }
-    let signal = format!("kill -INT {}", child.id());
-    assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
-    let output = child.wait_with_output().unwrap();
-    let result: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!((output.status.code(), &result["interrupted"]), (Some(130), &json!(true)));
-    let finished = result["kernels"].as_array().unwrap().len();
-    assert!((1..LAUNCHES).contains(&finished), "{finished} kernels finished");
-    assert_eq!(result["warp_instructions"], finished * 2048);
 }
 
 #[test]

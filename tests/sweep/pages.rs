@@ -117,7 +117,7 @@ fn a_simulated_run_has_every_section() {
     let script = r##"return [$$("h2").length, $$("#activity .area").length, $$("#memory .area").length,
         $$("#instructions td").some((cell) => cell.textContent === "LDG.E")];"##;
     let Some(seen) = browser::evaluate(&scratch.ok("run a --cold --html -"), script) else { return };
-    assert_eq!(seen, json!([7, 3, 1, true]));
+    assert_eq!(seen, json!([8, 3, 1, true]));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What every warpclock crate shares: the error type, whole files, progress, and wording.
 
+pub mod checksum;
 mod error;
 pub mod files;
 pub mod hints;

@@ -193,6 +193,11 @@ pub fn names_for(key: &str) -> Option<Vec<&'static str>> {
     Some(built_in.chain(outside.map(|mechanism| mechanism.name)).collect())
 }
 
+/// The keys of every registered mechanism's parameters.
+pub fn parameter_keys() -> impl Iterator<Item = String> {
+    parameters().map(|(key, _)| key)
+}
+
 /// Every registered parameter, with its whole key.
 pub(crate) fn parameters() -> impl Iterator<Item = (String, &'static Parameter)> {
     let all = registered().into_iter().flat_map(Mechanism::parameters);

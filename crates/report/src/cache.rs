@@ -5,9 +5,10 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
+use super::csv::Rows;
 use super::html::number::bytes;
+use super::names;
 use super::text::{NAME_WIDTH, count, counted, percent, write_table};
-use super::{csv, names};
 use warpclock_analysis::reuse::{CacheResult, InstructionCache, KernelCache, Level, Misses, Reads};
 
 /// Kernels that the text describes in full.
@@ -164,6 +165,11 @@ fn main_type(reads: &Reads) -> &'static str {
 
 /// Writes a row for each instruction of each kernel.
 pub fn write_csv(out: &mut dyn Write, result: &CacheResult) -> io::Result<()> {
+    rows(result).write(out)
+}
+
+/// The table that [`write_csv`] writes.
+pub fn rows(result: &CacheResult) -> Rows<'_> {
     let figures = |reads: &Reads| {
         [vec![("sectors", reads.sectors), ("hits", reads.hits)], reads.misses.parts()].concat()
     };
@@ -173,7 +179,8 @@ pub fn write_csv(out: &mut dyn Write, result: &CacheResult) -> io::Result<()> {
     let levels = ["l1", "l2"]
         .into_iter()
         .flat_map(|level| figures(&none).into_iter().map(move |part| format!("{level}.{}", part.0)));
-    let row = |(kernel, one): (&KernelCache, &InstructionCache)| {
+    let header = Vec::from_iter(own.map(String::from).into_iter().chain(levels));
+    let row = move |(kernel, one): (&KernelCache, &InstructionCache)| {
         let own: [Value; 9] = [
             kernel.id.into(),
             kernel.name.as_str().into(),
@@ -191,5 +198,5 @@ pub fn write_csv(out: &mut dyn Write, result: &CacheResult) -> io::Result<()> {
     };
     let all =
         result.kernels.iter().flat_map(|kernel| kernel.instructions.iter().map(move |one| (kernel, one)));
-    csv::write_table(out, own.map(String::from).into_iter().chain(levels), all.map(row))
+    Rows::new(header, all.map(row)).with_origin(&result.origin)
 }

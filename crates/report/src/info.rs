@@ -7,12 +7,13 @@ use serde::Serialize;
 use super::text::{NAME_WIDTH, count, counted, shape, write_table};
 use super::{csv, names};
 use warpclock_base::{Error, Progress, Result};
+use warpclock_sim::origin::Origin;
 use warpclock_trace::{Command, Trace};
 
 /// A trace's launches and copies.
 #[derive(Debug, Clone, PartialEq, Default, Serialize)]
 pub struct TraceInfo {
-    /// The SM number of its first kernel.
+    /// The SM number of its newest code.
     pub architecture: u32,
     /// Instruction lines, over all launches.
     pub warp_instructions: u64,
@@ -20,6 +21,10 @@ pub struct TraceInfo {
     pub copies: u64,
     /// Their length, summed.
     pub copied_bytes: u64,
+    /// What it was made from.
+    pub origin: Origin,
+    /// Everything that qualifies it.
+    pub notes: Vec<String>,
     /// Each launch, in order.
     pub kernels: Vec<KernelInfo>,
 }
@@ -54,7 +59,14 @@ pub struct KernelInfo {
 impl TraceInfo {
     /// Reads each launch of `trace`.
     pub fn of(trace: &dyn Trace, progress: &Progress) -> Result<Self> {
-        let mut info = Self { architecture: trace.architecture(), ..Self::default() };
+        let mut info = Self::default();
+        info.read(trace, progress).map(|()| info)
+    }
+
+    /// Adds each launch of `trace`. After an error, it has those before the one that failed.
+    pub fn read(&mut self, trace: &dyn Trace, progress: &Progress) -> Result<()> {
+        let info = self;
+        info.architecture = trace.architecture();
         for (done, command) in trace.commands().iter().enumerate() {
             if progress.stopped() {
                 return Err(Error::Interrupted);
@@ -85,7 +97,7 @@ impl TraceInfo {
                 }
             }
         }
-        Ok(info)
+        Ok(())
     }
 
     /// Writes a summary and a table of the launches.

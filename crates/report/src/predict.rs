@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
+use super::csv::Rows;
+use super::names;
 use super::run::main_causes;
 use super::text::{NAME_WIDTH, count, counted, duration, write_table};
-use super::{csv, names};
 use warpclock_analysis::predict::{KernelPrediction, Prediction};
 
 /// Writes a summary and a table with a row for each kernel.
@@ -47,5 +48,10 @@ pub fn write_text(out: &mut dyn Write, prediction: &Prediction) -> io::Result<()
 
 /// Writes a row for each kernel, with every figure of the JSON.
 pub fn write_csv(out: &mut dyn Write, prediction: &Prediction) -> io::Result<()> {
-    csv::write_records(out, &KernelPrediction::default(), &prediction.kernels)
+    rows(prediction).write(out)
+}
+
+/// The table that [`write_csv`] writes.
+pub fn rows(prediction: &Prediction) -> Rows<'_> {
+    Rows::of_records(&KernelPrediction::default(), prediction.kernels.iter()).with_origin(&prediction.origin)
 }

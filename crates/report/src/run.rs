@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
+use super::csv::Rows;
+use super::names;
 use super::text::{NAME_WIDTH, count, counted, duration, percent, shape, write_table};
-use super::{csv, names};
 use warpclock_sim::results::{CpiStack, KernelResult, Latency, RunResult};
 use warpclock_trace::stream::SECTOR_BYTES;
 
@@ -26,6 +27,7 @@ pub fn write_text(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
     write_times(out, run)?;
     write_memory(out, run)?;
     write_cluster_traffic(out, run)?;
+    write_counters(out, run)?;
     run.kernels.iter().try_for_each(|kernel| write_instructions(out, kernel))?;
     writeln!(out, "\nSimulated in {}.", duration(run.host.seconds))?;
     run.host.projection.iter().try_for_each(|projection| super::projection::write_text(out, projection))
@@ -33,12 +35,18 @@ pub fn write_text(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
 
 /// Writes a row for each kernel, with every figure of the JSON that is not a list.
 pub fn write_csv(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
-    csv::write_records(out, &KernelResult::default(), &run.kernels)
+    rows(run).write(out)
+}
+
+/// The table that [`write_csv`] writes.
+pub fn rows(run: &RunResult) -> Rows<'_> {
+    // The sum has every counter that any launch has.
+    Rows::of_records(&KernelResult::sum(&run.kernels), run.kernels.iter()).with_origin(&run.origin)
 }
 
 /// The three largest parts of a stack, with their shares.
 pub fn main_causes(stack: &CpiStack) -> String {
-    let total = total(stack);
+    let total = stack.total();
     let mut parts = stack.parts();
     parts.sort_by(|a, b| b.1.total_cmp(&a.1));
     let large = parts.iter().take(3).filter(|part| part.1 > 0.005 * total);
@@ -46,10 +54,6 @@ pub fn main_causes(stack: &CpiStack) -> String {
         .map(|(name, cycles)| format!("{name} {:.0}%", 100.0 * cycles / total))
         .collect::<Vec<_>>()
         .join(", ")
-}
-
-pub(super) fn total(stack: &CpiStack) -> f64 {
-    stack.parts().iter().map(|part| part.1).sum()
 }
 
 /// What the SMs read from the L2 and wrote to it.
@@ -137,8 +141,18 @@ fn write_cluster_traffic(out: &mut dyn Write, run: &RunResult) -> io::Result<()>
     })
 }
 
+fn write_counters(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
+    let sums = KernelResult::sum(&run.kernels).counters;
+    if sums.is_empty() {
+        return Ok(());
+    }
+    writeln!(out)?;
+    let rows = sums.0.iter().map(|(name, &sum)| vec![names::short(name, 2 * NAME_WIDTH), count(sum)]);
+    write_table(out, &["<counter", "over all kernels"], rows)
+}
+
 fn write_instructions(out: &mut dyn Write, kernel: &KernelResult) -> io::Result<()> {
-    let mut costs: Vec<_> = kernel.instructions.iter().map(|one| (total(&one.cpi_stack), one)).collect();
+    let mut costs: Vec<_> = kernel.instructions.iter().map(|one| (one.cpi_stack.total(), one)).collect();
     if costs.is_empty() {
         return Ok(());
     }

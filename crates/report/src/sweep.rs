@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value};
 
-use super::csv;
+use super::csv::Rows;
 use super::run::main_causes;
 use super::text::{count, counted, duration, write_table};
 use warpclock_sweep::{Point, SweepResult};
@@ -50,6 +50,11 @@ pub fn write_text(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
 
 /// Writes a row for each point, with a column for each varied key and each figure of the JSON.
 pub fn write_csv(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
+    rows(sweep).write(out)
+}
+
+/// The table that [`write_csv`] writes.
+pub fn rows(sweep: &SweepResult) -> Rows<'_> {
     let record = |point: &Point| {
         let mut record = Map::new();
         let Ok(Value::Object(fields)) = serde_json::to_value(point) else { return record };
@@ -61,7 +66,10 @@ pub fn write_csv(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
         }
         record
     };
-    let figures = sweep.points.iter().find_map(|point| point.figures.clone()).unwrap_or_default();
+    let all = || sweep.points.iter().filter_map(|point| point.figures.as_ref());
+    let mut figures = all().next().cloned().unwrap_or_default();
+    all().for_each(|other| figures.counters.absorb(&other.counters));
     let layout = Point { figures: Some(figures), ..sweep.points.first().cloned().unwrap_or_default() };
-    csv::write_records(out, &record(&layout), sweep.points.iter().map(record))
+    Rows::of_records(&record(&layout), sweep.points.iter().map(record))
+        .with_origins(sweep.origin.all(), |point| point / sweep.combinations())
 }

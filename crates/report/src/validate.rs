@@ -13,7 +13,7 @@ const SMALLEST_SHARE: f64 = 1.0;
 
 /// Writes one workload in full, or a row for each of several.
 pub fn write_text(out: &mut dyn Write, validation: &Validation) -> io::Result<()> {
-    let Validation { mean_error, worst_error, workloads } = validation;
+    let Validation { mean_error, worst_error, workloads, .. } = validation;
     if let [workload] = &workloads[..] {
         write_workload(out, workload)?;
     } else {
@@ -73,7 +73,10 @@ pub fn write_csv(out: &mut dyn Write, validation: &Validation) -> io::Result<()>
         let exported = workload.only_in_export.iter().map(|one| row(None, Some(one.id), &one.name, &nothing));
         paired.chain(traced).chain(exported).collect::<Vec<_>>()
     });
-    csv::write_table(out, header, rows)
+    let count = |one: &Workload| one.kernels.len() + one.only_in_trace.len() + one.only_in_export.len();
+    let of_row = validation.workloads.iter().enumerate().flat_map(|(index, one)| vec![index; count(one)]);
+    let of_row = Vec::from_iter(of_row);
+    csv::Rows::new(header, rows).with_origins(validation.origin.all(), |row| of_row[row]).write(out)
 }
 
 /// A figure's simulated value, measured value and error, for people.

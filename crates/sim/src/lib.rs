@@ -3,6 +3,7 @@
 pub mod mechanism;
 mod model;
 mod options;
+pub mod origin;
 pub mod results;
 mod simulation;
 

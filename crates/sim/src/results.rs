@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::origin::Origin;
 use warpclock_engine::Projection;
 use warpclock_gpu::Limit;
 use warpclock_gpu::mechanism::Counters;
@@ -32,6 +33,17 @@ macro_rules! breakdown {
             pub fn parts(&self) -> Vec<(&'static str, $type)> {
                 vec![$((stringify!($field), self.$field)),*]
             }
+
+            /// The sum of its parts.
+            pub fn total(&self) -> $type {
+                [$(self.$field),*].into_iter().sum()
+            }
+
+            /// With `change` applied to each part.
+            #[must_use]
+            pub fn map(self, change: impl Fn($type) -> $type) -> Self {
+                Self { $($field: change(self.$field),)* }
+            }
         }
 
         impl std::ops::AddAssign for $name {
@@ -59,8 +71,14 @@ records! {
         pub elapsed_ns: f64,
         /// The instruction lines of the kernels that were simulated.
         pub warp_instructions: u64,
-        /// The run was stopped, and `kernels` has those that had finished.
+        /// The run was stopped or failed, and `kernels` has those that had finished.
         pub interrupted: bool,
+        /// What it was made from.
+        #[serde(default)]
+        pub origin: Origin,
+        /// Everything that qualifies it.
+        #[serde(default)]
+        pub notes: Vec<String>,
         /// Each launch, in order.
         pub kernels: Vec<KernelResult>,
         /// How the host did the work.
@@ -197,6 +215,14 @@ records! {
         pub l2_sectors: u64,
         /// Sectors read from or written to DRAM.
         pub dram_sectors: u64,
+    }
+}
+
+impl InstructionResult {
+    /// Adds the same instruction's figures from another launch.
+    pub fn absorb(&mut self, other: &Self) {
+        self.executions += other.executions;
+        self.cpi_stack += other.cpi_stack;
     }
 }
 

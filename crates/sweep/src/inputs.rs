@@ -72,7 +72,7 @@ impl Subject {
         })
     }
 
-    /// Imports the trace into `store`, unless that is needless or has been done, and passes on its notes.
+    /// Imports the trace into `store`, unless that is needless or a sound copy is there.
     pub fn prepare(
         &self,
         store: &Path,
@@ -80,9 +80,10 @@ impl Subject {
         progress: &Progress,
         mut note: impl FnMut(String),
     ) -> Result<()> {
-        if let Some(target) =
-            self.imported.as_ref().map(|name| store.join(name)).filter(|file| !file.exists())
-        {
+        let Some(target) = self.imported.as_ref().map(|name| store.join(name)) else { return Ok(()) };
+        let checksum_file = target.with_extension("checksum");
+        let checksum = || files::hash(&target, progress).map(|hash| format!("{hash:032x}\n"));
+        if !fs::read_to_string(&checksum_file).is_ok_and(|stored| checksum().is_ok_and(|now| now == stored)) {
             note(format!("importing {}", self.name));
             let options = ImportOptions {
                 sass: self.sass.clone(),
@@ -92,8 +93,9 @@ impl Subject {
             let whole = import::open(&self.path, &options)?;
             write_wct(&Selection::new(&*whole, &simulation.choose(&*whole)?), &target, progress)?;
             self.check_unchanged().inspect_err(|_| drop(fs::remove_file(&target)))?;
+            let checksum = checksum()?;
+            files::write_whole(&checksum_file, |out| out.write_all(checksum.as_bytes()))?;
         }
-        self.open(store)?.notes().into_iter().for_each(|text| note(format!("{}: {text}", self.name)));
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use super::axis::{Axis, combination, combinations};
 use super::inputs::{self, Subject};
 use warpclock_base::nearest::hint;
 use warpclock_base::{Error, Result};
-use warpclock_gpu::Gpu;
+use warpclock_gpu::{Gpu, mechanism};
 use warpclock_import::ImportOptions;
 use warpclock_sim::Options;
 
@@ -171,6 +171,7 @@ fn check_shape(Plan { traces, axes, model, .. }: &Plan) -> Result<()> {
 
 fn check_keys(axes: &[Axis], gpu: &Gpu) -> Result<()> {
     let keys = gpu.settings().into_iter().map(|setting| setting.0);
+    let keys = keys.chain(mechanism::parameter_keys());
     let keys: Vec<_> = keys.chain([Axis::SLACK, Axis::THREADS].map(String::from)).collect();
     match axes.iter().find(|axis| !keys.contains(&axis.key)) {
         Some(Axis { key, .. }) => {

@@ -2,14 +2,17 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::plan::Sweep;
 use super::results::{Figures, Outcome};
+use warpclock_analysis::notes;
 use warpclock_analysis::predict::{Calibration, Predictor};
 use warpclock_base::{Error, Progress, Result};
 use warpclock_sim::results::Host;
 use warpclock_sim::{Options, simulate_watched};
+use warpclock_trace::Trace;
 
 /// Works out one point after another.
 pub(super) struct Worker<'a> {
@@ -18,13 +21,14 @@ pub(super) struct Worker<'a> {
     /// Serves where the plan names no number.
     threads: Option<usize>,
     progress: &'a Progress,
+    opened: Option<(usize, Arc<dyn Trace>)>,
     /// The last point's trace, and its model.
     calibrated: Option<(usize, Result<Predictor>)>,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(sweep: &'a Sweep, store: &'a Path, threads: Option<usize>, progress: &'a Progress) -> Self {
-        Self { sweep, store, threads, progress, calibrated: None }
+        Self { sweep, store, threads, progress, opened: None, calibrated: None }
     }
 
     /// A point's outcome, or `None` if it was stopped.
@@ -44,24 +48,32 @@ impl<'a> Worker<'a> {
         if options.partitions.is_none() {
             options.threads = options.threads.or(self.threads);
         }
-        let (figures, host) = if self.sweep.plan.model {
+        let trace = self.trace(point)?;
+        let (mut figures, host) = if self.sweep.plan.model {
             let predictor = self.predictor(point, &options)?;
             let start = Instant::now();
             let figures = Figures::from(&predictor.predict(&gpu)?);
             (figures, Host { seconds: start.elapsed().as_secs_f64(), threads: 1, ..Host::default() })
         } else {
-            let run = simulate_watched(
-                &*self.sweep.subject(point).open(self.store)?,
-                &gpu,
-                &options,
-                self.progress,
-            )?;
+            let run = simulate_watched(&*trace, &gpu, &options, self.progress)?;
             if run.interrupted {
                 return Err(Error::Interrupted);
             }
             (Figures::from(&run), run.host)
         };
+        figures.notes.extend(trace.notes());
+        figures.notes.extend(notes::of_pairing(&*trace, &options.choose(&*trace)?, &gpu));
         Ok(Figures { host: self.sweep.plan.timings.then_some(host), ..figures })
+    }
+
+    /// A point's trace, which stays open for the model's next point.
+    fn trace(&mut self, point: usize) -> Result<Arc<dyn Trace>> {
+        let index = self.sweep.subject_index(point);
+        let trace = match self.opened.take().filter(|(last, _)| *last == index && self.sweep.plan.model) {
+            Some((_, trace)) => trace,
+            None => self.sweep.subject(point).open(self.store)?.into(),
+        };
+        Ok(self.opened.insert((index, trace)).1.clone())
     }
 
     /// The model of a point's trace: the last one used, or one from the store's calibration or a new one.

@@ -6,9 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
 use super::axis::{Axis, combination, combinations, left_out};
+use super::inputs::Subject;
 use super::plan::Sweep;
+use warpclock_analysis::notes;
 use warpclock_analysis::predict::Prediction;
 use warpclock_base::{Error, Result, files};
+use warpclock_gpu::mechanism::Counters;
+use warpclock_sim::origin::Origin;
 use warpclock_sim::results::{CpiStack, DramTraffic, Host, KernelResult, L1Traffic, L2Traffic, RunResult};
 
 const FORMAT: &str = "warpclock-sweep";
@@ -30,6 +34,12 @@ pub struct SweepResult {
     pub warpclock: String,
     /// Whether they are the interval model's, and not simulated.
     pub predicted: bool,
+    /// What it was made from: the first trace with the GPU that was varied, then any others.
+    #[serde(default)]
+    pub origin: Origin,
+    /// Everything that qualifies any of its points.
+    #[serde(default)]
+    pub notes: Vec<String>,
     /// What was varied.
     pub axes: Vec<Axis>,
     /// By trace and then by combination, the last axis changing fastest.
@@ -77,12 +87,18 @@ pub struct Figures {
     /// How the host did the work, if timings were asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<Host>,
+    /// What registered mechanisms counted.
+    #[serde(default, skip_serializing_if = "Counters::is_empty")]
+    pub counters: Counters,
+    /// Its notes, which a store keeps. A [`SweepResult`] has those of all points together.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 impl From<&RunResult> for Figures {
     fn from(run: &RunResult) -> Self {
         let &RunResult { cycles, warp_instructions, clock_mhz, .. } = run;
-        let KernelResult { cpi_stack, l1, l2, dram, .. } = KernelResult::sum(&run.kernels);
+        let KernelResult { cpi_stack, l1, l2, dram, counters, .. } = KernelResult::sum(&run.kernels);
         let (l1, l2, dram) = (Some(l1), Some(l2), Some(dram));
         Self {
             cycles,
@@ -93,6 +109,8 @@ impl From<&RunResult> for Figures {
             l2,
             dram,
             host: None,
+            counters,
+            notes: run.notes.clone(),
         }
     }
 }
@@ -119,6 +137,15 @@ impl SweepResult {
             figures: outcome.ok(),
         };
         let mut points: Vec<_> = outcomes.enumerate().map(point).collect();
+        let mut all = Vec::from_iter(left_out(&sweep.plan.axes).filter(|_| sweep.plan.model));
+        for Point { trace, figures, .. } in &mut points {
+            let own = figures.iter_mut().flat_map(|figures| std::mem::take(&mut figures.notes));
+            let several = sweep.subjects.len() > 1;
+            notes::add(&mut all, own.map(|note| if several { format!("{trace}: {note}") } else { note }));
+        }
+        let failed = points.iter().filter(|point| point.error.is_some()).count();
+        all.extend((failed > 0).then(|| format!("{failed} of the {} points failed", points.len())));
+        let origin = |subject: &Subject| Origin::new(&subject.name, &subject.gpu, &sweep.plan.options);
         for points in points.chunks_mut(combinations(&sweep.plan.axes)) {
             let time = |point: &Point| {
                 point.figures.as_ref().map(|figures| figures.time_us).filter(|&time| time > 0.0)
@@ -131,8 +158,10 @@ impl SweepResult {
         Self {
             format: FORMAT.into(),
             version: VERSION,
-            warpclock: env!("CARGO_PKG_VERSION").into(),
+            warpclock: warpclock_sim::origin::VERSION.into(),
             predicted: sweep.plan.model,
+            origin: Origin::of_several(sweep.subjects.iter().map(origin)),
+            notes: all,
             axes: sweep.plan.axes.clone(),
             points,
         }
@@ -159,10 +188,21 @@ impl SweepResult {
             Header { format: Some(format), .. } if format == FORMAT => {}
             _ => return Err(Error::file(path, "this is not the JSON of a sweep")),
         }
-        let result: Self = serde_json::from_str(&text).map_err(damaged)?;
+        let mut result: Self = serde_json::from_str(&text).map_err(damaged)?;
         let whole = !result.points.is_empty() && result.points.len().is_multiple_of(result.combinations());
         if !whole || result.points.iter().any(|point| point.figures.is_some() == point.error.is_some()) {
             return Err(Error::file(path, "some of its points are missing or incomplete"));
+        }
+        if result.origin.version.is_empty() {
+            result.origin.version.clone_from(&result.warpclock);
+            result.origin.trace.clone_from(&result.points[0].trace);
+            let caveat = result.caveat();
+            result.notes.extend(caveat);
+        }
+        if !result.origin.has_this_model() {
+            let note =
+                "these figures were made by an older or another model; run the sweep again to renew them";
+            notes::add(&mut result.notes, [note.into()]);
         }
         Ok(result)
     }

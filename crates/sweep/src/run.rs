@@ -7,6 +7,7 @@ use super::plan::Sweep;
 use super::results::{Outcome, SweepResult};
 use super::store::Store;
 use super::{axis, local, slurm};
+use warpclock_base::numbers::counted;
 use warpclock_base::{Error, Progress, Result};
 
 /// Where the points are worked out.
@@ -118,6 +119,10 @@ impl<'a> Tally<'a> {
                 self.done += 1;
             }
         })?;
+        if store.unusable > 0 {
+            let points = counted(store.unusable, "point");
+            self.note(format!("the store has {points} of an older model, or damaged; those are not used"));
+        }
         if self.done > 0 {
             self.note(format!("{} of {} points were already done", self.done, self.slots.len()));
         }

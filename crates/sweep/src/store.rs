@@ -2,7 +2,7 @@
 //!
 //! Each process appends to a journal of its own, a line for each point, because appends from two
 //! hosts to one file can overwrite each other on a network file system. A kill can leave at most the
-//! last line torn, and a line without its end is never read.
+//! last line torn, and a line without its end is never read. Each line has a checksum.
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::results::Outcome;
+use warpclock_base::checksum::{self, Seal};
 use warpclock_base::{Error, Result};
 
 const JOURNAL_PREFIX: &str = "points-";
@@ -32,6 +33,8 @@ pub struct Store {
     lock: File,
     /// How far each journal has been read.
     read: HashMap<PathBuf, u64>,
+    /// How many of the lines read were damaged, or had no checksum.
+    pub(super) unusable: u64,
 }
 
 impl Store {
@@ -49,7 +52,7 @@ impl Store {
                 "another sweep is using this store; wait for it, or choose another with --store",
             ));
         }
-        Ok(Self { folder: absolute, lock, read: HashMap::new() })
+        Ok(Self { folder: absolute, lock, read: HashMap::new(), unusable: 0 })
     }
 
     /// Where it is, as an absolute path.
@@ -72,6 +75,7 @@ impl Store {
     /// Makes the next [`Store::read_new`] start from the beginning.
     pub(super) fn rewind(&mut self) {
         self.read.clear();
+        self.unusable = 0;
     }
 
     /// Gives `found` each key and outcome that has been recorded since the last call.
@@ -82,22 +86,33 @@ impl Store {
             if name.starts_with(JOURNAL_PREFIX) && name.ends_with(JOURNAL_SUFFIX) {
                 let path = entry.path();
                 let offset = self.read.entry(path.clone()).or_default();
-                read_from(&path, offset, &mut found).map_err(|error| Error::file(&path, error))?;
+                read_from(&path, offset, &mut self.unusable, &mut found)
+                    .map_err(|error| Error::file(&path, error))?;
             }
         }
         Ok(())
     }
 }
 
-fn read_from(path: &Path, offset: &mut u64, found: &mut impl FnMut(&str, Outcome)) -> io::Result<()> {
+fn read_from(
+    path: &Path,
+    offset: &mut u64,
+    unusable: &mut u64,
+    found: &mut impl FnMut(&str, Outcome),
+) -> io::Result<()> {
     let mut file = BufReader::new(File::open(path)?);
     file.seek(SeekFrom::Start(*offset))?;
     let mut line = Vec::new();
     while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
         *offset += line.len() as u64;
-        // A line that is damaged, or from another release, is a point that is still to be done.
-        if let Ok(Record { key, outcome, .. }) = serde_json::from_slice(&line) {
+        // A line that is damaged is a point that is still to be done. So is one without a checksum, which
+        // an older model made.
+        if str::from_utf8(&line).is_ok_and(|line| checksum::check(line) == Seal::Sound)
+            && let Ok(Record { key, outcome, .. }) = serde_json::from_slice(&line)
+        {
             found(&key, outcome);
+        } else {
+            *unusable += 1;
         }
         line.clear();
     }
@@ -124,7 +139,8 @@ impl Journal {
 
     pub fn append(&mut self, key: &str, point: String, outcome: &Outcome) -> Result<()> {
         let record = Record { key: key.into(), point, outcome: outcome.clone() };
-        let line = serde_json::to_string(&record).map_err(|error| Error::file(&self.path, error))? + "\n";
+        let line = serde_json::to_string(&record).map_err(|error| Error::file(&self.path, error))?;
+        let line = checksum::seal(&line) + "\n";
         self.file.write_all(line.as_bytes()).map_err(|error| Error::file(&self.path, error))
     }
 }

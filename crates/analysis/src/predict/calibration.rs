@@ -1,5 +1,7 @@
 //! What is measured once: a simulation's figures, and each kernel's profile.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,6 +15,7 @@ use super::result::Prediction;
 use crate::reuse::{CacheOptions, KernelCache, analyse_watched};
 use warpclock_base::{Error, Progress, Result};
 use warpclock_gpu::Gpu;
+use warpclock_sim::origin::MODEL;
 use warpclock_sim::results::KernelResult;
 use warpclock_sim::{Options, simulate_watched};
 use warpclock_trace::{Command, Launch, Trace};
@@ -27,6 +30,12 @@ pub struct Calibration {
     cold: bool,
     /// The keys of the GPU that was simulated.
     gpu: Value,
+    /// The timing model that simulated it; empty in format version 1.
+    #[serde(default)]
+    model: String,
+    /// The notes of the trace and of the simulation; format version 1 has none.
+    #[serde(default)]
+    notes: Option<Vec<String>>,
     pub(super) kernels: Vec<Measured>,
 }
 
@@ -72,6 +81,8 @@ impl Calibration {
             trace: digest,
             cold: options.cold,
             gpu: keys::of(from),
+            model: MODEL.into(),
+            notes: Some([trace.notes(), run.notes.clone()].concat()),
             kernels: run.kernels.iter().zip(&cache.kernels).map(measure).collect::<Result<_>>()?,
         })
     }
@@ -84,12 +95,7 @@ impl Calibration {
         from: Option<&Gpu>,
         options: &Options,
     ) -> Result<Option<String>> {
-        let progress = &Progress::default();
-        // Release 0.1.0 hashed a protobuf trace's files in the order in which the system listed them.
-        let as_listed = || warpclock_trace::digest(trace.commands(), &trace.files(), progress);
-        if self.trace != digest_of(trace, progress)?
-            && (trace.is_native() || self.trace != format!("{:032x}", as_listed()?))
-        {
+        if self.trace != digest_of(trace, &Progress::default())? {
             return Ok(Some("it was made for another trace".into()));
         }
         if let Some(from) = from
@@ -107,6 +113,37 @@ impl Calibration {
         let chosen = options.choose(trace)?.into_iter().map(|index| index + 1);
         let same = chosen.eq(self.kernels.iter().map(|kernel| kernel.id));
         Ok((!same).then(|| "it was made for another choice of kernels".into()))
+    }
+
+    /// The [`MODEL`] that simulated it, or nothing if that was not recorded.
+    pub fn model(&self) -> &str {
+        &self.model
+    }
+
+    /// If another model than this build's made it: a note that says how to renew the file at `path`.
+    pub fn renewal(&self, path: &Path) -> Option<String> {
+        (self.model != MODEL).then(|| {
+            format!(
+                "{} was calibrated by an older or another model, so its predictions may disagree with `run`; \
+                 to renew it, delete it and predict again with --from {}",
+                path.display(),
+                self.gpu["name"].as_str().unwrap_or("GPU"),
+            )
+        })
+    }
+
+    /// What was noted when it was made from `trace`, which is read again if the calibration has no record.
+    pub fn notes(&self, trace: &dyn Trace, progress: &Progress) -> Result<Vec<String>> {
+        if let Some(notes) = &self.notes {
+            return Ok(notes.clone());
+        }
+        for kernel in self.kernels.iter().filter(|_| !trace.is_native()) {
+            if progress.stopped() {
+                return Err(Error::Interrupted);
+            }
+            trace.kernel(kernel.id.saturating_sub(1))?;
+        }
+        Ok(trace.notes())
     }
 
     /// The trace's cycles on `gpu`. For the GPU that was simulated, they are the simulation's.
@@ -148,7 +185,7 @@ mod tests {
 
     use super::*;
     use warpclock_import::{ImportOptions, open};
-    use warpclock_trace::{Kernel, digest};
+    use warpclock_trace::Kernel;
 
     /// A protobuf trace on a system that lists its blocks' files in descending order, or ascending.
     struct Listed(Box<dyn Trace>, bool);
@@ -178,17 +215,13 @@ mod tests {
     }
 
     #[test]
-    fn a_protobuf_trace_matches_in_any_order_of_its_files_and_as_0_1_0_hashed_it() {
+    fn a_protobuf_trace_matches_in_any_order_of_its_files() {
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/import/fixtures/dot-protobuf");
         let [up, down] =
             [false, true].map(|down| Listed(open(folder, &ImportOptions::default()).unwrap(), down));
         let (gpu, options, progress) =
             (Gpu::preset("h100-sxm").unwrap(), Options::default(), Progress::default());
-        let mut calibration = Calibration::new(&up, &gpu, &options, &progress).unwrap();
+        let calibration = Calibration::new(&up, &gpu, &options, &progress).unwrap();
         assert_eq!(calibration.mismatch(&down, None, &options).unwrap(), None);
-
-        calibration.trace = format!("{:032x}", digest(down.commands(), &down.files(), &progress).unwrap());
-        assert_eq!(calibration.mismatch(&down, None, &options).unwrap(), None);
-        assert!(calibration.mismatch(&up, None, &options).unwrap().is_some());
     }
 }

@@ -1,14 +1,16 @@
-//! A calibration as a file: JSON, whose first key is the format's version.
+//! A calibration as a file: JSON, whose first key is the format's version and whose last is a checksum.
+//! Version 1 has no checksum.
 
 use std::path::Path;
 
 use serde::Deserialize;
 
 use super::Calibration;
+use warpclock_base::checksum::{self, Seal};
 use warpclock_base::{Error, Result, files};
 
 /// The version of the calibration format that this release writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// A kernel takes a few kilobytes.
 const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -25,7 +27,7 @@ impl Calibration {
         let text = files::read_text(path, MAX_FILE_BYTES)?;
         let fault = match serde_json::from_str::<Self>(&text) {
             Ok(calibration) if calibration.warpclock_calibration <= FORMAT_VERSION => {
-                match calibration.kernels.iter().try_for_each(|kernel| kernel.launch().check()) {
+                match calibration.check(&text) {
                     Ok(()) => return Ok(calibration),
                     Err(cause) => cause,
                 }
@@ -37,16 +39,27 @@ impl Calibration {
                 "it has format version {version}, and this release reads up to {FORMAT_VERSION}; \
                  update warpclock, or calibrate again"
             ),
-            _ => format!("not a calibration, or a damaged one: {fault}"),
+            _ => format!(
+                "not a calibration, or a damaged one: {fault}; to renew one, delete it and give --from"
+            ),
         };
         Err(Error::file(path, cause))
+    }
+
+    /// Checks it against the `text` that it was read from.
+    fn check(&self, text: &str) -> std::result::Result<(), String> {
+        match (checksum::check(text), self.warpclock_calibration) {
+            (Seal::Sound, _) | (Seal::Absent, 1) => {
+                self.kernels.iter().try_for_each(|one| one.launch().check())
+            }
+            _ => Err("its checksum does not match".into()),
+        }
     }
 
     /// Writes a file, which appears whole or not at all.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         files::write_whole(path.as_ref(), |out| {
-            serde_json::to_writer(&mut *out, self)?;
-            writeln!(out)
+            writeln!(out, "{}", checksum::seal(&serde_json::to_string(self)?))
         })
     }
 }

@@ -47,6 +47,7 @@ impl Predictor {
             from_clock_mhz: self.from.gpu.sm.clock_mhz,
             from_cycles: sum(|kernel| kernel.from_cycles),
             kernels,
+            ..Prediction::default()
         })
     }
 }

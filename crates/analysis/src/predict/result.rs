@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use warpclock_gpu::Limit;
+use warpclock_sim::origin::Origin;
 use warpclock_sim::results::CpiStack;
 
 /// A whole trace on one GPU. Kernels run one after another, so theirs sum to its cycles.
@@ -24,6 +25,12 @@ pub struct Prediction {
     pub from_cycles: u64,
     /// The keys in which the two GPUs differ, but which the model leaves out.
     pub ignored: Vec<String>,
+    /// What it was made from.
+    #[serde(default)]
+    pub origin: Origin,
+    /// Everything that qualifies it.
+    #[serde(default)]
+    pub notes: Vec<String>,
     /// Each launch, in order.
     pub kernels: Vec<KernelPrediction>,
 }

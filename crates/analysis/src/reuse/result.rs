@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::line::interpolate;
+use warpclock_sim::origin::Origin;
 use warpclock_sim::results::{breakdown, records};
 
 records! {
@@ -14,6 +15,12 @@ records! {
         pub warp_instructions: u64,
         /// The analysis was stopped, and `kernels` has those that had finished.
         pub interrupted: bool,
+        /// What it was made from.
+        #[serde(default)]
+        pub origin: Origin,
+        /// Everything that qualifies it.
+        #[serde(default)]
+        pub notes: Vec<String>,
         /// Each launch, in order.
         pub kernels: Vec<KernelCache>,
     }

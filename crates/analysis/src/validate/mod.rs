@@ -18,6 +18,7 @@ use self::figures::Samples;
 pub use self::figures::{Comparison, Figure, Quantity};
 use warpclock_base::names;
 use warpclock_base::{Error, Result};
+use warpclock_sim::origin::Origin;
 use warpclock_sim::results::RunResult;
 
 /// Any number of workloads, compared.
@@ -27,6 +28,10 @@ pub struct Validation {
     pub mean_error: f64,
     /// The largest such error.
     pub worst_error: f64,
+    /// What it was made from.
+    pub origin: Origin,
+    /// Everything that qualifies it.
+    pub notes: Vec<String>,
     /// Each workload.
     pub workloads: Vec<Workload>,
 }
@@ -36,7 +41,7 @@ impl Validation {
     pub fn new(workloads: Vec<Workload>) -> Self {
         let errors = || workloads.iter().filter_map(|workload| workload.total.cycles().error).map(f64::abs);
         let mean_error = errors().fold(0.0, |sum, error| sum + error) / errors().count().max(1) as f64;
-        Self { mean_error, worst_error: errors().fold(0.0, f64::max), workloads }
+        Self { mean_error, worst_error: errors().fold(0.0, f64::max), workloads, ..Self::default() }
     }
 }
 

@@ -30,7 +30,7 @@ pub fn page(title: &str, result: &CacheResult, notes: &[String]) -> String {
     };
     let stopped =
         result.interrupted.then_some("The analysis was stopped; these are the kernels that had finished.");
-    Page::new("cache", title, format!("{kernels} on {}", result.gpu))
+    Page::new("cache", title, format!("{kernels} on {}", super::origin::changed(&result.gpu, &result.origin)))
         .summary(summary)
         .warnings(stopped.into_iter().chain(notes.iter().map(String::as_str)))
         .block(tiles([
@@ -57,6 +57,7 @@ pub fn page(title: &str, result: &CacheResult, notes: &[String]) -> String {
              cache, without shared memory.",
             html! { @for kernel in worst(result, DETAILED) { (details(kernel)) } },
         )
+        .origin(&result.origin)
         .finish()
 }
 

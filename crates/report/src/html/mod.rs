@@ -7,6 +7,7 @@ pub mod cache;
 pub mod chart;
 mod cpi;
 pub mod number;
+mod origin;
 mod page;
 pub mod predict;
 pub mod run;

@@ -62,8 +62,9 @@ pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
         ["Launch", "Kernel", "Cycles", "Time", "Speed-up", "Blocks per SM", "Bottleneck", "CPI stacks"];
 
     let subtitle = format!(
-        "{} on {gpu}, from the interval model and one simulation on {from}",
-        counted(kernels.len() as u64, "kernel")
+        "{} on {}, from the interval model and one simulation on {from}",
+        counted(kernels.len() as u64, "kernel"),
+        super::origin::changed(gpu, &prediction.origin)
     );
     Page::new("predict", trace, subtitle)
         .summary(format!(
@@ -78,7 +79,7 @@ pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
             ("Simulated cycles", count(from_cycles)),
             ("Simulated time", duration(from_time)),
         ]))
-        .warnings(prediction.caveat().iter().chain(notes))
+        .warnings(prediction.caveat().iter().filter(|caveat| !notes.contains(caveat)).chain(notes))
         .section(
             "Cycles",
             "The CPI stack of each GPU, and the time that each cause gains or loses.",
@@ -89,5 +90,6 @@ pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
             "The upper bar is predicted and the lower one simulated. Their lengths are times.",
             html! { (cpi::legend()) (Table::new(headings, rows)) },
         )
+        .origin(&prediction.origin)
         .finish()
 }

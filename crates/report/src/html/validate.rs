@@ -25,7 +25,7 @@ const DETAILED_WORKLOADS: usize = 200;
 
 /// The page for `validation`.
 pub fn page(validation: &Validation) -> String {
-    let Validation { mean_error, worst_error, workloads } = validation;
+    let Validation { mean_error, worst_error, workloads, .. } = validation;
     let launches: Vec<_> = (workloads.iter())
         .flat_map(|workload| {
             workload.kernels.iter().map(move |kernel| (workload, kernel, kernel_name(&kernel.name)))
@@ -53,6 +53,7 @@ pub fn page(validation: &Validation) -> String {
         .summary(format!(
             "The simulation is off by {error}: {simulated} cycles, where the hardware took {measured}."
         ))
+        .warnings(&validation.notes)
         .section(
             "Totals",
             "Over the paired kernels.",
@@ -73,6 +74,7 @@ pub fn page(validation: &Validation) -> String {
                 ("Launches within 10%", within(10.0)),
                 ("Launches within 25%", within(25.0)),
             ]))
+            .warnings(&validation.notes)
             .section(
                 "Cycles",
                 "On the dashed line the two agree. Point at a dot for its name.",
@@ -99,6 +101,7 @@ pub fn page(validation: &Validation) -> String {
         Some(table) => page.section("Not compared", "These launches have no partner.", html! { (table) }),
         None => page,
     }
+    .origin(&validation.origin)
     .finish()
 }
 

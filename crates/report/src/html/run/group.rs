@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use crate::html::kernel_name;
-use crate::run::total;
 use warpclock_sim::results::{InstructionResult, KernelResult};
 
 /// Some launches and their sums.
@@ -36,13 +35,10 @@ impl<'a> Group<'a> {
         let mut sums = HashMap::<_, InstructionResult>::new();
         for instruction in self.launches.iter().flat_map(|launch| &launch.instructions) {
             sums.entry((instruction.pc, &instruction.opcode))
-                .and_modify(|sum| {
-                    sum.executions += instruction.executions;
-                    sum.cpi_stack += instruction.cpi_stack;
-                })
+                .and_modify(|sum| sum.absorb(instruction))
                 .or_insert_with(|| instruction.clone());
         }
-        let costed = |sum: InstructionResult| (total(&sum.cpi_stack), sum);
+        let costed = |sum: InstructionResult| (sum.cpi_stack.total(), sum);
         let mut list: Vec<_> = sums.into_values().map(costed).collect();
         list.sort_by(|(a, x), (b, y)| b.total_cmp(a).then_with(|| (x.pc, &x.opcode).cmp(&(y.pc, &y.opcode))));
         list

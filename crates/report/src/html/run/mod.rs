@@ -17,6 +17,7 @@ use warpclock_sim::results::{InstructionResult, KernelResult, RunResult};
 
 /// The costliest kernels get charts of their own. The rest are in the tables, which keeps the file small.
 const DETAILED_KERNELS: usize = 20;
+const LISTED_LAUNCHES: usize = 10_000;
 const INSTRUCTIONS_OF_A_RUN: usize = 100;
 const INSTRUCTIONS_OF_A_KERNEL: usize = 10;
 
@@ -29,14 +30,14 @@ pub fn page(trace: &str, gpu: &Gpu, result: &RunResult, notes: &[String]) -> Str
         "{}, {} of them distinct, on {}: {} SMs at {} MHz",
         counted(all.launches.len() as u64, "kernel"),
         count(kernels.len() as u64),
-        gpu.name,
+        super::origin::changed(&gpu.name, &result.origin),
         gpu.sm.count,
         gpu.sm.clock_mhz
     );
     let rate = |hits: u64, all: u64| text::percent(hits as f64, all as f64);
     let mut page = Page::new("run", trace, subtitle)
         .warnings(
-            result.interrupted.then_some("The run was stopped. These are the launches that had finished."),
+            result.interrupted.then_some("The run was cut short. These are the launches that had finished."),
         )
         .summary(verdict::sentence(sum, gpu))
         .block(tiles([
@@ -78,6 +79,10 @@ pub fn page(trace: &str, gpu: &Gpu, result: &RunResult, notes: &[String]) -> Str
     if !activity.is_empty() {
         page = page.section("Activity", "Over the whole GPU.", html! { @for plot in activity { (plot) } });
     }
+    let listed = match all.launches.len() {
+        0..=LISTED_LAUNCHES => "Every launch, in order.",
+        _ => "The 10,000 longest launches, in order. The CSV has them all.",
+    };
     let hierarchy = html! { (memory::traffic(sum, gpu)) (figures(memory::latencies(&all))) };
     let details =
         kernels.iter().take(DETAILED_KERNELS).enumerate().map(|(rank, kernel)| details(rank, kernel, gpu));
@@ -87,7 +92,8 @@ pub fn page(trace: &str, gpu: &Gpu, result: &RunResult, notes: &[String]) -> Str
             "The costliest kernels, each on its own.",
             html! { @for one in details { (one) } },
         )
-        .section("Launches", "Every launch, in order.", launch_table(&kernels))
+        .section("Launches", listed, launch_table(&kernels))
+        .origin(&result.origin)
         .finish()
 }
 
@@ -109,7 +115,7 @@ fn ipc(kernel: &KernelResult) -> Cell {
 }
 
 fn kernel_table(kernels: &[Group], all: &KernelResult) -> Markup {
-    let rows = kernels.iter().enumerate().map(|(rank, Group { launches, sum })| {
+    let rows = kernels.iter().take(LISTED_LAUNCHES).enumerate().map(|(rank, Group { launches, sum })| {
         [
             Cell::name(html! { @if rank < DETAILED_KERNELS { a href={ "#kernel-" (rank) } { (sum.name) } } @else { (sum.name) } }),
             Cell::count(launches.len() as u64),
@@ -130,6 +136,8 @@ fn launch_table(kernels: &[Group]) -> Markup {
         .iter()
         .flat_map(|kernel| kernel.launches.iter().map(|&launch| (launch, &kernel.sum.name)))
         .collect();
+    launches.sort_by_key(|(launch, _)| (std::cmp::Reverse(launch.cycles), launch.id));
+    launches.truncate(LISTED_LAUNCHES);
     launches.sort_by_key(|(launch, _)| launch.id);
     let longest = launches.iter().map(|(launch, _)| launch.cycles).max().unwrap_or(1) as f64;
     let shape =

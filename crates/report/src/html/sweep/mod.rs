@@ -21,7 +21,7 @@ pub fn page(sweep: &SweepResult) -> String {
     if let Some(sentence) = fastest(sweep) {
         page = page.summary(sentence);
     }
-    page = page.warnings(sweep.caveat());
+    page = page.warnings(&sweep.notes);
     let plots: Vec<_> = plots(sweep).into_iter().map(|one| figure(&one.caption, one.plot)).collect();
     if !plots.is_empty() {
         page = page.section(
@@ -46,7 +46,7 @@ pub fn page(sweep: &SweepResult) -> String {
         page =
             page.section("Failed points", "", html! { (Table::new(["Trace", "Settings", "Cause"], failed)) });
     }
-    page.finish()
+    page.origin(&sweep.origin).finish()
 }
 
 /// Each trace's name without the folders that all share, since a cell or a key shows only its start.
