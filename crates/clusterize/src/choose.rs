@@ -187,7 +187,7 @@ impl Chooser<'_> {
         let groups = kernel.tree.root.all().filter_map(Node::intrinsic).any(|it| it == Intrinsic::Group);
         let independent = !shared && !groups && !kernel.tree.root.has_exchange();
         let own_bytes = case.profile(&case.sizes.shape(case.size), &self.machine).block.shared_bytes;
-        let room = self.machine.most_shared_bytes().saturating_sub(own_bytes.next_multiple_of(16));
+        let room = self.machine.gpu.most_shared_bytes().saturating_sub(own_bytes.next_multiple_of(16));
         let sizes = self.options.cluster_size.map_or(CLUSTER_SIZES.to_vec(), |size| vec![size]);
         let mut offers = Vec::new();
         for candidate in candidates {

@@ -72,6 +72,12 @@ impl Floorplan {
         places.into_iter().map(|(_, sm)| sm).collect()
     }
 
+    /// How many clusters of `size` blocks run at once, where an SM holds `blocks_per_sm`.
+    pub fn resident_clusters(&self, size: u32, blocks_per_sm: u32) -> u32 {
+        let groups = self.groups.iter().map(|sms| sms.len() as u32);
+        groups.filter(|&sms| sms >= size).map(|sms| sms * blocks_per_sm / size).sum()
+    }
+
     /// Says why a launch's clusters do not fit, if they do not.
     pub fn check_cluster(&self, gpu: &Gpu, launch: &Launch) -> Result<(), String> {
         let largest_group = self.groups.iter().map(Range::len).max().unwrap_or(0);

@@ -40,6 +40,13 @@ pub struct Occupancy {
 }
 
 impl Gpu {
+    /// The most shared memory that a block can have, in bytes.
+    pub fn most_shared_bytes(&self) -> u64 {
+        let carveouts = self.l1.carveouts_kib.iter().filter(|&&kib| kib < self.l1.size_kib);
+        (u64::from(carveouts.copied().max().unwrap_or(0)) * 1024)
+            .saturating_sub(self.l1.reserved_bytes.into())
+    }
+
     /// The launch's fit on one SM, or why a block does not fit.
     pub fn occupancy(&self, launch: &Launch) -> Result<Occupancy, String> {
         let warps = u64::from(launch.warps_per_block().max(1));

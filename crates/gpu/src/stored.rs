@@ -20,14 +20,14 @@ const FIRST_KEYS: &[(&str, &str)] = &[
     ),
     (
         "pipes",
-        "fp32_interval multiply_interval alu_interval fp64_interval fp64_latency special_interval\
-         special_latency special_register_latency special_register_interval mma_macs_per_cycle \
+        "fp32_interval multiply_interval alu_interval fp64_interval fp64_latency special_interval \
+        special_latency special_register_latency special_register_interval mma_macs_per_cycle \
         warpgroup_macs_per_cycle tensor_latency",
     ),
     (
         "fetch",
-        "cache_kib miss_latency first_line_latency prefetch_lines line_interval far_line_interval\
-         constant_latency constant_interval constant_miss_latency",
+        "cache_kib miss_latency first_line_latency prefetch_lines line_interval far_line_interval \
+        constant_latency constant_interval constant_miss_latency",
     ),
     (
         "l1",

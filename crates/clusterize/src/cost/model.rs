@@ -94,19 +94,12 @@ pub struct Work {
 /// A GPU, as the model asks about it.
 pub struct Machine<'a> {
     pub gpu: &'a Gpu,
-    groups: Vec<u32>,
+    plan: Floorplan,
 }
 
 impl<'a> Machine<'a> {
     pub fn new(gpu: &'a Gpu) -> Self {
-        Self { gpu, groups: Floorplan::new(gpu).groups.iter().map(|sms| sms.len() as u32).collect() }
-    }
-
-    /// The most shared memory that a block can have.
-    pub fn most_shared_bytes(&self) -> u64 {
-        let carveouts = self.gpu.l1.carveouts_kib.iter().filter(|&&kib| kib < self.gpu.l1.size_kib);
-        (u64::from(carveouts.copied().max().unwrap_or(0)) * 1024)
-            .saturating_sub(self.gpu.l1.reserved_bytes.into())
+        Self { gpu, plan: Floorplan::new(gpu) }
     }
 
     /// The blocks that run at once, and the SMs that they use; `None` if none fits.
@@ -119,12 +112,7 @@ impl<'a> Machine<'a> {
             ..Launch::default()
         };
         let per_sm = self.gpu.occupancy(&launch).ok()?.blocks;
-        let blocks = self
-            .groups
-            .iter()
-            .filter(|&&sms| sms >= block.cluster)
-            .map(|sms| sms * per_sm / block.cluster * block.cluster);
-        let blocks = f64::from(blocks.sum::<u32>());
+        let blocks = f64::from(self.plan.resident_clusters(block.cluster, per_sm) * block.cluster);
         (blocks > 0.0).then_some((blocks, blocks / f64::from(per_sm)))
     }
 

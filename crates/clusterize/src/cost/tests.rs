@@ -51,7 +51,7 @@ fn modelled(name: &str, size: u32, machine: &Machine) -> (f64, f64) {
             size,
             name == "hist_large",
             name == "hist_large",
-            machine.most_shared_bytes(),
+            machine.gpu.most_shared_bytes(),
         )
         .remove(0);
         let mut work = scheme.work(candidate, machine, &shape, &mut profile).unwrap();

@@ -92,6 +92,8 @@ sections! {
 
     /// Device memory.
     pub struct Dram {
+        /// What a program can allocate.
+        pub size_gib: f64,
         /// Peak bandwidth.
         pub bandwidth_gb_s: f64,
         /// Channels, which share that bandwidth.
