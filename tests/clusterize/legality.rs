@@ -176,6 +176,94 @@ fn code_that_hides_in_an_expression_is_seen() {
 }
 
 #[test]
+fn an_operator_may_only_compute() {
+    let body = "EACH atomicAdd(&t[in[i]], make_int2(i, 2) + 1);";
+    let operator = |before: &str, rest: &str| format!("{before} __device__ int operator+{rest}");
+    for (before, rest) in [
+        ("", "(int2 a, int b) { return a.x + max(a.y, b); }"),
+        ("__device__ int operator+(const int2&, int);", "(const int2& a, int b) { return a.x * b; }"),
+        ("__constant__ int w[4];", "(int2 a, int b) { return w[b]; }"),
+        ("__device__ void operator+=(int2& a, int2 b) { a.x += b.x; }", "(int2 a, int b) { a += a; return a.x; }"),
+    ] {
+        assert!(report(&operator(before, rest), body, ALLOCATE).changed, "{rest}");
+    }
+    for (before, rest) in [
+        ("__device__ int table[64];", "(int2 a, int b) { return table[b]; }"),
+        ("__managed__ int sum;", "(int2 a, int b) { return sum; }"),
+        ("__device__ int sum; __device__ int get() { return sum; }", "(int2 a, int b) { return get(); }"),
+        ("__constant__ int* p;", "(int2 a, int b) { return *p + p[1]; }"),
+        ("__device__ int sum; struct G { int v = sum; };", "(int2 a, int b) { G g; return g.v; }"),
+        ("", "(int2 a, int b) { static int calls; return calls++; }"),
+        ("", "(int2 a, int& b) { return b++; }"),
+        ("", "(int2 a, int b) { return elsewhere(b); }"),
+        ("", "(int2 a, int b);"),
+    ] {
+        assert_declined(&report(&operator(before, rest), body, ALLOCATE), "operator", rest);
+        assert!(report(&operator(before, rest), COUNT, ALLOCATE).changed, "{rest}");
+    }
+    let on_enumerations = operator("enum E { ONE };", "(E a, int b) { return 2 * b; }");
+    assert_declined(&report(&on_enumerations, "EACH atomicAdd(&t[ONE + i], 1);", ALLOCATE), "operator", "");
+    let converts = "__device__ int sum; struct G { __device__ operator int() { return sum; } };
+        __device__ G get() { return {}; }";
+    assert_declined(&report(converts, "EACH atomicAdd(&t[in[i]], get());", ALLOCATE), "returns a type", "");
+}
+
+#[test]
+fn a_qualified_name_is_not_the_global_of_its_last_name() {
+    let add = |value| format!("EACH atomicAdd(&t[in[i]], {value});");
+    for (before, value) in [
+        ("namespace a { const int c = 1; }", "a::c"),
+        ("const int c = 1;", "::c + std::abs(i)"),
+        ("enum class E { c = 1 };", "(int)E::c"),
+        ("struct S { enum { c = 1 }; };", "S::c"),
+    ] {
+        assert!(report(before, &add(value), ALLOCATE).changed, "{value}");
+    }
+    for (before, value, cause) in [
+        ("const int c = 0; struct S { static const int c = 1; };", "S::c", "`S::c`"),
+        ("const int c = 0;", "elsewhere::c", "`elsewhere::c`"),
+        ("namespace a { const int c = 0; }", "::c", "`::c`"),
+        ("struct S { static const int warpSize = 1; };", "S::warpSize", "`S::warpSize`"),
+        ("__device__ int f(int v) { return v; } struct S { static __device__ int f(int); };", "S::f(i)", "`f`"),
+        ("__device__ int f(int v) { return v; } __device__ int f(int*);", "f(t)", "`f`"),
+        ("", "S::abs(i)", "`abs`"),
+    ] {
+        assert_declined(&report(before, &add(value), ALLOCATE), cause, value);
+    }
+    let twins = "int* p; struct S { static int* p; static void set(int* q) { p = q; } };";
+    let host = format!("{ALLOCATE} cudaMalloc(&p, 4 << 23); in = S::p;");
+    assert_declined(&report(twins, COUNT, &host), "may alias", &host);
+    for launch in ["S::", "auto k = elsewhere;"] {
+        assert_declined(&report("", COUNT, &format!("{ALLOCATE} {launch}")), "something else", launch);
+    }
+}
+
+#[test]
+fn a_pointer_that_unseen_code_may_assign_is_not_followed() {
+    let declarations = "typedef void*& Slot; void f(void*&); void cudaRepoint(int*&);";
+    for host in ["elsewhere((void*)in);", "cudaMalloc(&(void*&)in, 4 << 23);", "cudaFree((void*)out);"] {
+        assert!(report(declarations, COUNT, &format!("{ALLOCATE} {host}")).changed, "{host}");
+    }
+    for host in [
+        "f((void*&)in);",
+        "f(reinterpret_cast<void*&>(in));",
+        "f((Slot)in);",
+        "f(*(void**)&in);",
+        "elsewhere((size_t&)in);",
+        "elsewhere(argc ? in : out);",
+        "elsewhere((argc, in));",
+        "elsewhere(++in);",
+        "int*& either = argc ? in : out; either = t;",
+        "using Pointer = int*&; Pointer same = in; same = t;",
+        "size_t bits = (size_t)in; elsewhere(bits); in = (int*)bits;",
+        "cudaRepoint(in);",
+        "memoize(in);",
+    ] {
+        assert_declined(&report(declarations, COUNT, &format!("{ALLOCATE} {host}")), "may alias", host);
+    }
+}
+
+#[test]
 fn an_extent_may_mention_a_member_of_its_own_name() {
     let structures = "struct A { int a[4]; } x; struct B { int a[sizeof(x.a)]; };";
     assert_declined(

@@ -152,6 +152,9 @@ fn rewrite(
             _ if gpu.cluster.max_size < 2 => decline(format!("{} has no clusters", gpu.name)),
             _ if calls.len() > MOST_CALLS => decline("the launch is reached in too many ways".into()),
             [] => decline("its definition is not in this file".into()),
+            _ if calls.iter().any(|call| !call.text.resolved) => {
+                decline("its name may mean something else at the launch".into())
+            }
             [index] if program.named(name).len() == 1 => {
                 let instances: Vec<_> = calls.iter().map(|call| Kernel::new(program, index, call)).collect();
                 let mut choice = chooser.choose(&instances, calls, trace);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::source::arithmetic;
 use crate::syntax::library::Intrinsic;
-use crate::syntax::{Kind, LaunchText, Node, Storage, Tree, Type, VariableId};
+use crate::syntax::{Kind, LaunchText, Node, Storage, Tree, Type, Variable, VariableId};
 
 /// Steps for one question; a chain of definitions that needs more has no answer.
 const BUDGET: u32 = 400;
@@ -48,6 +48,7 @@ enum Definition<'a> {
 }
 
 struct Host<'a> {
+    variables: &'a [Variable],
     definitions: Vec<Vec<Definition<'a>>>,
     /// References and pointers that stand for one variable all their life.
     aliases: FxHashMap<VariableId, VariableId>,
@@ -58,6 +59,7 @@ struct Host<'a> {
 /// Every launch in `tree`, on a GPU with `sms` SMs.
 pub fn calls(tree: &Tree, sms: u32) -> Vec<Call> {
     let mut host = Host {
+        variables: &tree.variables,
         definitions: vec![Vec::new(); tree.variables.len()],
         aliases: FxHashMap::default(),
         reassigned: tree.root.all().filter_map(Node::assigned).collect(),
@@ -74,8 +76,10 @@ pub fn calls(tree: &Tree, sms: u32) -> Vec<Call> {
 
 /// Whether a function whose body is not at hand is known to take its arguments by value.
 fn takes_values(name: &str) -> bool {
-    let families = ["cuda", "cublas", "curand", "cufft", "mem", "checkCuda"];
-    families.iter().any(|family| name.starts_with(family)) || name.ends_with("printf") || name == "free"
+    let families = ["cuda", "cublas", "curand", "cufft", "checkCuda"];
+    families.iter().any(|family| name.starts_with(family))
+        || name.ends_with("printf")
+        || matches!(name, "free" | "memcpy" | "memmove" | "memset" | "memcmp")
 }
 
 impl<'a> Host<'a> {
@@ -86,6 +90,23 @@ impl<'a> Host<'a> {
             Kind::Index if place.parts[1].is_zero() => self.pointed_at(&place.parts[0]),
             _ => None,
         }
+    }
+
+    /// Every variable that a reference to this expression may be bound to.
+    fn places(&self, node: &Node) -> Vec<VariableId> {
+        let within = |parts: &[Node]| parts.iter().flat_map(|part| self.places(part)).collect();
+        match (&node.kind, &node.parts[..]) {
+            (Kind::Select, [_, choices @ ..]) => within(choices),
+            (Kind::Assign { postfix: false, .. }, [place, _]) | (Kind::Sequence, [.., place]) => self.places(place),
+            // A type that is not known may be a reference.
+            (Kind::Cast | Kind::List, parts) if node.ty == Type::default() => within(parts),
+            _ => self.named(node).into_iter().collect(),
+        }
+    }
+
+    /// Notes that code which is not seen may assign to this expression.
+    fn expose(&mut self, node: &Node) {
+        self.places(node).into_iter().for_each(|id| self.definitions[id].push(Definition::Unknown));
     }
 
     /// The variable that a pointer is the address of.
@@ -109,18 +130,22 @@ impl<'a> Host<'a> {
                     self.aliases.insert(id, target);
                     return;
                 }
-                None => self.define(Some(id), Definition::Value(value)),
+                None => {
+                    self.define(Some(id), Definition::Value(value));
+                    if self.variables[id].ty == Type::default() && value.ty.is_address() {
+                        self.expose(value);
+                    }
+                }
             },
             (Kind::Assign { operator, .. }, [target, value]) => match (&target.kind, operator) {
                 (Kind::Member(name), None) => {
                     self.define(self.named(&target.parts[0]), Definition::Member(name, value))
                 }
                 (Kind::Member(_), _) => self.define(self.named(&target.parts[0]), Definition::Unknown),
-                (Kind::Select, _) => {
-                    target.all().for_each(|it| self.define(self.named(it), Definition::Unknown))
-                }
+                _ if self.named(target.uncast()).is_none() => self.expose(target),
                 (_, None) => self.define(self.named(target.uncast()), Definition::Value(value)),
-                _ => self.define(self.named(target), Definition::Moved),
+                _ if target.ty.is_address() => self.define(self.named(target.uncast()), Definition::Moved),
+                _ => self.expose(target),
             },
             (Kind::Call(name), [_, size, ..])
                 if pointed_at.is_some()
@@ -136,19 +161,21 @@ impl<'a> Host<'a> {
                 return self.define(pointed_at, Definition::SmCount);
             }
             (Kind::Call(name), _) if !takes_values(name) => {
-                for part in parts.iter().filter(|part| !part.ty.is_number() || name == "swap") {
-                    self.define(self.named(part), Definition::Unknown);
+                // Numbers only feed the cost model, where their earlier value is the best guess.
+                for id in parts.iter().flat_map(|part| self.places(part)).collect::<Vec<_>>() {
+                    if !self.variables[id].ty.is_number() || name == "swap" {
+                        self.define(Some(id), Definition::Unknown);
+                    }
                 }
             }
             // A constructor may keep a reference.
             (Kind::List, _) => {
-                for part in parts.iter().filter(|part| part.ty.is_address()) {
-                    self.define(self.named(part), Definition::Unknown);
-                }
+                parts.iter().filter(|part| part.ty.is_address()).for_each(|part| self.expose(part));
             }
             (Kind::Binary(">>"), [stream, target]) if !stream.ty.is_number() => {
-                self.define(self.named(target), Definition::Unknown);
+                self.expose(target);
             }
+            (Kind::Address, [place]) => self.expose(place.uncast()),
             (Kind::Index, _) if self.named(node).is_some() => return,
             // Any other use of a variable's address lets it be changed unseen.
             _ => self.define(self.pointed_at(node), Definition::Unknown),
@@ -234,6 +261,7 @@ impl<'a> Host<'a> {
         while let Some(node) = pending.pop().map(Node::uncast) {
             match (&node.kind, &node.parts[..]) {
                 (Kind::Int(0), _) => {}
+                _ if node.ty.is_number() && self.source(node).is_none_or(|id| self.variables[id].ty.is_number()) => return None,
                 (Kind::Binary("+" | "-"), [base, _]) | (Kind::Binary("+"), [_, base])
                     if base.ty.is_address() =>
                 {

@@ -6,7 +6,7 @@ use super::fact::{DIVERGENT, RACE, Root, Space};
 use super::{Argument, Call, Kernel};
 use crate::source::{Edit, Span};
 use crate::syntax::library::{self, Intrinsic};
-use crate::syntax::{Base, Kind, Node, Side, Storage};
+use crate::syntax::{Base, Kind, Node, Storage};
 
 impl Kernel<'_> {
     /// Checks that everything the kernel does is understood, and that its blocks are independent.
@@ -22,17 +22,8 @@ impl Kernel<'_> {
         if self.flow.exhausted {
             return Err("it is too large to analyse".into());
         }
-        // Objects of known types can still meet overloaded operators.
-        let operator = |name: &str| name.starts_with("operator");
-        let functions = self.program.functions.iter();
-        if let Some(hidden) = functions
-            .filter(|it| it.side == Side::Device && operator(&it.name))
-            .find(|it| self.program.is_parallel(it))
-        {
-            return Err(format!(
-                "it may call an operator that depends on the launch ({})",
-                source.near(hidden.span)
-            ));
+        if let Some(hidden) = self.program.hidden_operator(function, &self.tree) {
+            return Err(format!("it may call an operator that cannot be analysed ({})", source.near(hidden.span)));
         }
         if let Some(span) = called().find(|&span| source.has_directive(span)) {
             return Err(format!(
@@ -57,6 +48,13 @@ impl Kernel<'_> {
             (Kind::Launch(_), _) => "it launches a kernel".into(),
             (Kind::Cast, _) if node.ty.base == Base::Unknown => {
                 "it converts to a type that cannot be analysed".into()
+            }
+            // Its conversions and its destructor could run any code.
+            (&Kind::Inline { function, .. }, _)
+                if node.ty.base == Base::Unknown
+                    && self.source().find(self.program.functions[function].head(), &["auto"]).is_empty() =>
+            {
+                "a function returns a type that cannot be analysed".into()
             }
             (_, Some(it)) if it.ty.base == Base::Unknown && !it.name.is_empty() => {
                 format!("the type of `{}` cannot be analysed", it.name)

@@ -2,7 +2,8 @@
 
 use super::library::{self, Combine, Intrinsic};
 use super::lower::Lowering;
-use super::program::{Definition, Function, Side, parameter_name, parameters};
+use super::program::{Side, parameter_name, parameters};
+use super::qualifier::Qualifier;
 use super::scope::{Binding, Scope};
 use super::{Base, Kind, LaunchText, Node, Storage, Syntax, TemplateArgument, Type};
 use super::{children, field, last_name, span};
@@ -28,6 +29,7 @@ impl<'a> Lowering<'a> {
                 close: span(shape.children(&mut shape.walk()).last()?),
                 parenthesis: span(list.child(0)?),
                 templates: self.template_arguments(callee),
+                resolved: self.names_definitions(callee),
             };
             let shape = children(shape).into_iter().map(|part| self.expression(part)).collect();
             arguments.insert(0, self.untyped(syntax, Kind::List, shape));
@@ -51,16 +53,20 @@ impl<'a> Lowering<'a> {
         let is_variable = !is_member && self.lookup(name, false).is_some();
         let on_group = arguments.first().is_some_and(|first| first.ty.base == Base::Group);
         let defined = self.program.named(name);
-        let harmless =
-            || defined.iter().all(|&function| self.is_arithmetic(&self.program.functions[function]));
+        let (program, in_library) = (self.program, Qualifier::of(self.program, plain).reaches_library());
+        let harmless = |intrinsic: &Intrinsic| {
+            (in_library || *intrinsic == Intrinsic::Group)
+                && !program.lacks_body(name)
+                && defined.iter().all(|&function| program.only_computes(&program.functions[function]))
+        };
         let intrinsic = (library::group_function(name).filter(|_| on_group))
-            .or_else(|| library::function(name).filter(|_| !is_member && !is_variable && harmless()));
+            .or_else(|| library::function(name).filter(|it| !is_member && !is_variable && harmless(it)));
         let templates = self.template_arguments(plain);
         Some(match (name, intrinsic) {
             ("static_cast" | "reinterpret_cast" | "const_cast", _) => {
                 let ty =
                     if let [TemplateArgument::Type(ty)] = &templates[..] { Some(ty.clone()) } else { None };
-                self.cast(at, ty, arguments.pop()?)
+                self.cast_as_written(at, field(plain, "arguments")?, ty, arguments.pop()?)
             }
             ("raw_pointer_cast", _) if !self.on_device => arguments.pop()?,
             // With this limit it is an addition.
@@ -92,28 +98,37 @@ impl<'a> Lowering<'a> {
                 };
                 self.node(at, Kind::Intrinsic(intrinsic, span(callee)), ty, arguments)
             }
-            _ => match self.overload(defined, &arguments).filter(|_| !is_member && !is_variable) {
+            _ => match self.overload(defined, &arguments).filter(|_| !is_member && self.names_definitions(plain)) {
                 Some(function) => self.inline(syntax, function, Scope::default(), &templates, arguments),
                 _ => {
                     self.escaped.extend(defined);
                     let name = if is_member { format!(".{name}") } else { name.into() };
-                    self.untyped(syntax, Kind::Call(name), arguments)
+                    let call = if self.on_device || !self.takes_references(&name) {
+                        Kind::Call(name)
+                    } else {
+                        // Whatever its name suggests, it is no function of the runtime.
+                        Kind::Call(format!("::{name}"))
+                    };
+                    self.untyped(syntax, call, arguments)
                 }
             },
         })
     }
 
-    /// Whether the program's own overload of a library function can only compute a value too.
-    fn is_arithmetic(&self, function: &Function) -> bool {
-        let is_variable = |definition: &Definition| {
-            let &Definition::Declared(declaration, _) = definition else { return false };
-            ["__device__", "__managed__", "__shared__"].iter().any(|word| self.specifies(declaration, word))
-        };
-        self.program.words(function).all(|word| {
-            !library::is_parallel(word)
-                && !matches!(word, "[" | "->" | "&")
-                && !self.program.definitions.get(word).is_some_and(|all| all.iter().any(is_variable))
-        })
+    /// Whether a call of this name can only mean the functions of that name that are defined here.
+    fn names_definitions(&mut self, callee: Syntax<'a>) -> bool {
+        let (name, qualifier) = (self.program.text(last_name(callee)), Qualifier::of(self.program, callee));
+        let mut defined = self.program.named(name).iter().map(|&it| &self.program.functions[it]);
+        defined.all(|function| qualifier.reaches(&function.home))
+            && !self.program.lacks_body(name)
+            && !self.is_local_scope(&qualifier)
+            && self.lookup(name, !qualifier.is_empty()).is_none()
+    }
+
+    fn takes_references(&self, name: &str) -> bool {
+        let defined = self.program.named(name).iter().map(|&it| &self.program.functions[it]);
+        let mut all = defined.chain(self.program.bodiless.iter().filter(|it| it.name == name));
+        all.any(|it| !self.program.source.find(it.parameter_list(), &["&", "&&"]).is_empty())
     }
 
     /// The function that a call means: the only one for as many arguments, or for exactly their types.

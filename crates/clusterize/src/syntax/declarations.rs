@@ -2,6 +2,7 @@
 
 use super::lower::Lowering;
 use super::program::Definition;
+use super::qualifier::Qualifier;
 use super::scope::Binding;
 use super::types::Level;
 use super::{
@@ -27,6 +28,27 @@ impl<'a> Lowering<'a> {
     pub fn specifies(&self, declaration: Syntax, word: &str) -> bool {
         let end = field(declaration, "declarator").map_or(declaration.end_byte(), |it| it.start_byte());
         !self.program.source.find(Span { start: declaration.start_byte(), end }, &[word]).is_empty()
+    }
+
+    /// What a name stands for as it is written. Names outside functions are indexed without their scopes,
+    /// so the error has what the last name alone would mean, where the written one may mean something else.
+    pub fn resolve(&mut self, written: Syntax<'a>) -> Result<Option<Binding<'a>>, Option<Binding<'a>>> {
+        let (name, qualifier) = (self.program.text(last_name(written)), Qualifier::of(self.program, written));
+        let found = self.lookup(name, !qualifier.is_empty());
+        let in_method = self.calls.iter().rev().find_map(|&(it, _)| self.program.functions.get(it)).is_some_and(|it| it.home != it.scope);
+        let certain = match self.program.homes.get(name) {
+            _ if qualifier.is_empty() => {
+                self.scope.get(name).is_some() || !(in_method && self.program.members.contains_key(name))
+            }
+            Some(homes) => homes.iter().any(|home| qualifier.reaches(home)) && !self.is_local_scope(&qualifier),
+            None => qualifier.reaches_library() || Type::named(name).is_some_and(|ty| ty.base == Base::Group),
+        };
+        if certain { Ok(found) } else { Err(found) }
+    }
+
+    /// Whether a qualifier starts with a template's parameter or a function's own type.
+    pub fn is_local_scope(&self, qualifier: &Qualifier) -> bool {
+        qualifier.outermost().is_some_and(|scope| self.scope.get(scope).is_some())
     }
 
     pub fn lookup(&mut self, name: &'a str, qualified: bool) -> Option<Binding<'a>> {
@@ -113,12 +135,17 @@ impl<'a> Lowering<'a> {
             return named.map(|_| self.declared(syntax, field(syntax, "declarator")).ty);
         }
         let name = self.program.text(last_name(syntax));
-        match self.lookup(name, syntax.kind() == "qualified_identifier") {
+        match self.resolve(syntax).ok()? {
             Some(Binding::Type(ty)) => Some(ty),
             Some(_) => None,
             None if field(syntax, "body").is_some() => Some(self.record(syntax)),
             None => Type::named(name),
         }
+    }
+
+    /// Whether a written type, or one in a list, is a reference.
+    pub fn is_reference(&self, ty: Syntax) -> bool {
+        !self.program.source.find(span(ty), &["&", "&&"]).is_empty()
     }
 
     pub fn declared(&mut self, declaration: Syntax<'a>, declarator: Option<Syntax<'a>>) -> Declared<'a> {
@@ -177,7 +204,7 @@ impl<'a> Lowering<'a> {
                 field(syntax, "body").into_iter().for_each(|list| self.enumerators(list))
             }
             ("alias_declaration", Some(name), Some(ty)) => {
-                let ty = self.named_type(ty).unwrap_or_default();
+                let ty = self.named_type(ty).filter(|_| !self.is_reference(ty)).unwrap_or_default();
                 self.scope.define(self.program.text(name), Binding::Type(ty));
             }
             _ => {}
@@ -191,7 +218,8 @@ impl<'a> Lowering<'a> {
     fn declare(&mut self, declaration: Syntax<'a>, declarator: Syntax<'a>, storage: Storage) -> Option<Node> {
         let declared = self.declared(declaration, Some(declarator));
         if declaration.kind() == "type_definition" {
-            self.scope.define(declared.name, Binding::Type(declared.ty));
+            // A type cannot record that it is a reference, so such a one stays unknown.
+            self.scope.define(declared.name, Binding::Type(if declared.reference { Type::default() } else { declared.ty }));
             return None;
         }
         let says = |word| self.specifies(declaration, word);

@@ -2,6 +2,7 @@
 
 use super::lower::Lowering;
 use super::scope::Binding;
+use super::types::Level;
 use super::{
     Base, Builtin, Kind, Node, Storage, Syntax, Type, children, field, inner, last_name, library, span,
 };
@@ -102,8 +103,9 @@ impl<'a> Lowering<'a> {
             }
             "field_expression" => self.member(syntax, operator)?,
             "cast_expression" => {
-                let (ty, value) = (self.named_type(field(syntax, "type")?), self.part(syntax, "value")?);
-                self.cast(at, ty, value)
+                let written = field(syntax, "type")?;
+                let (ty, value) = (self.named_type(written), self.part(syntax, "value")?);
+                self.cast_as_written(at, written, ty, value)
             }
             "compound_literal_expression" => {
                 let ty = self.named_type(field(syntax, "type")?);
@@ -148,7 +150,20 @@ impl<'a> Lowering<'a> {
 
     fn name(&mut self, syntax: Syntax<'a>) -> Node {
         let (at, name) = (span(syntax), self.program.text(last_name(syntax)));
-        match (self.lookup(name, syntax.kind() == "qualified_identifier"), library::constant(name)) {
+        match self.resolve(syntax) {
+            Ok(binding) => self.bound(syntax, name, binding),
+            // It may still be that variable, so anything may happen to it.
+            Err(binding) => {
+                let other = self.bound(syntax, name, binding);
+                let parts = vec![self.address(other)];
+                self.node(at, Kind::Opaque(format!("`{}`", self.program.text(syntax))), Type::default(), parts)
+            }
+        }
+    }
+
+    fn bound(&mut self, syntax: Syntax<'a>, name: &'a str, binding: Option<Binding<'a>>) -> Node {
+        let at = span(syntax);
+        match (binding, library::constant(name)) {
             (Some(Binding::Variable(id)), _) => self.variable(at, id),
             (Some(Binding::Reference(id)), _) => {
                 let address = self.variable(at, id);
@@ -221,6 +236,16 @@ impl<'a> Lowering<'a> {
             Some(value) => self.constant(at, value, ty),
             None => self.node(at, Kind::Binary(operator), ty, vec![left, right]),
         }
+    }
+
+    /// A cast to a reference is the same place, seen as another type: `(T&)x` is `*(T*)&x`.
+    pub fn cast_as_written(&mut self, at: Span, written: Syntax, ty: Option<Type>, value: Node) -> Node {
+        if !self.is_reference(written) {
+            return self.cast(at, ty, value);
+        }
+        let address = self.address(value);
+        let pointer = self.cast(at, Some(ty.unwrap_or_default().with(Level::Pointer)), address);
+        self.dereference(pointer)
     }
 
     pub fn cast(&mut self, at: Span, ty: Option<Type>, value: Node) -> Node {

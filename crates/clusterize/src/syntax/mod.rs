@@ -7,6 +7,8 @@ pub mod library;
 mod lower;
 mod objects;
 mod program;
+mod purity;
+mod qualifier;
 mod scope;
 mod tree;
 mod types;

@@ -2,7 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Syntax, children, field, fields, inner, last_name, library, span};
+use super::qualifier::Qualifier;
+use super::{Syntax, children, field, fields, inner, last_name, span};
 use crate::source::{Source, Span};
 
 /// Nesting beyond this is not analysed, which bounds every recursion over the tree.
@@ -17,7 +18,7 @@ pub enum Side {
     Kernel,
 }
 
-/// A function's definition, or a kernel's prototype.
+/// A function's definition or its prototype.
 pub struct Function<'a> {
     pub name: String,
     pub side: Side,
@@ -30,12 +31,18 @@ pub struct Function<'a> {
     pub c_linkage: bool,
     /// Its name alone does not call it: a member, an operator or a specialisation.
     pub special: bool,
+    /// Its namespaces and structures.
+    pub(super) home: String,
     pub(super) node: Syntax<'a>,
     pub(super) parameters: Syntax<'a>,
     pub(super) templates: Option<Syntax<'a>>,
 }
 
 impl Function<'_> {
+    pub(super) fn is_operator(&self) -> bool {
+        self.name.strip_prefix("operator").is_some_and(|sign| !sign.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+    }
+
     /// With the parentheses.
     pub fn parameter_list(&self) -> Span {
         span(self.parameters)
@@ -101,13 +108,28 @@ pub(super) enum Definition<'a> {
     Enumerator(Syntax<'a>),
 }
 
+impl<'a> Definition<'a> {
+    /// The code that using the name may run or read.
+    pub(super) fn syntax(self) -> Option<Syntax<'a>> {
+        match self {
+            Self::Declared(node, _) | Self::Alias(node) | Self::Record(node) => Some(node),
+            Self::Enumeration | Self::Enumerator(_) => None,
+        }
+    }
+}
+
 /// A parsed translation unit.
 pub struct Program<'a> {
     pub source: &'a Source,
     pub functions: Vec<Function<'a>>,
+    /// Of kernels.
     pub prototypes: Vec<Function<'a>>,
+    /// The prototypes, of any function, that no definition here matches.
+    pub(super) bodiless: Vec<Function<'a>>,
     pub(super) by_name: FxHashMap<String, Vec<usize>>,
     pub(super) definitions: FxHashMap<&'a str, Vec<Definition<'a>>>,
+    /// The scopes in which each of those names is defined.
+    pub(super) homes: FxHashMap<&'a str, Vec<String>>,
     /// The members of all structures.
     pub(super) members: FxHashMap<&'a str, Vec<(Syntax<'a>, Syntax<'a>)>>,
 }
@@ -115,6 +137,8 @@ pub struct Program<'a> {
 #[derive(Clone, Default)]
 struct Context<'a> {
     scope: String,
+    /// The enclosing structures.
+    records: String,
     c_linkage: bool,
     member: bool,
     template: Option<Syntax<'a>>,
@@ -132,9 +156,15 @@ impl<'a> Program<'a> {
     }
 
     pub fn new(source: &'a Source, tree: &'a tree_sitter::Tree) -> Self {
-        let (functions, prototypes, by_name, definitions, members) = Default::default();
-        let mut program = Self { source, functions, prototypes, by_name, definitions, members };
+        let (functions, prototypes, bodiless, by_name, definitions, homes, members) = Default::default();
+        let mut program = Self { source, functions, prototypes, bodiless, by_name, definitions, homes, members };
         program.index(tree.root_node(), &Context::default());
+        let mut declared = std::mem::take(&mut program.bodiless);
+        declared.retain(|prototype| {
+            let mut definitions = program.named(&prototype.name).iter().map(|&it| &program.functions[it]);
+            !definitions.any(|it| it.home == prototype.home && program.signature(it) == program.signature(prototype))
+        });
+        program.bodiless = declared;
         program
     }
 
@@ -145,6 +175,26 @@ impl<'a> Program<'a> {
     /// The functions of this name.
     pub fn named(&self, name: &str) -> &[usize] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a function of this name is declared here and defined elsewhere.
+    pub(super) fn lacks_body(&self, name: &str) -> bool {
+        self.bodiless.iter().any(|it| it.name == name)
+    }
+
+    /// Each parameter's type, and how many pointers, references and extents follow it.
+    fn signature(&self, function: &Function) -> Vec<(&'a str, usize)> {
+        let describe = |parameter| {
+            let declarators = std::iter::successors(field(parameter, "declarator"), |&outer| inner(outer));
+            let ty = field(parameter, "type").map_or("", |ty| self.text(ty));
+            (ty, declarators.filter(|it| it.kind().ends_with("declarator")).count())
+        };
+        parameters(function.parameters).into_iter().map(describe).collect()
+    }
+
+    /// All that a name stands for outside functions.
+    pub(super) fn defined(&self, name: &str) -> impl Iterator<Item = Definition<'a>> {
+        self.definitions.get(name).into_iter().flatten().copied()
     }
 
     /// The tokens of a function, and of the device functions that it may call.
@@ -163,13 +213,14 @@ impl<'a> Program<'a> {
         })
     }
 
-    /// Whether a function depends on the launch or on other threads.
-    pub fn is_parallel(&self, function: &Function) -> bool {
-        self.words(function).any(library::is_parallel)
+    fn home(&self, name: Syntax, context: &Context) -> String {
+        format!("{}{}{}", context.scope, context.records, Qualifier::of(self, name).path())
     }
 
-    fn define(&mut self, name: Syntax, definition: Definition<'a>) {
-        self.definitions.entry(self.text(name)).or_default().push(definition);
+    fn define(&mut self, written: Syntax, context: &Context, definition: Definition<'a>) {
+        let (name, home) = (self.text(last_name(written)), self.home(written, context));
+        self.definitions.entry(name).or_default().push(definition);
+        self.homes.entry(name).or_default().push(home);
     }
 
     fn index(&mut self, node: Syntax<'a>, context: &Context<'a>) {
@@ -186,28 +237,34 @@ impl<'a> Program<'a> {
             "declaration" | "type_definition" | "field_declaration" => {
                 let prototype = self.function(node, &context);
                 self.prototypes.extend(prototype.filter(|function| function.side == Side::Kernel));
+                let callable = self.function(node, &context).filter(|it| self.is_prototype(it));
+                self.bodiless.extend(callable);
                 for declarator in fields(node, "declarator") {
                     let name = last_name(declarator);
                     if context.member {
                         self.members.entry(self.text(name)).or_default().push((node, declarator));
                     } else if function_declarator(declarator).is_none() {
-                        self.define(name, Definition::Declared(node, declarator));
+                        self.define(declarator, &context, Definition::Declared(node, declarator));
                     }
                 }
             }
             "alias_declaration" => {
-                name.into_iter().for_each(|name| self.define(name, Definition::Alias(node)))
+                name.into_iter().for_each(|name| self.define(name, &context, Definition::Alias(node)))
             }
             "struct_specifier" | "class_specifier" | "union_specifier" if field(node, "body").is_some() => {
-                name.into_iter().for_each(|name| self.define(last_name(name), Definition::Record(node)));
+                name.into_iter().for_each(|name| self.define(name, &context, Definition::Record(node)));
+                context.records += &format!("{}::", name.map_or("", |name| self.text(name)));
                 context = Context { member: true, template: None, ..context };
             }
             "enum_specifier" => {
                 let Some(list) = field(node, "body") else { return };
-                name.into_iter().for_each(|name| self.define(name, Definition::Enumeration));
-                return children(list)
-                    .into_iter()
-                    .for_each(|it| self.define(last_name(it), Definition::Enumerator(list)));
+                name.into_iter().for_each(|name| self.define(name, &context, Definition::Enumeration));
+                let own = format!("{}{}{}::", context.scope, context.records, name.map_or("", |it| self.text(it)));
+                for enumerator in children(list) {
+                    self.define(enumerator, &context, Definition::Enumerator(list));
+                    self.homes.entry(self.text(last_name(enumerator))).or_default().push(own.clone());
+                }
+                return;
             }
             "namespace_definition" => {
                 context.scope += &format!("{}::", name.map_or("", |name| self.text(name)))
@@ -225,6 +282,12 @@ impl<'a> Program<'a> {
             _ => return,
         }
         children(node).into_iter().for_each(|child| self.index(child, &context));
+    }
+
+    /// The grammar gives a type's definition and a pointer to a function the same shape.
+    fn is_prototype(&self, function: &Function) -> bool {
+        let written = function.parameters.parent().and_then(inner);
+        function.node.kind() != "type_definition" && written.is_some_and(|it| it.kind() != "parenthesized_declarator")
     }
 
     fn function(&self, node: Syntax<'a>, context: &Context<'a>) -> Option<Function<'a>> {
@@ -247,6 +310,7 @@ impl<'a> Program<'a> {
             special: context.member
                 || written.kind() != "identifier"
                 || templates.is_some_and(|list| list.named_child_count() == 0),
+            home: self.home(written, context),
             node,
             parameters: field(declarator, "parameters")?,
             templates,

@@ -45,6 +45,8 @@ pub struct LaunchText {
     pub close: Span,
     pub parenthesis: Span,
     pub templates: Vec<TemplateArgument>,
+    /// The name can only mean a kernel that is defined here: no pointer, and nothing in another scope.
+    pub resolved: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
