@@ -1,5 +1,6 @@
 #!/bin/sh
 # One Slurm node on loopback, with its files in the folder $1. Run it as root under `unshare --net`.
+# Further arguments are lines for slurm.conf; one that enforces accounting starts slurmdbd and its database.
 # It prints "ready", and ends its daemons when its standard input closes.
 set -eu
 cd "$1"
@@ -32,15 +33,16 @@ NodeName=$host NodeAddr=127.0.0.1 CPUs=8
 PartitionName=main Nodes=$host Default=YES State=UP
 END
 export SLURM_CONF="$1/slurm.conf"
+(shift && printf '%s\n' "$@") >>slurm.conf
 
 daemons=
-trap 'kill $daemons; wait' EXIT
+trap 'for daemon in $daemons; do kill "$daemon" && wait "$daemon" || true; done' EXIT
 start() {
     "$@" >"$1.log" 2>&1 &
     daemons="$! $daemons"
 }
 await() {
-    for _ in $(seq 300); do
+    for _ in $(seq 900); do
         if "$@"; then return; fi
         sleep 0.1
     done
@@ -53,6 +55,29 @@ mungekey --create --keyfile munge.key
 start munged --foreground --force --socket "$1/munge.socket" --key-file "$1/munge.key" \
     --pid-file "$1/munged.pid" --seed-file "$1/munged.seed"
 await test -S munge.socket
+if grep -q ^AccountingStorageEnforce slurm.conf; then
+    cat >>slurm.conf <<END
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=127.0.0.1
+AccountingStoragePass=$1/munge.socket
+END
+    (umask 077 && cat >slurmdbd.conf) <<END
+DbdHost=$host
+DbdAddr=127.0.0.1
+SlurmUser=root
+AuthInfo=socket=$1/munge.socket
+PidFile=$1/slurmdbd.pid
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StorageUser=root
+END
+    mkdir database
+    start mariadbd --no-defaults --user=root --datadir="$1/database" --socket="$1/database.socket" \
+        --bind-address=127.0.0.1 --skip-grant-tables --innodb-log-file-size=8M --innodb-flush-method=nosync
+    await test -S database.socket
+    start slurmdbd -D
+    await sacctmgr --immediate add cluster test >sacctmgr.log 2>&1
+fi
 start slurmctld -D
 start slurmd -D
 await is_idle

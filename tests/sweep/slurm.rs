@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use tempfile::TempDir;
 
 use crate::common::{Scratch, assert_contains, checkout};
-use crate::{await_that, is_root, journal_lines, on_path, two_traces};
+use crate::{await_that, journal_lines, two_traces};
 
 const SWEEP: &str = "sweep a b --vary sm.count=2,0,8";
 
@@ -16,24 +16,20 @@ struct Cluster {
 }
 
 impl Cluster {
-    fn start() -> Option<Self> {
-        let installed =
-            ["slurmctld", "slurmd", "sbatch", "munged", "ip", "unshare", "nsenter"].into_iter().all(on_path);
-        if !(installed
-            && is_root()
-            && Command::new("unshare").args(["--net", "true"]).status().unwrap().success())
-        {
-            eprintln!("skipped: this needs Slurm, munge and the right to make a network namespace");
-            return None;
-        }
+    fn start() -> Self {
+        Self::with(&[])
+    }
+
+    /// With further lines of `slurm.conf`. One that enforces accounting starts a database too.
+    fn with(settings: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let mut unshare = Command::new("unshare");
-        unshare.args(["--net", "sh"]).arg(checkout("tests/sweep/cluster.sh")).arg(folder.path());
+        unshare.args(["--net", "sh"]).arg(checkout("tests/sweep/cluster.sh")).arg(folder.path()).args(settings);
         let mut daemons = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let said = BufReader::new(daemons.stdout.take().unwrap()).lines().next();
         let cluster = Self { daemons, folder };
         assert_eq!(said.expect("Slurm did not start").unwrap(), "ready");
-        Some(cluster)
+        cluster
     }
 
     fn inside(&self, command: &Command) -> Command {
@@ -83,8 +79,9 @@ fn ends_with(child: Child, status: i32) -> String {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn an_array_gives_the_bytes_of_a_local_sweep_whatever_the_store_is_called() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let scratch = two_traces();
     scratch.run(&format!("{SWEEP} --json local.json --csv local.csv"), 1);
     for (store, logs) in [("é 'a' \"b\" $(touch made) `touch made`; %j\n#SBATCH --hold", 4), ("a\\b %j", 1)]
@@ -100,8 +97,9 @@ fn an_array_gives_the_bytes_of_a_local_sweep_whatever_the_store_is_called() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn the_model_takes_a_task_for_each_trace() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let scratch = two_traces();
     scratch.run(&format!("{SWEEP} --model --json local.json"), 1);
     let sweep = scratch.command(&format!("{SWEEP} --model --json slurm.json --slurm --jobs 1"));
@@ -110,8 +108,9 @@ fn the_model_takes_a_task_for_each_trace() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_killed_sweep_waits_for_its_array_and_submits_only_what_was_lost() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let scratch = two_traces();
     scratch.run(&format!("{SWEEP} --json local.json"), 1);
     let line = format!("{SWEEP} --json slurm.json --store store --slurm");
@@ -131,8 +130,9 @@ fn a_killed_sweep_waits_for_its_array_and_submits_only_what_was_lost() {
 }
 
 #[test]
+#[ignore = "needs slurm"]
 fn a_refusal_a_lost_array_and_an_interrupt_are_each_told_apart() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let scratch = two_traces();
     let line = "sweep a --vary sm.count=2,8 --store store --slurm";
     let refused =
@@ -147,6 +147,41 @@ fn a_refusal_a_lost_array_and_an_interrupt_are_each_told_apart() {
     cluster.call("sh", &["-c", &format!("kill -INT {}", sweep.id())]);
     ends_with(sweep, 130);
     assert_eq!(cluster.queue(), "");
+}
+
+/// The sizes of the arrays in which `line` does ten points, whose figures must be a local sweep's.
+fn arrays(cluster: &Cluster, line: &str) -> Vec<usize> {
+    let (scratch, sweep) = (two_traces(), "sweep a b --vary sm.count=1,2,3,4,5");
+    scratch.ok(&format!("{sweep} --csv local.csv"));
+    let command = scratch.command(&format!("{sweep} --csv slurm.csv --slurm {line}"));
+    let notes = ends_with(cluster.inside(&command).spawn().unwrap(), 0);
+    assert_eq!(scratch.read("slurm.csv"), scratch.read("local.csv"));
+    let size = |note: &str| note.split_once(" task")?.0.rsplit(' ').next()?.parse().ok();
+    notes.lines().filter_map(size).collect()
+}
+
+#[test]
+#[ignore = "needs slurm"]
+fn a_sweep_larger_than_an_array_goes_in_batches() {
+    assert_eq!(arrays(&Cluster::with(&["MaxArraySize=4"]), ""), [4, 4, 2]);
+}
+
+#[test]
+#[ignore = "needs slurm and slurmdbd"]
+fn a_sweep_keeps_to_the_limit_of_its_account_on_the_cluster_that_it_names() {
+    let cluster = Cluster::with(&["AccountingStorageEnforce=limits"]);
+    cluster.call("sacctmgr", &["--immediate", "modify", "user", "root", "set", "MaxSubmitJobs=6"]);
+    await_that(|| cluster.call("scontrol", &["show", "assoc_mgr"]).contains("MaxSubmitJobs=6"));
+    assert_eq!(arrays(&cluster, "--sbatch=--clusters=test"), [5, 5]);
+
+    let others = cluster.call("sbatch", &["--parsable", "--hold", "--array=0-5", "--wrap=true"]);
+    let scratch = two_traces();
+    let mut sweep = cluster.inside(&scratch.command("sweep a --vary sm.count=2,8 --slurm")).spawn().unwrap();
+    let mut notes = BufReader::new(sweep.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(notes.any(|note| note.contains("waiting for one of the others")));
+    cluster.call("scancel", &[&others]);
+    assert_contains(&notes.collect::<String>(), &["2 points in 2 tasks"]);
+    ends_with(sweep, 0);
 }
 
 #[test]

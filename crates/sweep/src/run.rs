@@ -72,8 +72,8 @@ impl Sweep {
         for (point, cause) in &self.refused {
             tally.record(&keys[*point], Err(cause.clone()));
         }
-        if runner.slurm.is_some() {
-            slurm::rejoin(&mut tally, store)?;
+        if let Some(options) = &runner.slurm {
+            slurm::rejoin(&mut tally, store, options)?;
         }
         for points in tally.pending_by_trace() {
             self.subject(points[0])
