@@ -21,8 +21,9 @@ const CONFIGURATIONS: [(&str, u32, u32, f64, f64); 10] = [
 ];
 
 #[test]
+#[ignore = "needs shared"]
 fn public_configurations_give_the_gpus_that_they_describe() {
-    let Some(configs) = shared("samples/configs") else { return };
+    let configs = shared("samples/configs");
     let scratch = Scratch::new();
     scratch.trace("t", &[streaming("k", 4)]);
     for (name, sms, l1_kib, l2_mib, gb_s) in CONFIGURATIONS {
@@ -36,8 +37,9 @@ fn public_configurations_give_the_gpus_that_they_describe() {
 }
 
 #[test]
+#[ignore = "needs shared"]
 fn a_whole_raw_page_is_read() {
-    let Some(path) = shared("samples/ncu/rodinia-backprop-small-raw.csv") else { return };
+    let path = shared("samples/ncu/rodinia-backprop-small-raw.csv");
     let export = Export::read(path).unwrap();
     assert_eq!((export.launches(), export.clock_mhz()), (2, Some(1977.0)));
 }

@@ -1,5 +1,5 @@
 //! Outputs give the original's results on a CPU emulation of blocks and clusters. Each program checks
-//! itself against its host's own computation. These tests skip without a C++ compiler.
+//! itself against its host's own computation.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -45,11 +45,10 @@ fn compiler() -> Command {
     command
 }
 
-/// The emulator's object file, if there is a compiler.
-fn emulator() -> Option<&'static PathBuf> {
-    static OBJECT: OnceLock<Option<PathBuf>> = OnceLock::new();
+/// The emulator's object file.
+fn emulator() -> &'static PathBuf {
+    static OBJECT: OnceLock<PathBuf> = OnceLock::new();
     let build = || {
-        compiler().arg("--version").output().inspect_err(|_| eprintln!("skipped: no C++ compiler")).ok()?;
         let object = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("emulator.o");
         compile(
             compiler()
@@ -58,16 +57,16 @@ fn emulator() -> Option<&'static PathBuf> {
                 .arg("-o")
                 .arg(&object),
         );
-        Some(object)
+        object
     };
-    OBJECT.get_or_init(build).as_ref()
+    OBJECT.get_or_init(build)
 }
 
 pub struct Executable(Scratch);
 
 impl Executable {
-    pub fn build(source: &[u8]) -> Option<Self> {
-        let (emulator, scratch) = (emulator()?, Scratch::new());
+    pub fn build(source: &[u8]) -> Self {
+        let (emulator, scratch) = (emulator(), Scratch::new());
         let path = scratch.write("program.cpp", translate(std::str::from_utf8(source).unwrap()));
         compile(
             compiler()
@@ -77,7 +76,7 @@ impl Executable {
                 .arg("-o")
                 .arg(scratch.path("program")),
         );
-        Some(Self(scratch))
+        Self(scratch)
     }
 
     /// The exit status, and all that it prints.
@@ -99,7 +98,7 @@ impl Executable {
 }
 
 /// The output for a program. The corpus's four have no switch for their size, so it is cut in the text.
-fn build(name: &str, options: &Options) -> Option<Executable> {
+fn build(name: &str, options: &Options) -> Executable {
     eprintln!("{name} with {options:?}");
     let output = String::from_utf8(rewritten(program(name), options).output).unwrap();
     Executable::build(
@@ -118,7 +117,7 @@ fn forced_outputs_pass(names: &[&str]) {
         for (_, size) in
             sizes.filter(|(at, _)| *at == turn % 3 || std::env::var_os("WARPCLOCK_ALL_SIZES").is_some())
         {
-            let Some(executable) = build(name, &forced(Some(size))) else { return };
+            let executable = build(name, &forced(Some(size)));
             for clusters in ["3", "1000"] {
                 executable.passes(&["100003"], &[("EMULATED_CLUSTERS", clusters)], 1);
             }
@@ -127,29 +126,31 @@ fn forced_outputs_pass(names: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs c++"]
 fn the_corpus_programs_give_their_results() {
     forced_outputs_pass(&REWRITABLE[..4]);
 }
 
 #[test]
+#[ignore = "needs c++"]
 fn the_other_styles_give_their_results() {
     forced_outputs_pass(&REWRITABLE[4..]);
 }
 
 #[test]
+#[ignore = "needs c++"]
 fn a_regrouped_sum_gives_its_result() {
-    let Some(executable) = build("shuffle_sum", &Options { reorder_sums: true, ..forced(None) }) else {
-        return;
-    };
+    let executable = build("shuffle_sum", &Options { reorder_sums: true, ..forced(None) });
     executable.passes(&[], &[], 1);
 }
 
 #[test]
+#[ignore = "needs c++"]
 fn the_original_kernel_runs_where_clusters_cannot_or_would_not_pay() {
-    let Some(executable) = build("macro_sketch", &Options::default()) else { return };
+    let executable = build("macro_sketch", &Options::default());
     executable.passes(&["1000"], &[], 0);
     executable.passes(&["8400000"], &[], 1);
-    let Some(executable) = build("hashed_counts", &Options::default()) else { return };
+    let executable = build("hashed_counts", &Options::default());
     executable.passes(&[], &[], 1);
     for setting in [("EMULATED_GPU", "80"), ("EMULATED_BUILD", "80"), ("EMULATED_CLUSTERS", "0")] {
         executable.passes(&[], &[setting], 0);
@@ -157,17 +158,19 @@ fn the_original_kernel_runs_where_clusters_cannot_or_would_not_pay() {
 }
 
 #[test]
+#[ignore = "needs c++"]
 fn the_declined_programs_run_as_they_are() {
     for name in ["bucket_scatter", "last_block", "one_arena"] {
-        let Some(executable) = build(name, &forced(None)) else { return };
+        let executable = build(name, &forced(None));
         executable.passes(&[], &[], 0);
     }
 }
 
 #[test]
+#[ignore = "needs c++"]
 fn the_emulator_catches_what_a_gpu_leaves_undefined() {
     let source = std::fs::read(checkout("tests/clusterize/emulator/faults.cu")).unwrap();
-    let Some(executable) = Executable::build(&source) else { return };
+    let executable = Executable::build(&source);
     assert_eq!(executable.run(&["0"], &[]).0, Some(0));
     for (fault, message) in [
         ("1", "a block that may not have started"),

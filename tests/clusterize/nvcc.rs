@@ -1,4 +1,4 @@
-//! Every output compiles. These tests skip without nvcc, which `NVCC` may name.
+//! Every output compiles. `NVCC` may name the compiler.
 
 use std::process::Command;
 
@@ -7,10 +7,6 @@ use super::{REWRITABLE, compile, forced, program, rewritten};
 
 fn compiles(names: &[&str], flags: &[&str]) {
     let nvcc = std::env::var_os("NVCC").unwrap_or("nvcc".into());
-    if Command::new(&nvcc).arg("--version").output().is_err() {
-        assert!(std::env::var_os("NVCC").is_none(), "NVCC does not run");
-        return eprintln!("skipped: no nvcc");
-    }
     let scratch = Scratch::new();
     for name in names {
         let source = scratch.write(&format!("{name}.cu"), rewritten(program(name), &forced(None)).output);
@@ -24,16 +20,19 @@ fn compiles(names: &[&str], flags: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn the_corpus_programs_compile_for_hopper() {
     compiles(&REWRITABLE[..4], &["-arch=sm_90"]);
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn the_other_styles_compile_for_hopper() {
     compiles(&REWRITABLE[4..], &["-arch=sm_90"]);
 }
 
 #[test]
+#[ignore = "needs nvcc"]
 fn outputs_still_compile_for_older_gpus() {
     compiles(&["joint_image", "stencil_halo"], &["-arch=sm_75"]);
 }

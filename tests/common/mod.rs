@@ -17,9 +17,9 @@ pub fn checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// A path under `../shared`, if this machine has it. Tests that need one return early without it.
-pub fn shared(path: &str) -> Option<PathBuf> {
-    Some(checkout("../shared").join(path)).filter(|path| path.exists())
+/// A path under `../shared`, for tests that are marked `#[ignore = "needs shared"]`.
+pub fn shared(path: &str) -> PathBuf {
+    checkout("../shared").join(path)
 }
 
 /// A temporary folder, which is the program's working folder.

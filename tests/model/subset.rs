@@ -14,10 +14,6 @@ const WORST_ERROR: f64 = 25.0;
 #[test]
 fn every_stored_workload_opens_and_the_short_ones_match_the_hardware() {
     let folder = checkout("corpus");
-    // A published package does not have it.
-    if !folder.exists() {
-        return;
-    }
     let cases = find_cases(&folder, None).unwrap();
     assert_eq!(cases.len() + 1, std::fs::read_to_string(folder.join("index.csv")).unwrap().lines().count());
     let scratch = Scratch::new();

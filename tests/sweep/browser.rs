@@ -11,14 +11,11 @@ addEventListener("error", (event) => faults.push(event.message ?? "a resource fa
 addEventListener("securitypolicyviolation", (event) => faults.push("requested " + event.blockedURI));
 </script>"#;
 
-/// What the function body `script` returns in `page`, or `None` if there is no browser on the path.
+/// What the function body `script` returns in `page`.
 /// It may use `$` and `$$` to select. A script error or a request by the page fails the test.
-pub fn evaluate(page: &str, script: &str) -> Option<Value> {
+pub fn evaluate(page: &str, script: &str) -> Value {
     let names = ["chromium", "chromium-browser", "google-chrome"];
-    let Some(browser) = names.into_iter().find(|name| super::on_path(name)) else {
-        eprintln!("skipped: chromium is not on PATH");
-        return None;
-    };
+    let browser = names.into_iter().find(|name| super::on_path(name)).expect("chromium is not on PATH");
     let probe = format!(
         r#"<script>addEventListener("load", () => {{
             const $ = (s) => document.querySelector(s), $$ = (s) => [...document.querySelectorAll(s)];
@@ -47,5 +44,5 @@ pub fn evaluate(page: &str, script: &str) -> Option<Value> {
     let bytes: Vec<u8> = bytes.split(',').map(|byte| byte.parse().unwrap()).collect();
     let mut result: Value = serde_json::from_slice(&bytes).unwrap();
     assert_eq!(result["faults"], serde_json::json!([]));
-    Some(result["value"].take())
+    result["value"].take()
 }

@@ -81,6 +81,7 @@ fn a_run_without_kernels_or_without_cycles_has_a_page() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn ten_thousand_kernels_page_sort_and_filter_and_their_names_stay_text() {
     let name = |id| if id == 7777 { MARKUP_NAME.into() } else { format!("kernel_{id}") };
     let page = run_page((1..=10_000).map(|id| launch(id, &name(id))).collect());
@@ -102,7 +103,7 @@ fn ten_thousand_kernels_page_sort_and_filter_and_their_names_stay_text() {
         seen.painted = getComputedStyle($("#kernels .bar")).backgroundImage.startsWith("linear-gradient");
         seen.fits = document.documentElement.scrollWidth <= innerWidth;
         return seen;"##;
-    let Some(seen) = browser::evaluate(&page, script) else { return };
+    let seen = browser::evaluate(&page, script);
     let expected = json!({
         "sections": ["Cycles", "Kernels", "Instructions", "Activity", "Memory", "Kernel details", "Launches"],
         "title": MARKUP_NAME, "rows": 25, "second": ["26", "26–50 of 10000"], "longest": ["10000", "9999"],
@@ -112,15 +113,17 @@ fn ten_thousand_kernels_page_sort_and_filter_and_their_names_stay_text() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn a_simulated_run_has_every_section() {
     let scratch = two_traces();
     let script = r##"return [$$("h2").length, $$("#activity .area").length, $$("#memory .area").length,
         $$("#instructions td").some((cell) => cell.textContent === "LDG.E")];"##;
-    let Some(seen) = browser::evaluate(&scratch.ok("run a --cold --html -"), script) else { return };
+    let seen = browser::evaluate(&scratch.ok("run a --cold --html -"), script);
     assert_eq!(seen, json!([8, 3, 1, true]));
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn a_sweep_draws_a_line_for_each_trace_and_other_setting_and_names_stay_text() {
     let scratch = two_traces();
     let name = "=1+<b id=made>";
@@ -131,11 +134,12 @@ fn a_sweep_draws_a_line_for_each_trace_and_other_setting_and_names_stay_text() {
     assert_contains(&page, &["The fastest design, sm.count=16", "the slowest, sm.count=1,"]);
     let script = r##"return [$$(".plot").map((plot) => plot.querySelectorAll("g .line").length),
         $$("#points tbody tr").length, $("#points tbody tr:last-child td").textContent, $$("#made").length];"##;
-    let Some(seen) = browser::evaluate(&page, script) else { return };
+    let seen = browser::evaluate(&page, script);
     assert_eq!(seen, json!([[4, 6], 12, name, 0]));
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn a_validation_plots_its_launches_and_lists_those_without_a_partner() {
     let scratch = two_traces();
     let cycles = scratch.json("run a --cold")["kernels"][0]["cycles"].as_u64().unwrap();
@@ -144,16 +148,17 @@ fn a_validation_plots_its_launches_and_lists_those_without_a_partner() {
     let page = scratch.ok("validate a --against ncu.csv --cold --html -");
     assert_contains(&page, &["off by -50.0%"]);
     let script = r##"return [$$(".plot circle").length, $("#not-compared td:last-child").textContent];"##;
-    let Some(seen) = browser::evaluate(&page, script) else { return };
+    let seen = browser::evaluate(&page, script);
     assert_eq!(seen, json!([1, "second"]));
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn a_prediction_sets_each_launch_beside_its_simulation() {
     let page = two_traces().ok("predict a --from h100-sxm --html -");
     assert_contains(&page, &[": 1 times as fast."]);
     let script = r##"return $$("#launches tbody tr").map((row) =>
         [row.cells[1].textContent, row.cells[4].textContent, row.querySelectorAll(".bar").length]);"##;
-    let Some(seen) = browser::evaluate(&page, script) else { return };
+    let seen = browser::evaluate(&page, script);
     assert_eq!(seen, json!([["first", "1.00", 2], ["second", "1.00", 2]]));
 }
