@@ -183,7 +183,10 @@ fn an_operator_may_only_compute() {
         ("", "(int2 a, int b) { return a.x + max(a.y, b); }"),
         ("__device__ int operator+(const int2&, int);", "(const int2& a, int b) { return a.x * b; }"),
         ("__constant__ int w[4];", "(int2 a, int b) { return w[b]; }"),
-        ("__device__ void operator+=(int2& a, int2 b) { a.x += b.x; }", "(int2 a, int b) { a += a; return a.x; }"),
+        (
+            "__device__ void operator+=(int2& a, int2 b) { a.x += b.x; }",
+            "(int2 a, int b) { a += a; return a.x; }",
+        ),
     ] {
         assert!(report(&operator(before, rest), body, ALLOCATE).changed, "{rest}");
     }
@@ -224,7 +227,11 @@ fn a_qualified_name_is_not_the_global_of_its_last_name() {
         ("const int c = 0;", "elsewhere::c", "`elsewhere::c`"),
         ("namespace a { const int c = 0; }", "::c", "`::c`"),
         ("struct S { static const int warpSize = 1; };", "S::warpSize", "`S::warpSize`"),
-        ("__device__ int f(int v) { return v; } struct S { static __device__ int f(int); };", "S::f(i)", "`f`"),
+        (
+            "__device__ int f(int v) { return v; } struct S { static __device__ int f(int); };",
+            "S::f(i)",
+            "`f`",
+        ),
         ("__device__ int f(int v) { return v; } __device__ int f(int*);", "f(t)", "`f`"),
         ("", "S::abs(i)", "`abs`"),
     ] {

@@ -1,6 +1,6 @@
 #!/bin/sh
 # One Slurm node on loopback, with its files in the folder $1. Run it as root under `unshare --net`.
-# Further arguments are lines for slurm.conf; one that enforces accounting starts slurmdbd and its database.
+# Further arguments are lines for slurm.conf; MaxSubmitJobs=N starts slurmdbd and its database, with that limit.
 # It prints "ready", and ends its daemons when its standard input closes.
 set -eu
 cd "$1"
@@ -33,7 +33,8 @@ NodeName=$host NodeAddr=127.0.0.1 CPUs=8
 PartitionName=main Nodes=$host Default=YES State=UP
 END
 export SLURM_CONF="$1/slurm.conf"
-(shift && printf '%s\n' "$@") >>slurm.conf
+limit=$(printf '%s\n' "$@" | grep ^MaxSubmitJobs= || true)
+(shift && printf '%s\n' "$@") | sed 's/^MaxSubmitJobs=.*/AccountingStorageEnforce=limits/' >>slurm.conf
 
 daemons=
 trap 'for daemon in $daemons; do kill "$daemon" && wait "$daemon" || true; done' EXIT
@@ -55,7 +56,7 @@ mungekey --create --keyfile munge.key
 start munged --foreground --force --socket "$1/munge.socket" --key-file "$1/munge.key" \
     --pid-file "$1/munged.pid" --seed-file "$1/munged.seed"
 await test -S munge.socket
-if grep -q ^AccountingStorageEnforce slurm.conf; then
+if [ -n "$limit" ]; then
     cat >>slurm.conf <<END
 AccountingStorageType=accounting_storage/slurmdbd
 AccountingStorageHost=127.0.0.1
@@ -71,12 +72,14 @@ StorageType=accounting_storage/mysql
 StorageHost=127.0.0.1
 StorageUser=root
 END
-    mkdir database
+    mariadb-install-db --no-defaults --user=root --datadir="$1/database" --skip-test-db \
+        --innodb-log-file-size=8M --innodb-flush-method=nosync >install.log 2>&1
     start mariadbd --no-defaults --user=root --datadir="$1/database" --socket="$1/database.socket" \
         --bind-address=127.0.0.1 --skip-grant-tables --innodb-log-file-size=8M --innodb-flush-method=nosync
     await test -S database.socket
     start slurmdbd -D
     await sacctmgr --immediate add cluster test >sacctmgr.log 2>&1
+    sacctmgr --immediate modify user root set "$limit" >&2
 fi
 start slurmctld -D
 start slurmd -D

@@ -20,11 +20,15 @@ impl Cluster {
         Self::with(&[])
     }
 
-    /// With further lines of `slurm.conf`. One that enforces accounting starts a database too.
+    /// With further settings, as `cluster.sh` takes them.
     fn with(settings: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let mut unshare = Command::new("unshare");
-        unshare.args(["--net", "sh"]).arg(checkout("tests/sweep/cluster.sh")).arg(folder.path()).args(settings);
+        unshare
+            .args(["--net", "sh"])
+            .arg(checkout("tests/sweep/cluster.sh"))
+            .arg(folder.path())
+            .args(settings);
         let mut daemons = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let said = BufReader::new(daemons.stdout.take().unwrap()).lines().next();
         let cluster = Self { daemons, folder };
@@ -169,9 +173,7 @@ fn a_sweep_larger_than_an_array_goes_in_batches() {
 #[test]
 #[ignore = "needs slurm and slurmdbd"]
 fn a_sweep_keeps_to_the_limit_of_its_account_on_the_cluster_that_it_names() {
-    let cluster = Cluster::with(&["AccountingStorageEnforce=limits"]);
-    cluster.call("sacctmgr", &["--immediate", "modify", "user", "root", "set", "MaxSubmitJobs=6"]);
-    await_that(|| cluster.call("scontrol", &["show", "assoc_mgr"]).contains("MaxSubmitJobs=6"));
+    let cluster = Cluster::with(&["MaxSubmitJobs=6"]);
     assert_eq!(arrays(&cluster, "--sbatch=--clusters=test"), [5, 5]);
 
     let others = cluster.call("sbatch", &["--parsable", "--hold", "--array=0-5", "--wrap=true"]);

@@ -97,7 +97,9 @@ impl<'a> Host<'a> {
         let within = |parts: &[Node]| parts.iter().flat_map(|part| self.places(part)).collect();
         match (&node.kind, &node.parts[..]) {
             (Kind::Select, [_, choices @ ..]) => within(choices),
-            (Kind::Assign { postfix: false, .. }, [place, _]) | (Kind::Sequence, [.., place]) => self.places(place),
+            (Kind::Assign { postfix: false, .. }, [place, _]) | (Kind::Sequence, [.., place]) => {
+                self.places(place)
+            }
             // A type that is not known may be a reference.
             (Kind::Cast | Kind::List, parts) if node.ty == Type::default() => within(parts),
             _ => self.named(node).into_iter().collect(),
@@ -261,7 +263,11 @@ impl<'a> Host<'a> {
         while let Some(node) = pending.pop().map(Node::uncast) {
             match (&node.kind, &node.parts[..]) {
                 (Kind::Int(0), _) => {}
-                _ if node.ty.is_number() && self.source(node).is_none_or(|id| self.variables[id].ty.is_number()) => return None,
+                _ if node.ty.is_number()
+                    && self.source(node).is_none_or(|id| self.variables[id].ty.is_number()) =>
+                {
+                    return None;
+                }
                 (Kind::Binary("+" | "-"), [base, _]) | (Kind::Binary("+"), [_, base])
                     if base.ty.is_address() =>
                 {

@@ -23,7 +23,10 @@ impl Kernel<'_> {
             return Err("it is too large to analyse".into());
         }
         if let Some(hidden) = self.program.hidden_operator(function, &self.tree) {
-            return Err(format!("it may call an operator that cannot be analysed ({})", source.near(hidden.span)));
+            return Err(format!(
+                "it may call an operator that cannot be analysed ({})",
+                source.near(hidden.span)
+            ));
         }
         if let Some(span) = called().find(|&span| source.has_directive(span)) {
             return Err(format!(

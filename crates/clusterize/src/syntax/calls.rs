@@ -98,7 +98,10 @@ impl<'a> Lowering<'a> {
                 };
                 self.node(at, Kind::Intrinsic(intrinsic, span(callee)), ty, arguments)
             }
-            _ => match self.overload(defined, &arguments).filter(|_| !is_member && self.names_definitions(plain)) {
+            _ => match self
+                .overload(defined, &arguments)
+                .filter(|_| !is_member && self.names_definitions(plain))
+            {
                 Some(function) => self.inline(syntax, function, Scope::default(), &templates, arguments),
                 _ => {
                     self.escaped.extend(defined);

@@ -35,12 +35,19 @@ impl<'a> Lowering<'a> {
     pub fn resolve(&mut self, written: Syntax<'a>) -> Result<Option<Binding<'a>>, Option<Binding<'a>>> {
         let (name, qualifier) = (self.program.text(last_name(written)), Qualifier::of(self.program, written));
         let found = self.lookup(name, !qualifier.is_empty());
-        let in_method = self.calls.iter().rev().find_map(|&(it, _)| self.program.functions.get(it)).is_some_and(|it| it.home != it.scope);
+        let in_method = self
+            .calls
+            .iter()
+            .rev()
+            .find_map(|&(it, _)| self.program.functions.get(it))
+            .is_some_and(|it| it.home != it.scope);
         let certain = match self.program.homes.get(name) {
             _ if qualifier.is_empty() => {
                 self.scope.get(name).is_some() || !(in_method && self.program.members.contains_key(name))
             }
-            Some(homes) => homes.iter().any(|home| qualifier.reaches(home)) && !self.is_local_scope(&qualifier),
+            Some(homes) => {
+                homes.iter().any(|home| qualifier.reaches(home)) && !self.is_local_scope(&qualifier)
+            }
             None => qualifier.reaches_library() || Type::named(name).is_some_and(|ty| ty.base == Base::Group),
         };
         if certain { Ok(found) } else { Err(found) }
@@ -219,7 +226,10 @@ impl<'a> Lowering<'a> {
         let declared = self.declared(declaration, Some(declarator));
         if declaration.kind() == "type_definition" {
             // A type cannot record that it is a reference, so such a one stays unknown.
-            self.scope.define(declared.name, Binding::Type(if declared.reference { Type::default() } else { declared.ty }));
+            self.scope.define(
+                declared.name,
+                Binding::Type(if declared.reference { Type::default() } else { declared.ty }),
+            );
             return None;
         }
         let says = |word| self.specifies(declaration, word);

@@ -156,7 +156,12 @@ impl<'a> Lowering<'a> {
             Err(binding) => {
                 let other = self.bound(syntax, name, binding);
                 let parts = vec![self.address(other)];
-                self.node(at, Kind::Opaque(format!("`{}`", self.program.text(syntax))), Type::default(), parts)
+                self.node(
+                    at,
+                    Kind::Opaque(format!("`{}`", self.program.text(syntax))),
+                    Type::default(),
+                    parts,
+                )
             }
         }
     }

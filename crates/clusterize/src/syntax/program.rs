@@ -40,7 +40,9 @@ pub struct Function<'a> {
 
 impl Function<'_> {
     pub(super) fn is_operator(&self) -> bool {
-        self.name.strip_prefix("operator").is_some_and(|sign| !sign.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+        self.name
+            .strip_prefix("operator")
+            .is_some_and(|sign| !sign.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
     }
 
     /// With the parentheses.
@@ -157,12 +159,14 @@ impl<'a> Program<'a> {
 
     pub fn new(source: &'a Source, tree: &'a tree_sitter::Tree) -> Self {
         let (functions, prototypes, bodiless, by_name, definitions, homes, members) = Default::default();
-        let mut program = Self { source, functions, prototypes, bodiless, by_name, definitions, homes, members };
+        let mut program =
+            Self { source, functions, prototypes, bodiless, by_name, definitions, homes, members };
         program.index(tree.root_node(), &Context::default());
         let mut declared = std::mem::take(&mut program.bodiless);
         declared.retain(|prototype| {
             let mut definitions = program.named(&prototype.name).iter().map(|&it| &program.functions[it]);
-            !definitions.any(|it| it.home == prototype.home && program.signature(it) == program.signature(prototype))
+            !definitions
+                .any(|it| it.home == prototype.home && program.signature(it) == program.signature(prototype))
         });
         program.bodiless = declared;
         program
@@ -259,7 +263,8 @@ impl<'a> Program<'a> {
             "enum_specifier" => {
                 let Some(list) = field(node, "body") else { return };
                 name.into_iter().for_each(|name| self.define(name, &context, Definition::Enumeration));
-                let own = format!("{}{}{}::", context.scope, context.records, name.map_or("", |it| self.text(it)));
+                let own =
+                    format!("{}{}{}::", context.scope, context.records, name.map_or("", |it| self.text(it)));
                 for enumerator in children(list) {
                     self.define(enumerator, &context, Definition::Enumerator(list));
                     self.homes.entry(self.text(last_name(enumerator))).or_default().push(own.clone());
@@ -287,7 +292,8 @@ impl<'a> Program<'a> {
     /// The grammar gives a type's definition and a pointer to a function the same shape.
     fn is_prototype(&self, function: &Function) -> bool {
         let written = function.parameters.parent().and_then(inner);
-        function.node.kind() != "type_definition" && written.is_some_and(|it| it.kind() != "parenthesized_declarator")
+        function.node.kind() != "type_definition"
+            && written.is_some_and(|it| it.kind() != "parenthesized_declarator")
     }
 
     fn function(&self, node: Syntax<'a>, context: &Context<'a>) -> Option<Function<'a>> {

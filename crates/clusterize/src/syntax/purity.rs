@@ -22,8 +22,8 @@ impl<'a> Program<'a> {
         let on_device = |function: &Function| {
             function.side == Side::Device || !self.source.find(function.head(), &["constexpr"]).is_empty()
         };
-        let mut operators = (self.functions.iter().chain(&self.bodiless))
-            .filter(|it| it.is_operator() && on_device(it));
+        let mut operators =
+            (self.functions.iter().chain(&self.bodiless)).filter(|it| it.is_operator() && on_device(it));
         operators.find(|operator| {
             let takes_enumerations = operator.templates.is_some()
                 || self.source.tokens(operator.parameter_list()).iter().any(|it| is_enumeration(&it.text));
@@ -36,7 +36,8 @@ impl<'a> Program<'a> {
     pub(super) fn only_computes(&self, function: &Function<'a>) -> bool {
         let sign = function.name.trim_start_matches("operator").trim();
         let assigns = function.is_operator()
-            && (matches!(sign, "++" | "--") || sign.ends_with('=') && !matches!(sign, "==" | "!=" | "<=" | ">="));
+            && (matches!(sign, "++" | "--")
+                || sign.ends_with('=') && !matches!(sign, "==" | "!=" | "<=" | ">="));
         let has = |parameter: Syntax, words: &[&str]| !self.source.find(span(parameter), words).is_empty();
         let mut operands = parameters(function.parameters).into_iter().skip(assigns.into());
         if operands.any(|it| has(it, &["&", "&&"]) && !has(it, &["const"])) {
@@ -48,7 +49,11 @@ impl<'a> Program<'a> {
                 return false;
             }
             pending.extend(children(node));
-            if matches!(node.kind(), "identifier" | "type_identifier" | "field_identifier" | "namespace_identifier") && seen.insert(self.text(node)) {
+            if matches!(
+                node.kind(),
+                "identifier" | "type_identifier" | "field_identifier" | "namespace_identifier"
+            ) && seen.insert(self.text(node))
+            {
                 let name = self.text(node);
                 let functions = self.named(name).iter().map(|&index| &self.functions[index]);
                 pending.extend(functions.filter(|it| it.side != Side::Kernel).map(|it| it.node));
@@ -62,8 +67,13 @@ impl<'a> Program<'a> {
     fn is_inert(&self, node: Syntax) -> bool {
         let text = self.text(node);
         match node.kind() {
-            "pointer_expression" | "gnu_asm_expression" | "new_expression" | "delete_expression"
-            | "abstract_reference_declarator" | "kernel_call_syntax" | "ERROR" => false,
+            "pointer_expression"
+            | "gnu_asm_expression"
+            | "new_expression"
+            | "delete_expression"
+            | "abstract_reference_declarator"
+            | "kernel_call_syntax"
+            | "ERROR" => false,
             "field_expression" => field(node, "operator").is_some_and(|it| it.kind() == "."),
             "subscript_expression" => field(node, "argument").is_some_and(|it| self.is_constant_table(it)),
             "call_expression" => field(node, "function").is_some_and(|it| self.is_known_callee(it)),
@@ -87,13 +97,16 @@ impl<'a> Program<'a> {
     fn is_constant_table(&self, base: Syntax) -> bool {
         let is_array = |definition| match definition {
             Definition::Declared(declaration, declarator) => {
-                let array = if declarator.kind() == "init_declarator" { inner(declarator) } else { Some(declarator) };
-                array.is_some_and(|it| it.kind() == "array_declarator") && self.source.find(span(declaration), &["*"]).is_empty()
+                let array =
+                    if declarator.kind() == "init_declarator" { inner(declarator) } else { Some(declarator) };
+                array.is_some_and(|it| it.kind() == "array_declarator")
+                    && self.source.find(span(declaration), &["*"]).is_empty()
             }
             _ => false,
         };
         let name = self.text(base);
-        let function = std::iter::successors(Some(base), Syntax::parent).find(|it| it.kind() == "function_definition");
+        let function =
+            std::iter::successors(Some(base), Syntax::parent).find(|it| it.kind() == "function_definition");
         // A second mention that is no subscript could be a parameter or a local of the same name.
         let is_shadowed = function.is_some_and(|function| {
             let tokens = self.source.tokens(span(function));
@@ -108,6 +121,7 @@ impl<'a> Program<'a> {
         let is_type = Type::named(name).is_some()
             || self.defined(name).any(|it| matches!(it, Definition::Record(_) | Definition::Alias(_)));
         let is_math = matches!(library::function(name), Some(Intrinsic::Pure | Intrinsic::Transcendental));
-        !self.lacks_body(name) && (is_type || is_math || name == "static_cast" || !self.named(name).is_empty())
+        !self.lacks_body(name)
+            && (is_type || is_math || name == "static_cast" || !self.named(name).is_empty())
     }
 }

@@ -47,7 +47,12 @@ pub(super) fn rejoin(tally: &mut Tally, store: &mut Store, options: &[String]) -
 }
 
 /// Submits the pending points and waits for them. A stop cancels the array.
-pub(super) fn run(tally: &mut Tally, store: &mut Store, options: &[String], at_once: Option<usize>) -> Result<()> {
+pub(super) fn run(
+    tally: &mut Tally,
+    store: &mut Store,
+    options: &[String],
+    at_once: Option<usize>,
+) -> Result<()> {
     let (mut queue, tasks) = (queue(store, options), tasks(tally));
     // The limits of accounts and of qualities of service show only as refusals, so those halve the size.
     let (mut left, mut size) = (&tasks[..], queue.largest_array().unwrap_or(MAX_TASKS).max(1));
@@ -56,7 +61,8 @@ pub(super) fn run(tally: &mut Tally, store: &mut Store, options: &[String], at_o
         match queue.submit(&write_job(tally, store.folder(), batch, at_once)?)? {
             Answer::Queued(number) => {
                 let points = counted(batch.concat().len() as u64, "point");
-                let later = if rest.is_empty() { String::new() } else { format!("; {} more follow", rest.len()) };
+                let later =
+                    if rest.is_empty() { String::new() } else { format!("; {} more follow", rest.len()) };
                 let (name, tasks) = (&queue.name, counted(batch.len() as u64, "task"));
                 tally.note(format!("submitted Slurm job {number} ({name}): {points} in {tasks}{later}"));
                 wait(tally, store, &queue)?;
@@ -94,12 +100,19 @@ fn tasks(tally: &Tally) -> Vec<Vec<usize>> {
 }
 
 /// Writes what these tasks read, in place of what the array before them read.
-fn write_job<'a>(tally: &Tally, folder: &'a Path, tasks: &[Vec<usize>], at_once: Option<usize>) -> Result<Array<'a>> {
+fn write_job<'a>(
+    tally: &Tally,
+    folder: &'a Path,
+    tasks: &[Vec<usize>],
+    at_once: Option<usize>,
+) -> Result<Array<'a>> {
     let mut sweep = tally.sweep.clone();
     // The tasks run in the store.
     sweep.plan.options.partitions = sweep.plan.options.partitions.as_deref().map(files::resolve);
-    let cpus = tasks.iter().flatten().filter_map(|&point| sweep.design(point).ok()?.1.threads).max().unwrap_or(1);
-    let keyed = |points: &Vec<usize>| points.iter().map(|&point| (point, tally.keys[point].clone())).collect();
+    let cpus =
+        tasks.iter().flatten().filter_map(|&point| sweep.design(point).ok()?.1.threads).max().unwrap_or(1);
+    let keyed =
+        |points: &Vec<usize>| points.iter().map(|&point| (point, tally.keys[point].clone())).collect();
     let job = Job { tasks: tasks.iter().map(keyed).collect(), sweep };
 
     let (script, job_file) = (folder.join("slurm-task.sh"), folder.join("slurm-job.json"));

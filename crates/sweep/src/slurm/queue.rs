@@ -154,11 +154,11 @@ fn poll(progress: &Progress, mut ask: impl FnMut() -> Result<Result<bool>>) -> R
 
 /// The last clusters that `sbatch`'s options name, in any of their spellings.
 fn clusters_in(options: &[String]) -> Option<String> {
-    let named = options.iter().enumerate().filter_map(|(at, option)| match option.as_str() {
+    let mut named = options.iter().enumerate().filter_map(|(at, option)| match option.as_str() {
         "-M" | "--clusters" | "--cluster" => options.get(at + 1).map(String::as_str),
         _ => ["--clusters=", "--cluster=", "-M"].iter().find_map(|flag| option.strip_prefix(flag)),
     });
-    named.last().map(|names| names.trim().into())
+    named.next_back().map(|names| names.trim().into())
 }
 
 /// Slurm reads the whole path of a log as a pattern, even the folder of a relative one. A backslash
@@ -179,7 +179,12 @@ fn call(command: &mut Command) -> Result<String> {
     let output = command.stdin(Stdio::null()).output().map_err(missing)?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::invalid(format!("{} failed ({}): {}", program.display(), output.status, said.trim())));
+        return Err(Error::invalid(format!(
+            "{} failed ({}): {}",
+            program.display(),
+            output.status,
+            said.trim()
+        )));
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim().into())
 }
@@ -189,7 +194,8 @@ mod tests {
     #[test]
     fn clusters_are_found_in_every_spelling() {
         let found = |line: &str| super::clusters_in(&Vec::from_iter(line.split(' ').map(String::from)));
-        for line in ["--clusters=b", "--cluster=b", "-Mb", "-M b", "--clusters b --hold", "-Ma --clusters=b"] {
+        for line in ["--clusters=b", "--cluster=b", "-Mb", "-M b", "--clusters b --hold", "-Ma --clusters=b"]
+        {
             assert_eq!(found(line).as_deref(), Some("b"), "{line}");
         }
         assert_eq!(found("--cluster-constraint=gpu --mem=4G"), None);
