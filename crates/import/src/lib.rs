@@ -1,23 +1,13 @@
 //! Readers of outside trace formats, all feeding one builder.
 
-mod batch;
-mod builder;
-mod coalesce;
-mod gathered;
 mod input;
-mod lanes;
 mod list;
 mod listing;
 mod locate;
-mod notes;
 mod outside;
 mod parcel;
 mod pipeline;
 mod protobuf;
-mod rule;
-mod schedule;
-mod site;
-mod sync;
 mod text;
 
 use std::io::Read;
@@ -53,6 +43,14 @@ pub fn open(path: impl AsRef<Path>, options: &ImportOptions) -> Result<Box<dyn T
     let mut start = [0; 16];
     let length = (&file).read(&mut start).map_err(|error| Error::file(path, error))?;
     if is_wct(&start[..length]) {
+        if let Some(listing) = &options.sass {
+            let cause = format_args!(
+                "a .wct keeps the control bits of its import, so the listing {} cannot be applied; \
+                 leave out --sass, or import the original trace again with it",
+                listing.display()
+            );
+            return Err(Error::file(path, cause));
+        }
         return Ok(Box::new(WctFile::open(path, file)?));
     }
     let name = path.file_name().unwrap_or_default().to_string_lossy();

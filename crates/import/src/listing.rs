@@ -2,18 +2,19 @@
 //!
 //! A library's listing can run to gigabytes, so one pass finds where each function starts, and only those
 //! that are launched are parsed. A compressed listing cannot be entered in the middle, so that pass parses
-//! all of it.
+//! them as it goes.
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use memchr::memmem;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::input::Input;
 use super::text::cursor::Cursor;
 use warpclock_base::{Error, Result};
-use warpclock_trace::isa::{Control, Opcode};
+use warpclock_trace::Launch;
+use warpclock_trace::build::{Listed, ListedFunction};
 
 /// Where the control bits start in the upper word of a 128-bit instruction.
 const CONTROL_SHIFT: u32 = 41;
@@ -22,39 +23,34 @@ const FIELD_BITS: u32 = 21;
 
 /// One function, as far as it has been read.
 #[derive(Default)]
-pub(super) struct Function {
-    /// By pc, the mnemonic's fingerprint and the control bits.
-    code: FxHashMap<u32, (u32, u32)>,
-    /// The pc and fingerprint of an instruction that awaits its upper word.
-    unfinished: Option<(u32, u32)>,
-    /// The last word that stood alone.
+struct Function {
+    code: ListedFunction,
+    /// The pc and text of an instruction that awaits its upper word.
+    unfinished: Option<(u32, Box<str>)>,
+    /// The last word of three fields.
     fields: Option<u64>,
-}
-
-fn fingerprint(mnemonic: &[u8]) -> u32 {
-    xxhash_rust::xxh3::xxh3_64(mnemonic) as u32
+    /// The last instruction's own word is yet to come, as after the brace that closes a dual-issued pair.
+    owes_word: bool,
 }
 
 impl Function {
-    /// The control bits at `pc`, if the instruction there is the one that was traced.
-    pub fn control(&self, pc: u32, opcode: Opcode) -> Option<Control> {
-        let &(mnemonic, bits) = self.code.get(&pc)?;
-        (mnemonic == fingerprint(opcode.mnemonic().as_bytes())).then(|| Control::from_bits(bits))
-    }
-
-    fn add_line(&mut self, text: &[u8]) -> std::result::Result<(), &'static str> {
-        let Some(comment) = text.trim_ascii_start().strip_prefix(b"/*") else { return Ok(()) };
+    fn add_line(&mut self, line: &[u8]) -> std::result::Result<(), &'static str> {
+        let Some(comment) = line.trim_ascii_start().strip_prefix(b"/*") else { return Ok(()) };
         if let Some(word) = Cursor(comment).address() {
+            if std::mem::take(&mut self.owes_word) {
+                return Ok(());
+            }
             match self.unfinished.take() {
-                Some((pc, mnemonic)) => _ = self.code.insert(pc, (mnemonic, (word >> CONTROL_SHIFT) as u32)),
+                Some((pc, text)) => _ = self.code.insert(pc, Listed { text, bits: (word >> CONTROL_SHIFT) as u32 }),
                 None => self.fields = Some(word),
             }
             return Ok(());
         }
-        let (pc, mnemonic) = instruction(comment).ok_or("cannot read this instruction")?;
+        let (pc, text, has_word) = instruction(comment).ok_or("cannot read this instruction")?;
+        self.owes_word = !has_word;
         if let Some(word) = self.fields {
-            self.code.insert(pc, (mnemonic, (word >> (FIELD_BITS * ((pc / 8 + 3) % 4))) as u32));
-        } else if self.unfinished.replace((pc, mnemonic)).is_some() {
+            self.code.insert(pc, Listed { text, bits: (word >> (FIELD_BITS * ((pc / 8 + 3) % 4))) as u32 });
+        } else if self.unfinished.replace((pc, text)).is_some() {
             return Err("the encodings are missing; make the listing with `cuobjdump -sass`");
         }
         Ok(())
@@ -73,27 +69,31 @@ struct Entry {
 /// Any number of listing files.
 pub(super) struct Listing {
     pub files: Vec<PathBuf>,
+    /// The names of the kernels that are launched.
+    launched: FxHashSet<Vec<u8>>,
     index: OnceLock<Result<FxHashMap<Vec<u8>, Vec<Entry>>>>,
 }
 
 impl Listing {
-    pub fn new(files: Vec<PathBuf>) -> Self {
-        Self { files, index: OnceLock::new() }
+    pub fn new<'a>(files: Vec<PathBuf>, launched: impl Iterator<Item = &'a Launch>) -> Self {
+        let launched = launched.map(|launch| launch.name.as_bytes().into()).collect();
+        Self { files, launched, index: OnceLock::new() }
     }
 
     pub fn is_empty(&self) -> bool {
         self.files.is_empty()
     }
 
-    /// The functions with this name, those compiled for `architecture` or just before it first.
-    pub fn functions(&self, name: &str, architecture: u32) -> impl Iterator<Item = Result<&Function>> {
+    /// The functions with the launch's name, those compiled for its generation or just before it first.
+    pub fn functions(&self, launch: &Launch) -> impl Iterator<Item = Result<&ListedFunction>> + use<'_> {
+        let Launch { ref name, architecture, .. } = *launch;
         let index = self.index.get_or_init(|| self.scan()).as_ref();
         let entries = index.ok().and_then(|index| index.get(name.as_bytes()));
         let mut entries = Vec::from_iter(entries.into_iter().flatten());
         entries.sort_by_key(|entry| architecture.wrapping_sub(entry.architecture));
         let functions =
             entries.into_iter().map(|entry| entry.function.get_or_init(|| self.parse(entry)).as_ref());
-        index.err().map(Err).into_iter().chain(functions).map(|function| function.map_err(Error::clone))
+        index.err().map(Err).into_iter().chain(functions).map(|function| function.map(|it| &it.code).map_err(Error::clone))
     }
 
     fn scan(&self) -> Result<FxHashMap<Vec<u8>, Vec<Entry>>> {
@@ -103,6 +103,10 @@ impl Listing {
             let mut parsing = None;
             while input.line(&mut text)? {
                 if let Some(name) = function_name(&text) {
+                    parsing = None;
+                    if !self.launched.contains(name) {
+                        continue;
+                    }
                     let function =
                         if input.compressed { Ok(Function::default()).into() } else { OnceLock::new() };
                     let entries = index.entry(name.into()).or_default();
@@ -149,10 +153,11 @@ fn function_name(line: &[u8]) -> Option<&[u8]> {
     )
 }
 
-/// The pc and the mnemonic's fingerprint, from a line such as `0070*/ @!P0 LDG.E R2, [R4.64] ;`.
-fn instruction(text: &[u8]) -> Option<(u32, u32)> {
-    let end = memmem::find(text, b"*/")?;
-    let pc = Cursor(&text[..end]).hex()?.try_into().ok()?;
-    let opcode = Cursor(&text[end + 2..]).words().find(|word| word[0].is_ascii_uppercase())?;
-    Some((pc, fingerprint(opcode.split(|byte| b".;".contains(byte)).next()?)))
+/// The pc and the text in a line such as `0070*/ @!P0 LDG.E R2, [R4.64] ;`, and whether a word follows them.
+fn instruction(line: &[u8]) -> Option<(u32, Box<str>, bool)> {
+    let end = memmem::find(line, b"*/")?;
+    let (pc, rest) = (Cursor(&line[..end]).hex()?.try_into().ok()?, &line[end + 2..]);
+    let word = memmem::find(rest, b"/*");
+    let text = std::str::from_utf8(rest[..word.unwrap_or(rest.len())].trim_ascii()).ok()?;
+    text.contains(|letter: char| letter.is_ascii_uppercase()).then(|| (pc, text.into(), word.is_some()))
 }

@@ -9,19 +9,20 @@ use parking_lot::Mutex;
 
 use super::input::Input;
 use super::listing::Listing;
-use super::notes::{Findings, summarise};
 use super::pipeline::Job;
 use super::text::{self, tracez};
 use super::{ImportOptions, locate};
 use warpclock_base::{Error, Result};
-use warpclock_trace::{Command, Kernel, Trace};
+use warpclock_trace::build::{Findings, summarise};
+use warpclock_trace::{Command, Kernel, Launch, Schedule, Stream, Trace};
 
 /// The import of a raw kernel may hold a hundred megabytes.
 const MOST_KERNELS_AT_ONCE: usize = 4;
 
 /// The launches of a trace in one format.
 pub(super) trait Format: Send + Sync {
-    fn architecture(&self) -> Result<u32>;
+    /// What its header says.
+    fn launch(&self, index: usize) -> Result<Launch>;
     fn weight(&self, index: usize) -> Option<u64>;
     fn import(&self, index: usize, job: &Job) -> Result<(Kernel, Findings)>;
     fn files(&self) -> Vec<PathBuf>;
@@ -31,14 +32,14 @@ pub(super) trait Format: Send + Sync {
 pub(super) struct KernelFiles(pub Vec<PathBuf>);
 
 impl Format for KernelFiles {
-    fn architecture(&self) -> Result<u32> {
-        let path = &self.0[0];
+    fn launch(&self, index: usize) -> Result<Launch> {
+        let path = &self.0[index];
         let header = if tracez::is_tracez(path) {
             tracez::open(path)?.0
         } else {
             text::header::read(&mut Input::open(path)?, &mut Vec::new())?
         };
-        Ok(header.launch.architecture)
+        Ok(header.launch)
     }
 
     fn weight(&self, index: usize) -> Option<u64> {
@@ -63,7 +64,9 @@ pub(super) struct Outside {
     /// The file that the user named, or that was found for them.
     path: PathBuf,
     format: Box<dyn Format>,
-    commands: Vec<Command>,
+    schedule: Schedule,
+    /// A header that cannot be read is a fault only once its launch is reached.
+    launches: Vec<Result<Launch>>,
     weights: Vec<u64>,
     architecture: u32,
     listing: Listing,
@@ -84,13 +87,23 @@ impl Outside {
             Some(listing) => super::input::open_file(listing).map(|_| vec![listing.clone()])?,
             None => locate::listings(path)?,
         };
+        let weights = Vec::from_iter((0..).map_while(|index| format.weight(index)));
+        let launches = Vec::from_iter((0..weights.len()).map(|index| format.launch(index)));
+        launches[0].as_ref().map_err(Error::clone)?;
+        let mut schedule = Schedule::default();
+        schedule.lacks_events = true;
+        for command in commands {
+            let launch = command.launch().and_then(|index| launches[index].as_ref().ok());
+            schedule.push(command, Stream::traced(launch.map_or(0, |launch| launch.stream)));
+        }
         Ok(Box::new(Self {
             path: path.into(),
-            commands,
-            weights: (0..).map_while(|index| format.weight(index)).collect(),
-            architecture: format.architecture()?,
+            schedule,
+            weights,
+            architecture: launches.iter().flatten().map(|launch| launch.architecture).max().unwrap_or(0),
             format: Box::new(format),
-            listing: Listing::new(listings),
+            listing: Listing::new(listings, launches.iter().flatten()),
+            launches,
             options: options.clone(),
             threads: OnceLock::new(),
             busy: AtomicUsize::new(0),
@@ -105,8 +118,8 @@ impl Outside {
 }
 
 impl Trace for Outside {
-    fn commands(&self) -> &[Command] {
-        &self.commands
+    fn schedule(&self) -> &Schedule {
+        &self.schedule
     }
 
     fn architecture(&self) -> u32 {
@@ -121,14 +134,19 @@ impl Trace for Outside {
         self.kernel_watched(index, &|_| {})
     }
 
+    fn launch(&self, index: usize) -> Result<Launch> {
+        let missing = || Err(Error::file(&self.path, format_args!("no kernel {}", index + 1)));
+        self.launches.get(index).cloned().unwrap_or_else(missing)
+    }
+
     fn kernel_watched(&self, index: usize, report: &(dyn Fn(f64) + Sync)) -> Result<Kernel> {
-        if index >= self.weights.len() {
-            return Err(Error::file(&self.path, format_args!("no kernel {}", index + 1)));
-        }
+        self.launch(index)?;
         let progress = &self.options.progress;
         let job = Job { listing: &self.listing, threads: self.threads(), busy: &self.busy, progress, report };
         let (kernel, findings) = self.format.import(index, &job)?;
-        self.findings.lock().insert(index, findings);
+        if !findings.is_empty() {
+            self.findings.lock().insert(index, findings);
+        }
         Ok(kernel)
     }
 

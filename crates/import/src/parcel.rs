@@ -1,6 +1,6 @@
 //! A piece of a binary trace: marks, and between them stretches of bytes that are yet to be parsed.
 
-use super::batch::{Batch, Mark};
+use warpclock_trace::build::{Mark, Recorder};
 
 enum Item {
     Mark(Mark),
@@ -41,17 +41,17 @@ impl Parcel {
         &mut self.bytes[start..]
     }
 
-    /// Passes the marks on to `batch`, and has `parse` add what lies between them.
+    /// Passes the marks on to `recorder`, and has `parse` add what lies between them.
     pub fn unpack(
         &self,
-        batch: &mut Batch,
-        mut parse: impl FnMut(&[u8], &mut Batch) -> Result<(), String>,
+        recorder: &mut Recorder,
+        mut parse: impl FnMut(&[u8], &mut Recorder) -> Result<(), String>,
     ) -> Result<(), String> {
         let mut start = 0;
         for item in &self.items {
             match *item {
-                Item::Mark(mark) => batch.mark(mark),
-                Item::Data(end) => parse(&self.bytes[std::mem::replace(&mut start, end)..end], batch)?,
+                Item::Mark(mark) => recorder.mark(mark),
+                Item::Data(end) => parse(&self.bytes[std::mem::replace(&mut start, end)..end], recorder)?,
             }
         }
         Ok(())

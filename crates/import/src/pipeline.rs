@@ -4,16 +4,17 @@
 //! this completed, and waits its turn to store them. Parsing and compression overlap, the result does
 //! not depend on the threads, and memory is a piece for each.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::batch::Batch;
-use super::builder::{Builder, Built};
 use super::listing::Listing;
 use warpclock_base::turns::{Turns, on_threads};
 use warpclock_base::{Error, Progress, Result};
-use warpclock_trace::chunk::{Store, seal};
+use warpclock_trace::Kernel;
+use warpclock_trace::build::{Findings, Header, KernelBuilder, Recorder, Sites};
+use warpclock_trace::chunk::{Chunks, seal};
 
 /// How much is read at a time. It and what is parsed from it stay in a core's own cache.
 pub(super) const PIECE_BYTES: usize = 128 << 10;
@@ -43,38 +44,35 @@ pub(super) trait Source: Send {
     fn fraction(&self) -> f64;
 }
 
-/// The chunks of a kernel, in the order of their numbers.
-pub(super) struct Chunks {
-    pub store: Store,
-    pub sizes: Vec<u32>,
+/// A kernel that is about to be imported.
+pub(super) struct Target<'a> {
+    pub header: Header,
+    pub path: &'a Path,
+    /// The line at which its first piece starts, if the format has lines.
+    pub line: Option<u64>,
+    pub sites: &'a Sites,
 }
 
-impl Chunks {
-    pub fn append(&mut self, chunk: &[u8]) -> Result<()> {
-        self.sizes.push(chunk.len() as u32);
-        let fault =
-            |error| Error::file(std::env::temp_dir(), format_args!("cannot write a temporary file: {error}"));
-        self.store.append(chunk).map_err(fault)
-    }
-}
-
-/// Feeds all of `source` to `builder`. `bytes` is about its size, once decompressed.
+/// Builds a kernel from all of `source`. `bytes` is about its size, once decompressed.
 pub(super) fn run<S: Source, P>(
-    builder: Builder,
+    Target { header, path, line, sites }: Target,
     source: S,
     job: &Job,
     bytes: u64,
     parser: impl Fn() -> P + Sync,
-) -> Result<Built>
+) -> Result<(Kernel, Findings)>
 where
-    P: FnMut(&S::Piece, &mut Batch) -> std::result::Result<(), String>,
+    P: FnMut(&S::Piece, &mut Recorder) -> std::result::Result<(), String>,
 {
-    let path = builder.path().to_owned();
+    let mut builder = KernelBuilder::new(header.clone(), path)?;
+    if let Some(line) = line {
+        builder = builder.at_line(line);
+    }
     let source = Mutex::new((Some(source), 0));
     let builder = Turns::new(builder);
-    let chunks = Turns::new(Chunks { store: Store::Memory(Vec::new()), sizes: Vec::new() });
+    let chunks = Turns::new(Chunks::default());
     let work = || {
-        let (mut piece, mut batch, mut parse) = (S::Piece::default(), Batch::default(), parser());
+        let (mut piece, mut recorder, mut parse) = (S::Piece::default(), Recorder::new(&header), parser());
         loop {
             let mut shared = source.lock();
             let Some(reader) = &mut shared.0 else { return };
@@ -87,17 +85,17 @@ where
             }
             drop(shared);
 
-            batch.clear();
-            batch.fault = read.and_then(|more| if more { parse(&piece, &mut batch) } else { Ok(()) }).err();
-            let feed = |builder: &mut Builder| {
-                if job.progress.stopped() { Err(Error::Interrupted) } else { builder.feed(&batch) }
+            recorder.clear();
+            recorder.fault = read.and_then(|more| if more { parse(&piece, &mut recorder) } else { Ok(()) }).err();
+            let feed = |builder: &mut KernelBuilder| {
+                if job.progress.stopped() { Err(Error::Interrupted) } else { builder.absorb(&recorder) }
             };
             let Some(complete) = builder.take(turn, feed) else { return };
             let sealed = Vec::from_iter(complete.into_iter().map(|contents| seal(&contents)));
             let store = |chunks: &mut Chunks| {
                 sealed
                     .into_iter()
-                    .try_for_each(|chunk| chunks.append(&chunk.map_err(|e| Error::file(&path, e))?))
+                    .try_for_each(|chunk| chunks.append(&chunk.map_err(|e| Error::file(path, e))?))
             };
             if chunks.take(turn, store).is_none() {
                 return builder.abandon();
@@ -113,5 +111,6 @@ where
     });
     job.busy.fetch_sub(share(before), Relaxed);
     let chunks = chunks.finish()?;
-    builder.finish()?.finish(chunks)
+    let functions = (!job.listing.is_empty()).then(|| job.listing.functions(&header.launch));
+    builder.finish()?.end(chunks)?.into_kernel(sites, functions)
 }

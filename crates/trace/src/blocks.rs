@@ -5,14 +5,12 @@
 //! offset of its data's end, plus 1 if the data is not its stream but the numbers of the chunks that
 //! hold its segments. All words have 32 bits.
 
-#![allow(missing_docs)]
-
 use super::cache::Cache;
 use super::chunk::{Store, damaged};
 
 /// Blocks that follow one another both in dispatch order and within a chunk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Span {
+pub(crate) struct Span {
     /// The index of the block after its last one.
     pub end: u64,
     pub length: u32,
@@ -24,15 +22,22 @@ pub struct Span {
 /// The stored streams of one kernel.
 #[derive(Debug)]
 pub struct Blocks {
-    pub store: Store,
+    pub(crate) store: Store,
     /// Chunk i lies between offsets i and i + 1.
-    pub offsets: Vec<u64>,
-    pub spans: Vec<Span>,
+    pub(crate) offsets: Vec<u64>,
+    pub(crate) spans: Vec<Span>,
     pub(super) cache: Cache,
 }
 
+impl Clone for Blocks {
+    fn clone(&self) -> Self {
+        let Self { store, offsets, spans, .. } = self;
+        Self { store: store.clone(), offsets: offsets.clone(), spans: spans.clone(), cache: Cache::default() }
+    }
+}
+
 impl Blocks {
-    pub fn new(store: Store, chunk_sizes: &[u32], spans: Vec<Span>) -> Self {
+    pub(crate) fn new(store: Store, chunk_sizes: &[u32], spans: Vec<Span>) -> Self {
         let mut offsets = vec![0];
         offsets.extend(chunk_sizes.iter().scan(0, |end, &size| {
             *end += u64::from(size);
@@ -41,10 +46,11 @@ impl Blocks {
         Self { store, offsets, spans, cache: Cache::default() }
     }
 
-    pub fn count(&self) -> u64 {
+    pub(crate) fn count(&self) -> u64 {
         self.spans.last().map_or(0, |span| span.end)
     }
 
+    /// The size of its chunks.
     pub fn stored_bytes(&self) -> u64 {
         self.offsets.last().copied().unwrap_or(0)
     }
@@ -69,14 +75,14 @@ impl Blocks {
 }
 
 /// One warp's data.
-pub enum Stored<'a> {
+pub(crate) enum Stored<'a> {
     Inline(&'a [u8]),
     Segments(&'a [[u8; 4]]),
 }
 
 /// A chunk of blocks that is being filled.
 #[derive(Default)]
-pub struct BlockChunk {
+pub(crate) struct BlockChunk {
     bytes: Vec<u8>,
     starts: Vec<u32>,
 }

@@ -1,7 +1,5 @@
 //! Chunks, the unit of storage: a checksum, then one zstd frame.
 
-#![allow(missing_docs)]
-
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Write};
@@ -11,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use zstd::bulk::{Compressor, Decompressor};
 
 use super::limits::CHUNK_BYTES;
+use warpclock_base::Error;
 
 const LEVEL: i32 = 1;
 /// A kernel's chunks stay in memory up to this size, and go to a temporary file beyond it.
@@ -55,9 +54,9 @@ pub fn expand(zstd: &mut Decompressor, frame: &[u8], contents: &mut Vec<u8>) -> 
 }
 
 /// Where chunks lie.
-#[derive(Debug)]
-pub enum Store {
-    Memory(Vec<u8>),
+#[derive(Debug, Clone)]
+pub(crate) enum Store {
+    Memory(Arc<Vec<u8>>),
     /// A file, from this offset on.
     File(Arc<File>, u64),
 }
@@ -72,7 +71,7 @@ impl Store {
                 *self = Self::File(Arc::new(file), 0);
                 self.append(bytes)
             }
-            Self::Memory(held) => held.write_all(bytes),
+            Self::Memory(held) => Arc::make_mut(held).write_all(bytes),
             Self::File(file, _) => (&**file).write_all(bytes),
         }
     }
@@ -114,6 +113,29 @@ impl Store {
                 }
                 _ => Err(damaged("a checksum is wrong")),
             }
+        })
+    }
+}
+
+/// The chunks of a kernel that is being built, in the order of their numbers.
+#[derive(Debug)]
+pub struct Chunks {
+    pub(crate) store: Store,
+    pub(crate) sizes: Vec<u32>,
+}
+
+impl Default for Chunks {
+    fn default() -> Self {
+        Self { store: Store::Memory(Arc::default()), sizes: Vec::new() }
+    }
+}
+
+impl Chunks {
+    /// Adds what [`seal`] made.
+    pub fn append(&mut self, chunk: &[u8]) -> warpclock_base::Result<()> {
+        self.sizes.push(chunk.len() as u32);
+        self.store.append(chunk).map_err(|error| {
+            Error::file(std::env::temp_dir(), format_args!("cannot write a temporary file: {error}"))
         })
     }
 }

@@ -5,89 +5,12 @@ use std::sync::{Arc, Weak};
 
 use super::blocks::{self, Blocks, Stored};
 use super::cache::Entry;
-use super::limits;
 use super::stream::WarpStream;
-use crate::isa::{Control, Op};
+use super::{Instruction, Launch};
 use warpclock_base::{Error, Result};
 
 /// How many chunks of blocks a thread may look ahead.
 const READ_AHEAD: usize = 8;
-
-/// What is known of a launch without reading its streams.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
-pub struct Launch {
-    /// The kernel's name as traced, usually mangled.
-    pub name: String,
-    /// Blocks in the grid.
-    pub grid: [u32; 3],
-    /// Threads in a block.
-    pub block: [u32; 3],
-    /// Blocks in a cluster; all 1 without clusters.
-    pub cluster: [u32; 3],
-    /// Static and dynamic shared memory per block.
-    pub shared_bytes: u32,
-    /// Registers per thread.
-    pub registers: u32,
-    /// The SM number that the code was compiled for: 70, 86, 90.
-    pub architecture: u32,
-    /// Blocks in the trace: a whole number of clusters, and perhaps fewer than the grid has.
-    pub blocks: u64,
-    /// The trace's instruction lines.
-    pub warp_instructions: u64,
-    /// Their active lanes, summed.
-    pub thread_instructions: u64,
-}
-
-impl Launch {
-    /// Warps in a block: 1 to 32.
-    pub fn warps_per_block(&self) -> u32 {
-        self.block.iter().product::<u32>().div_ceil(32)
-    }
-
-    /// Blocks in the whole grid.
-    pub fn grid_blocks(&self) -> u64 {
-        self.grid.iter().map(|&size| u64::from(size)).product()
-    }
-
-    /// Blocks in a cluster: 1 to 16.
-    pub fn cluster_size(&self) -> u32 {
-        self.cluster.iter().product()
-    }
-
-    /// Checks the shape against what any GPU allows.
-    pub fn check(&self) -> std::result::Result<(), String> {
-        let shapes = [
-            ("grid", self.grid, limits::GRID_BLOCKS, "blocks"),
-            ("block", self.block, limits::BLOCK_THREADS, "threads"),
-            ("cluster", self.cluster, limits::CLUSTER_BLOCKS, "blocks"),
-        ];
-        for (name, [x, y, z], most, unit) in shapes {
-            if !(1..=u128::from(most)).contains(&(u128::from(x) * u128::from(y) * u128::from(z))) {
-                return Err(format!("a {name} of ({x},{y},{z}) is outside the limit of 1 to {most} {unit}"));
-            }
-        }
-        Ok(())
-    }
-}
-
-/// One static instruction.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Instruction {
-    /// Its offset in its function.
-    pub pc: u32,
-    /// The opcode with its suffixes, as traced.
-    pub opcode: Arc<str>,
-    /// Its class.
-    pub op: Op,
-    /// Its control bits, from a listing or derived.
-    pub control: Control,
-    /// For `CounterWait` and `WarpgroupWait`, how many may remain; for `Sleep`, nanoseconds.
-    pub immediate: u32,
-    /// Its source line, or 0.
-    pub line: u32,
-    /// How many times warps execute it, counting the streams' contents.
-    pub executions: u64,
-}
 
 /// Straight-line code: `code[first..first + length]`, never empty. Stretches may overlap.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -114,7 +37,7 @@ impl Continuation {
 }
 
 /// A launch that is ready to be read, from any number of threads.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Kernel {
     /// Its shape and counts.
     pub launch: Launch,

@@ -1,52 +1,42 @@
 //! The native trace: what the simulator and the analyses read, and the `.wct` file that stores it.
 
 pub mod blocks;
+pub mod build;
 mod cache;
 pub mod chunk;
+mod command;
 mod file;
+mod footprint;
+mod instruction;
 pub mod isa;
 mod kernel;
+mod launch;
 pub mod limits;
+mod memory;
 mod operand;
-mod output;
-mod record;
+mod schedule;
 mod selection;
 pub mod stream;
+mod survey;
+pub mod synthetic;
 mod walk;
 
-pub use file::{FORMAT_VERSION, write_wct};
-pub use file::{WctFile, is_wct};
-pub use kernel::{BlockReader, Continuation, Instruction, Kernel, Launch, Stretch};
+use std::sync::Arc;
+
+pub use command::Command;
+pub use file::{FORMAT_VERSION, WctFile, WctWriter, is_wct, write_wct};
+pub use footprint::{LaunchFootprint, Touch};
+pub use instruction::{ConstantReads, Instruction, SourceFile};
+pub use kernel::{BlockReader, Continuation, Kernel, Stretch};
+pub use launch::Launch;
+pub use memory::MemoryTrace;
 pub use operand::{Operand, Shape};
+pub use schedule::{Event, Order, Schedule, Stream};
 pub use selection::Selection;
+pub use survey::{Summary, Survey};
 pub use walk::Walker;
 
 use warpclock_base::{Progress, Result};
-
-/// One step of a traced program.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Command {
-    /// A copy from the host.
-    Copy {
-        /// Where it starts in device memory.
-        address: u64,
-        /// Its length.
-        bytes: u64,
-    },
-    /// The launch with this index, from 0. Users count from 1.
-    Launch(usize),
-}
-
-impl Command {
-    /// Commands in a form that can be hashed alike by every release.
-    fn bytes(commands: &[Self]) -> Vec<u8> {
-        let words = |command: &Self| match *command {
-            Self::Copy { address, bytes } => [0, address, bytes],
-            Self::Launch(index) => [1, index as u64, 0],
-        };
-        commands.iter().flat_map(words).flat_map(u64::to_le_bytes).collect()
-    }
-}
 
 /// A hash of `commands`, and of the content of `files` in this order.
 pub fn digest(commands: &[Command], files: &[std::path::PathBuf], progress: &Progress) -> Result<u128> {
@@ -57,12 +47,27 @@ pub fn digest(commands: &[Command], files: &[std::path::PathBuf], progress: &Pro
     Ok(xxhash_rust::xxh3::xxh3_128(&bytes))
 }
 
-/// A traced program, in whatever format it is stored. [`warpclock_import::open`] gives one.
+/// A traced program, in whatever format it is stored. `import::open` gives one.
 pub trait Trace: Send + Sync {
-    /// Its copies and launches, in order.
-    fn commands(&self) -> &[Command];
+    /// Its commands, and what each waits for.
+    fn schedule(&self) -> &Schedule;
 
-    /// The SM number of its first kernel.
+    /// Its copies and launches, in order.
+    fn commands(&self) -> &[Command] {
+        self.schedule().commands()
+    }
+
+    /// The stream of the command at `position`, and what it waits for.
+    fn order(&self, position: usize) -> Order<'_> {
+        self.schedule().order(position)
+    }
+
+    /// Whether [`Trace::order`] has every dependence. Accel-Sim's traces lack events.
+    fn has_dependences(&self) -> bool {
+        !self.schedule().lacks_events
+    }
+
+    /// The SM number of its newest code.
     fn architecture(&self) -> u32;
 
     /// A launch's share of the work, in a unit that is the same across this trace and cheap to find.
@@ -70,6 +75,22 @@ pub trait Trace: Send + Sync {
 
     /// Reads a launch, importing it first if it is stored in an outside format.
     fn kernel(&self, index: usize) -> Result<Kernel>;
+
+    /// A launch's shape and resources, without its instructions. A trace that is not yet imported leaves
+    /// out what only those tell: the counts are 0, and the cluster is one block.
+    fn launch(&self, index: usize) -> Result<Launch> {
+        Ok(self.kernel(index)?.launch)
+    }
+
+    /// What a launch does, in a few numbers. A `.wct` has them in its index.
+    fn summary(&self, index: usize) -> Result<Summary> {
+        Summary::of(&self.kernel(index)?)
+    }
+
+    /// The lines that a launch touches. A `.wct` has them apart from its instructions.
+    fn footprint(&self, index: usize) -> Result<Arc<LaunchFootprint>> {
+        LaunchFootprint::of(&self.kernel(index)?).map(Arc::new)
+    }
 
     /// What the user should know of the kernels read so far, each thing once.
     fn notes(&self) -> Vec<String>;

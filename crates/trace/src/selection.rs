@@ -1,28 +1,27 @@
 //! A trace cut down to some of its launches, so that `--kernels` imports no others.
 
-use super::{Command, Kernel, Trace};
+use std::sync::Arc;
+
+use super::{Command, Kernel, Launch, LaunchFootprint, Schedule, Summary, Trace};
 use warpclock_base::Result;
 
 /// Every copy of a trace, and the chosen launches. Writing it as a `.wct` numbers those anew.
 pub struct Selection<'a> {
     whole: &'a dyn Trace,
-    commands: Vec<Command>,
+    schedule: Schedule,
 }
 
 impl<'a> Selection<'a> {
     /// `chosen` has the launches' indices, in order.
     pub fn new(whole: &'a dyn Trace, chosen: &[usize]) -> Self {
-        let is_kept = |command: &Command| match command {
-            Command::Copy { .. } => true,
-            Command::Launch(index) => chosen.binary_search(index).is_ok(),
-        };
-        Self { whole, commands: whole.commands().iter().copied().filter(is_kept).collect() }
+        let is_kept = |command: &Command| command.launch().is_none_or(|index| chosen.binary_search(&index).is_ok());
+        Self { whole, schedule: whole.schedule().filtered(is_kept) }
     }
 }
 
 impl Trace for Selection<'_> {
-    fn commands(&self) -> &[Command] {
-        &self.commands
+    fn schedule(&self) -> &Schedule {
+        &self.schedule
     }
 
     fn architecture(&self) -> u32 {
@@ -35,6 +34,18 @@ impl Trace for Selection<'_> {
 
     fn kernel(&self, index: usize) -> Result<Kernel> {
         self.whole.kernel(index)
+    }
+
+    fn launch(&self, index: usize) -> Result<Launch> {
+        self.whole.launch(index)
+    }
+
+    fn summary(&self, index: usize) -> Result<Summary> {
+        self.whole.summary(index)
+    }
+
+    fn footprint(&self, index: usize) -> Result<Arc<LaunchFootprint>> {
+        self.whole.footprint(index)
     }
 
     fn kernel_watched(&self, index: usize, report: &(dyn Fn(f64) + Sync)) -> Result<Kernel> {

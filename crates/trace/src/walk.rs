@@ -26,12 +26,8 @@ impl Walker {
     #[inline]
     pub fn step(&mut self, kernel: &Kernel) -> Result<Option<(usize, &[Operand])>> {
         if self.stretch.is_empty() {
-            if self.stream.at_end() && !kernel.refill(&mut self.stream, &mut self.rest)? {
-                return Ok(None);
-            }
-            let stretch = kernel.stretches.get(self.stream.stretch() as usize);
-            let stretch = stretch.ok_or_else(|| kernel.damaged("a stretch is missing"))?;
-            self.stretch = stretch.first as usize..(stretch.first + stretch.length) as usize;
+            let Some(stretch) = kernel.next_stretch(&mut self.stream, &mut self.rest)? else { return Ok(None) };
+            self.stretch = stretch;
         }
         let index = self.stretch.start;
         self.stretch.start += 1;
@@ -42,6 +38,17 @@ impl Walker {
 }
 
 impl Kernel {
+    /// The instructions of the stream's next stretch, whose operands follow; `None` at the end.
+    #[inline]
+    pub(crate) fn next_stretch(&self, stream: &mut WarpStream, rest: &mut Continuation) -> Result<Option<Range<usize>>> {
+        if stream.at_end() && !self.refill(stream, rest)? {
+            return Ok(None);
+        }
+        let stretch = self.stretches.get(stream.stretch() as usize);
+        let stretch = stretch.ok_or_else(|| self.damaged("a stretch is missing"))?;
+        Ok(Some(stretch.first as usize..(stretch.first + stretch.length) as usize))
+    }
+
     /// Calls `visit` with the block, warp, instruction index and operands of everything that the kernel
     /// executes: block after block, and warp after warp.
     pub fn walk(&self, mut visit: impl FnMut(u64, u32, usize, &[Operand])) -> Result<()> {

@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use crate::batch::Mark;
 use crate::input::open_file;
 use crate::parcel::Parcel;
 use crate::pipeline::{PIECE_BYTES, Source};
 use crate::text::cursor::triple;
 use warpclock_base::{Error, Result};
+use warpclock_trace::build::Mark;
 
 /// Two lists of 32 addresses take under a kilobyte.
 const INSTRUCTION_BYTES: u64 = 1 << 16;

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use crate::input::Input;
-use crate::site::{Register, Site};
 use warpclock_base::{Error, Result};
+use warpclock_trace::build::Site;
 use warpclock_trace::isa::{COUNTERS, Control};
 
 /// The instructions, by function and pc.
@@ -29,7 +29,7 @@ struct Function {
 /// Each instruction is reduced as soon as it is read, since the file has 700 bytes for each.
 #[derive(Deserialize)]
 #[serde(from = "Instruction")]
-struct Parsed(Site);
+struct Parsed(std::result::Result<Site, String>);
 
 #[derive(Deserialize)]
 struct Instruction {
@@ -69,35 +69,11 @@ impl ControlBits {
     }
 }
 
-/// The general and uniform registers in an operand such as `-|R4|.reuse` or `desc[UR4][R2.64+0x10]`.
-fn registers(operand: &str) -> impl Iterator<Item = Register> {
-    let register = |name: &str| match name {
-        "RZ" => Some(Register::General(u8::MAX)),
-        "URZ" => Some(Register::Uniform(u8::MAX)),
-        _ => Register::parse(name.as_bytes())
-            .filter(|found| matches!(found, Register::General(_) | Register::Uniform(_))),
-    };
-    let operand =
-        operand.strip_prefix("desc[").and_then(|rest| rest.split_once(']')).map_or(operand, |(_, rest)| rest);
-    operand.split(|letter: char| !letter.is_ascii_alphanumeric()).filter_map(register)
-}
-
 impl From<Instruction> for Parsed {
-    /// Follows the text format, in which only the first operand can be a destination.
-    fn from(instruction: Instruction) -> Self {
-        let operands = || instruction.operands.iter().map(|operand| operand.operand_string.as_str());
-        let results = usize::from(operands().next().is_some_and(|first| !first.contains('[')));
-        let integers = operands().filter_map(|text| i64::from_str_radix(text.strip_prefix("0x")?, 16).ok());
-        Self(Site {
-            pc: instruction.pc_num_dec,
-            line: 0,
-            destinations: operands().take(results).flat_map(registers).collect(),
-            sources: operands().skip(results).flat_map(registers).collect(),
-            immediates: integers.chain([0, 0]).take(2).collect(),
-            commits: operands().any(|text| text.starts_with("gsb")),
-            control: instruction.control_bits.as_ref().map(ControlBits::control),
-            opcode: instruction.op_code,
-        })
+    fn from(Instruction { pc_num_dec, op_code, operands, control_bits }: Instruction) -> Self {
+        let operands = Vec::from_iter(operands.into_iter().map(|operand| operand.operand_string)).join(", ");
+        let control = control_bits.as_ref().map(ControlBits::control);
+        Self(Site::from_sass(pc_num_dec, &format!("{op_code} {operands}"), None).map(|site| Site { control, ..site }))
     }
 }
 
@@ -107,10 +83,8 @@ pub(super) fn read(path: &Path) -> Result<Code> {
         serde_json::from_reader(text).map_err(|error| Error::at(path, error.line() as u64, error))?;
     let mut code = Code::default();
     for function in root.kernels {
-        for Parsed(mut site) in function.instructions {
-            if !Site::is_opcode(site.opcode.as_bytes()) {
-                return Err(Error::file(path, format_args!("{:?} is not an opcode", site.opcode)));
-            }
+        for Parsed(site) in function.instructions {
+            let mut site = site.map_err(|cause| Error::file(path, cause))?;
             site.control = site.control.filter(|_| function.is_captured_from_binary);
             code.insert((function.unique_function_id, site.pc), site);
         }

@@ -12,13 +12,11 @@ use std::sync::OnceLock;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use super::builder::{Builder, Header};
 use super::input::open_file;
 use super::list;
-use super::notes::{Findings, Topic};
 use super::outside::Format;
-use super::pipeline::{self, Job};
-use super::site::Sites;
+use super::pipeline::{self, Job, Target};
+use warpclock_trace::build::{Findings, Header, Sites, Topic};
 use warpclock_base::{Error, Result};
 use warpclock_trace::{Command, Kernel, Launch, limits};
 
@@ -51,6 +49,7 @@ fn header(launch: &schema::Launch, architecture: u32) -> std::result::Result<Hea
             shared_bytes: launch.shared_bytes,
             registers: launch.registers,
             architecture,
+            id: launch.id as u64,
             ..Launch::default()
         },
         shared_base: launch.shared_base,
@@ -111,8 +110,8 @@ impl Protobuf {
 }
 
 impl Format for Protobuf {
-    fn architecture(&self) -> Result<u32> {
-        Ok(self.launches[0].0.launch.architecture)
+    fn launch(&self, index: usize) -> Result<Launch> {
+        Ok(self.launches[index].0.launch.clone())
     }
 
     fn weight(&self, index: usize) -> Option<u64> {
@@ -126,13 +125,13 @@ impl Format for Protobuf {
         let code = code.as_ref().map_err(Error::clone)?;
         let (files, sites) = (blocks::BlockFiles::open(folder)?, Sites::default());
         let bytes = files.bytes();
-        let built = pipeline::run(Builder::new(header.clone(), folder, None), files, job, bytes, || {
-            let mut parser = parser::Parser::new(code, &sites, header.windows());
-            move |parcel: &super::parcel::Parcel, batch: &mut _| {
-                parcel.unpack(batch, |bytes, batch| parser.parse(bytes, batch))
+        let target = Target { header: header.clone(), path: folder, line: None, sites: &sites };
+        let (kernel, mut findings) = pipeline::run(target, files, job, bytes, || {
+            let mut parser = parser::Parser::new(code, &sites);
+            move |parcel: &super::parcel::Parcel, recorder: &mut _| {
+                parcel.unpack(recorder, |bytes, recorder| parser.parse(bytes, recorder))
             }
         })?;
-        let (kernel, mut findings) = built.into_kernel(&sites.into_vec(), job.listing)?;
         if self.other_devices {
             findings.raise(Topic::SeveralDevices, || PROGRAM_FILE.into());
         }

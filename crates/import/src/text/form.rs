@@ -1,8 +1,7 @@
 //! The static part of an instruction line, which is parsed once and after that only compared.
 
 use super::cursor::Cursor;
-use crate::rule::Rule;
-use crate::site::{Register, Site, SiteRef, Sites};
+use warpclock_trace::build::{Known, Needs, Register, Site, Sites};
 use warpclock_trace::Shape;
 
 const MOST_REGISTERS: u64 = 16;
@@ -51,10 +50,9 @@ pub(super) struct Form {
     /// Where the mask ends in `text`.
     pub mask_end: usize,
     pub mask: u32,
-    pub site: SiteRef,
-    pub shape: Shape,
-    /// How to read the rest of the line; `None` if `text` runs to its end.
-    pub tail: Option<Rule>,
+    pub known: Known,
+    /// What the rest of the line has; `None` if `text` runs to its end.
+    pub tail: Option<Needs>,
     /// The form that followed it last time.
     pub next: u32,
     /// An earlier form at the same pc.
@@ -102,17 +100,21 @@ impl Form {
         site.destinations = registers(&mut text, "the number of destination registers")?;
         site.opcode = text.need(opcode, "an opcode")?;
         site.sources = registers(&mut text, "the number of source registers")?;
-        let tail = tail(&mut site, &mut text)?;
+        let rest = tail(&mut site, &mut text)?;
+        let known = sites.add(site)?;
+        let tail = match rest {
+            Rest::Nothing => None,
+            Rest::Unused => Some(Needs::Nothing),
+            Rest::Operands => Some(known.needs()),
+        };
         // With the byte that ends the last field, a longer field cannot pass for it.
         let length = (read(text) + usize::from(tail.is_some())).min(start.0.len());
-        let shape = Shape::of(site.op());
         let text = start.0[..length].into();
         Ok(Self {
             text,
             mask_end,
             mask: head.mask,
-            site: sites.intern(site)?,
-            shape,
+            known,
             tail,
             next: 0,
             other: None,
@@ -120,8 +122,15 @@ impl Form {
     }
 }
 
+/// What a line has after its static part.
+enum Rest {
+    Nothing,
+    Unused,
+    Operands,
+}
+
 /// Reads what is static after the registers.
-fn tail(site: &mut Site, text: &mut Cursor) -> Result<Option<Rule>, String> {
+fn tail(site: &mut Site, text: &mut Cursor) -> Result<Rest, String> {
     let shape = Shape::of(site.op());
     if site.opcode().mnemonic().contains("GMMA") {
         // Newer tracers put a flag before the width, and have at least one immediate after it.
@@ -129,16 +138,16 @@ fn tail(site: &mut Site, text: &mut Cursor) -> Result<Option<Rule>, String> {
         site.commits = !has_flag || text.decimal() == Some(1);
     }
     if shape == Shape::Bulk || text.need(Cursor::decimal, "the width of the memory access, or 0")? > 0 {
-        return Ok(Some(Rule::new(site)));
+        return Ok(Rest::Operands);
     }
     site.immediates = std::iter::from_fn(|| text.signed()).take(2).collect();
     Ok(match shape {
         Shape::None if text.words().all(|word| word == b"NoVal") => {
             text.line();
-            None
+            Rest::Nothing
         }
         // With no addresses, it touches nothing.
-        Shape::Memory(_) | Shape::Mbarriers => Some(Rule::Fixed(shape.idle())),
-        _ => Some(Rule::new(site)),
+        Shape::Memory(_) | Shape::Mbarriers => Rest::Unused,
+        _ => Rest::Operands,
     })
 }

@@ -1,10 +1,10 @@
 //! The `-key = value` lines that open a kernel's file.
 
 use super::cursor::{Cursor, key_value, quoted, triple};
-use crate::builder::Header;
 use crate::input::Input;
 use warpclock_base::Result;
 use warpclock_trace::Launch;
+use warpclock_trace::build::Header;
 
 /// Tracers that do not name the generation are from Volta's time.
 const OLDEST_ARCHITECTURE: u32 = 70;
@@ -52,6 +52,9 @@ fn set(header: &mut Header, key: &[u8], value: &[u8]) -> std::result::Result<(),
     let launch = &mut header.launch;
     match key {
         b"kernel name" => launch.name = String::from_utf8_lossy(value).into(),
+        b"kernel id" => launch.id = Cursor(value).decimal().unwrap_or(0),
+        // Older tracers print a handle's lower half, with a sign.
+        b"cuda stream id" => launch.stream = Cursor(value).signed().map_or_else(base, |handle| handle as u64),
         b"grid dim" => launch.grid = shape()?,
         b"block dim" => launch.block = shape()?,
         b"shmem" => launch.shared_bytes = number()?,

@@ -13,11 +13,10 @@ use form::Columns;
 use parser::Parser;
 
 use super::input::{Input, long_line, unreadable};
-use super::notes::Findings;
-use super::pipeline::{self, Job, PIECE_BYTES, Source};
-use super::site::Sites;
+use super::pipeline::{self, Job, PIECE_BYTES, Source, Target};
 use warpclock_base::{Error, Result};
 use warpclock_trace::Kernel;
+use warpclock_trace::build::{Findings, Sites};
 use warpclock_trace::limits::LINE_BYTES;
 
 /// About how much compression shrinks a trace.
@@ -85,13 +84,12 @@ pub(super) fn import(mut input: Input, job: &Job) -> Result<(Kernel, Findings)> 
         ));
     }
     let raw = first.trim_ascii().first().is_some_and(u8::is_ascii_digit);
-    let (windows, sites) = (header.windows(), Sites::default());
+    let (path, sites) = (input.path.clone(), Sites::default());
     let text_bytes = input.size.saturating_mul(if input.compressed { COMPRESSION } else { 1 });
-    let builder = super::builder::Builder::new(header, &input.path, Some(input.lines));
+    let target = Target { header, path: &path, line: Some(input.lines), sites: &sites };
     let pieces = Pieces { input, carried: first, columns: None };
-    let built = pipeline::run(builder, pieces, job, text_bytes, || {
-        let mut parser = Parser::new(&sites, windows, raw);
-        move |piece: &Piece, batch: &mut _| parser.parse(&piece.buffer[..piece.length], piece.columns, batch)
-    })?;
-    built.into_kernel(&sites.into_vec(), job.listing)
+    pipeline::run(target, pieces, job, text_bytes, || {
+        let mut parser = Parser::new(&sites, raw);
+        move |piece: &Piece, recorder: &mut _| parser.parse(&piece.buffer[..piece.length], piece.columns, recorder)
+    })
 }

@@ -1,49 +1,15 @@
 //! The part of an instruction line that changes: addresses, register values and bulk copies.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::FxBuildHasher;
-
 use super::cursor::Cursor;
-use crate::batch::Batch;
-use crate::coalesce::{Coalescer, Windows, coalesce_bulk};
-use crate::lanes::Lanes;
-use crate::notes::Topic;
-use crate::rule::Rule;
-use crate::sync::{MbarrierRule, shared_address};
-use warpclock_trace::isa::Transfer;
-use warpclock_trace::stream::{BulkOperand, LINE_BYTES};
-use warpclock_trace::{Operand, Shape};
+use warpclock_trace::build::{Bulk, Known, Lanes, Needs, Recorder, Topic};
 
-/// Address patterns remembered, and the longest text of one.
-const PATTERNS: usize = 1024;
-const PATTERN_BYTES: usize = 400;
 /// A line ends in at most this many immediates.
 const IMMEDIATES: usize = 2;
 
-/// What an access's steps from lane to lane coalesced to. Most accesses repeat one from another base.
-#[derive(Default, Clone)]
-struct Pattern {
-    /// The coalescer, the mask, the address mode, and the base's offset in its line.
-    key: Option<u64>,
-    steps: Vec<u8>,
-    /// With line numbers counted from the base's.
-    operands: Vec<Operand>,
-}
-
-#[inline(always)]
-fn shifted(operand: &Operand, lines: u64) -> Operand {
-    let mut operand = *operand;
-    if let Operand::Line(_, line) = &mut operand {
-        line.number = line.number.wrapping_add(lines);
-    }
-    operand
-}
-
+#[derive(Default)]
 pub(super) struct OperandParser {
-    windows: Windows,
     lanes: Lanes,
-    patterns: Vec<Pattern>,
+    /// The addresses of a bulk copy, or the values of a barrier's registers.
     elements: Vec<u64>,
 }
 
@@ -62,154 +28,101 @@ fn first_address(text: &mut Cursor) -> Result<(u8, u64), String> {
     Ok((mode, text.need(Cursor::address, "an address")?))
 }
 
-/// The value of register `index` in each lane, if the line has values.
-fn values(mut text: Cursor, index: usize) -> Result<Option<[u64; 32]>, String> {
+/// The values of each register in each lane, if the line has them.
+fn values(mut text: Cursor) -> impl Iterator<Item = Result<[u64; 32], String>> {
     while text.signed().is_some() {}
-    let mut found = None;
-    if text.word() == b"Val" {
-        for _ in 0..=index {
-            let Some(count) = text.decimal() else { break };
-            let lanes = found.insert([text.need(Cursor::hex, "a register value")?; 32]);
-            match count {
-                1 => {}
-                32 => (1..32)
-                    .try_for_each(|i| text.need(Cursor::hex, "32 register values").map(|v| lanes[i] = v))?,
-                _ => return Err(format!("a register has 1 value or 32, not {count}")),
-            }
+    let has_values = text.word() == b"Val";
+    let register = |text: &mut Cursor, count| {
+        let mut lanes = [text.need(Cursor::hex, "a register value")?; 32];
+        match count {
+            1 => {}
+            32 => (1..32).try_for_each(|i| text.need(Cursor::hex, "32 register values").map(|v| lanes[i] = v))?,
+            _ => return Err(format!("a register has 1 value or 32, not {count}")),
         }
+        Ok(lanes)
+    };
+    std::iter::from_fn(move || text.decimal().filter(|_| has_values).map(|count| register(&mut text, count)))
+}
+
+/// Reads the addresses after the first.
+fn addresses(lanes: &mut Lanes, mode: u8, base: u64, mask: u32, text: &mut Cursor) -> Result<(), String> {
+    let filled = match mode {
+        0 => {
+            let mut first = Some(base);
+            lanes.list(mask, || first.take().or_else(|| text.address()))
+        }
+        1 => text.signed().and_then(|stride| lanes.fill(mask, base, || Some(stride))),
+        _ => lanes.fill(mask, base, || text.signed()),
+    };
+    filled.ok_or_else(|| text.expected(&format!("the addresses of {} active lanes", mask.count_ones())))
+}
+
+#[inline]
+fn access(known: &Known, mask: u32, text: &mut Cursor, recorder: &mut Recorder) -> Result<(), String> {
+    let (mode, base) = first_address(text)?;
+    let (mut rest, steps, mut surplus) = (*text, { *text }.line(), false);
+    text.0 = &text.0[steps.len() - 1..];
+    recorder.access_by_steps(known, mask, base, 1 + mode, steps, |lanes| {
+        addresses(lanes, mode, base, mask, &mut rest)?;
+        surplus = rest.address().is_some() || std::iter::from_fn(|| rest.signed()).nth(IMMEDIATES).is_some();
+        Ok::<_, String>(mode != 0 && !surplus)
+    })?;
+    if surplus {
+        recorder.doubt(Topic::SurplusAddresses);
     }
-    Ok(found)
+    Ok(())
 }
 
 impl OperandParser {
-    pub fn new(windows: Windows) -> Self {
-        Self {
-            windows,
-            lanes: Lanes::default(),
-            patterns: vec![Pattern::default(); PATTERNS],
-            elements: Vec::new(),
-        }
-    }
-
-    /// Appends the operands of an executed instruction, from the rest of its line, in which `text` stays.
+    /// Records an executed instruction, from the rest of its line, in which `text` stays.
     #[inline]
     pub fn parse(
         &mut self,
-        rule: &Rule,
+        known: &Known,
+        needs: Needs,
         mask: u32,
         text: &mut Cursor,
-        batch: &mut Batch,
+        recorder: &mut Recorder,
     ) -> Result<(), String> {
-        match *rule {
-            Rule::Fixed(operand) => batch.operands.extend(operand),
-            Rule::Access(coalescer) => self.access(coalescer, mask, text, batch)?,
-            Rule::Barrier(rule) => {
-                let value = values(*text, 0)?.map(|lanes| lanes[mask.trailing_zeros() as usize]);
-                batch.operands.push(rule.operand(value));
+        match if mask == 0 { Needs::Nothing } else { needs } {
+            Needs::Nothing => recorder.plain(known, mask),
+            Needs::Addresses => access(known, mask, text, recorder)?,
+            Needs::Barrier => {
+                self.elements.clear();
+                for lanes in values(*text) {
+                    self.elements.push(lanes?[mask.trailing_zeros() as usize]);
+                }
+                recorder.traced_barrier(known, mask, &self.elements);
             }
-            Rule::Mbarrier(rule, index) => self.mbarrier(rule, index, mask, *text, batch)?,
-            Rule::Bulk(transfer) => self.bulk(transfer, *text, batch)?,
-        }
-        Ok(())
-    }
-
-    /// Reads the addresses after the first.
-    fn addresses(&mut self, mode: u8, base: u64, mask: u32, text: &mut Cursor) -> Result<(), String> {
-        let filled = match mode {
-            0 => {
-                let mut first = Some(base);
-                self.lanes.list(mask, || first.take().or_else(|| text.address()))
+            Needs::Mbarrier(register) => {
+                let (mode, base) = first_address(text)?;
+                addresses(&mut self.lanes, mode, base, mask, text)?;
+                match values(*text).take(register + 1).try_fold(None, |_, lanes| lanes.map(Some))? {
+                    Some(values) => recorder.mbarrier(known, mask, &self.lanes.addresses, &values),
+                    None => recorder.undescribed(known, mask, Some(&self.lanes.addresses)),
+                }
             }
-            1 => text.signed().and_then(|stride| self.lanes.fill(mask, base, || Some(stride))),
-            _ => self.lanes.fill(mask, base, || text.signed()),
-        };
-        filled.ok_or_else(|| text.expected(&format!("the addresses of {} active lanes", mask.count_ones())))
-    }
-
-    #[inline]
-    fn access(
-        &mut self,
-        coalescer: Coalescer,
-        mask: u32,
-        text: &mut Cursor,
-        batch: &mut Batch,
-    ) -> Result<(), String> {
-        let (mode, base) = first_address(text)?;
-        batch.check_address(coalescer.space, base);
-        let (steps, base_line) = ({ *text }.line(), base / LINE_BYTES);
-        let repeats = mode != 0 && steps.len() <= PATTERN_BYTES;
-        let key = coalescer.pattern_key().filter(|_| repeats).map(|kind| {
-            u64::from(mask) << 32 | u64::from(kind) << 16 | u64::from(mode) << 8 | (base % LINE_BYTES)
-        });
-        let slot = key.map(|key| FxBuildHasher.hash_one((key, steps)) as usize % PATTERNS);
-        if let Some(known) =
-            slot.map(|slot| &self.patterns[slot]).filter(|known| known.key == key && known.steps == steps)
-        {
-            batch.operands.extend(known.operands.iter().map(|operand| shifted(operand, base_line)));
-            text.0 = &text.0[steps.len() - 1..];
-            return Ok(());
-        }
-        self.addresses(mode, base, mask, text)?;
-        let first = batch.operands.len();
-        coalescer.coalesce(&self.lanes, &self.windows, &mut batch.operands);
-        // Steps that wrap around the address space would not do so from another base.
-        let wraps = self.lanes.addresses.iter().fold(0, |all, address| all | address) >> 63 != 0;
-        if text.address().is_some() || std::iter::from_fn(|| text.signed()).nth(IMMEDIATES).is_some() {
-            batch.doubt(Topic::SurplusAddresses);
-        } else if let Some(pattern) = slot.filter(|_| !wraps).map(|slot| &mut self.patterns[slot]) {
-            pattern.key = key;
-            steps.clone_into(&mut pattern.steps);
-            pattern.operands.clear();
-            let relative =
-                batch.operands[first..].iter().map(|operand| shifted(operand, base_line.wrapping_neg()));
-            pattern.operands.extend(relative);
+            Needs::Bulk => self.bulk(known, mask, *text, recorder)?,
         }
         Ok(())
     }
 
-    fn mbarrier(
-        &mut self,
-        rule: MbarrierRule,
-        index: usize,
-        mask: u32,
-        mut text: Cursor,
-        batch: &mut Batch,
-    ) -> Result<(), String> {
-        let (mode, base) = first_address(&mut text)?;
-        self.addresses(mode, base, mask, &mut text)?;
-        match values(text, index)? {
-            None if rule.needs_values() => batch.lacks_values(Shape::Mbarriers),
-            values => rule.operands(&self.lanes, &values.unwrap_or([0; 32]), &mut batch.operands),
-        }
-        Ok(())
-    }
-
-    fn bulk(&mut self, transfer: Transfer, mut text: Cursor, batch: &mut Batch) -> Result<(), String> {
-        let element_bytes = text.need(Cursor::decimal, "the size of an element")?.clamp(1, LINE_BYTES);
+    fn bulk(&mut self, known: &Known, mask: u32, mut text: Cursor, recorder: &mut Recorder) -> Result<(), String> {
+        let piece_bytes = text.need(Cursor::decimal, "the size of an element")?;
         let Some(mbarrier) = text.address() else {
             // Tracers before version 6 know nothing of bulk copies.
-            batch.lacks_values(Shape::Bulk);
+            recorder.undescribed(known, mask, None);
             return Ok(());
         };
-        let (rank, mbarrier) = shared_address(mbarrier as u32);
-        let ranks = match text.need(Cursor::decimal, "the multicast flag")? {
-            0 => 1 << rank,
-            _ => text.need(Cursor::address, "the multicast mask")? as u16,
+        let multicast = match text.need(Cursor::decimal, "the multicast flag")? {
+            0 => None,
+            _ => Some(text.need(Cursor::address, "the multicast mask")? as u16),
         };
         let bytes = text.need(Cursor::small, "the bytes copied")?;
         let outside = text.need(Cursor::decimal, "the bytes out of bounds")?;
         self.bulk_elements(outside > 0, &mut text)?;
-        let out = &mut batch.operands;
-        let head = out.len();
-        out.push(Operand::Count(0));
-        coalesce_bulk(
-            &self.elements,
-            element_bytes,
-            matches!(transfer, Transfer::Store | Transfer::Reduce),
-            out,
-        );
-        out[head] =
-            Operand::Bulk(BulkOperand { mbarrier, ranks, bytes, lines: (out.len() - head - 1) as u32 });
+        let (mbarrier, pieces) = (mbarrier as u32, &self.elements[..]);
+        recorder.bulk(known, mask, Bulk { mbarrier, multicast, bytes, piece_bytes, pieces });
         Ok(())
     }
 

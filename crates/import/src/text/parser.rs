@@ -8,9 +8,7 @@ use rustc_hash::FxHashMap;
 use super::cursor::{Cursor, key_value, quoted, triple};
 use super::form::{Columns, Form, Head};
 use super::operands::OperandParser;
-use crate::batch::{Batch, Mark, Membership, Record};
-use crate::coalesce::Windows;
-use crate::site::Sites;
+use warpclock_trace::build::{Mark, Membership, Recorder, Sites};
 use warpclock_trace::limits::INSTRUCTIONS_PER_PC;
 
 pub(super) struct Parser<'a> {
@@ -25,19 +23,19 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(sites: &'a Sites, windows: Windows, raw: bool) -> Self {
-        let operands = OperandParser::new(windows);
+    pub fn new(sites: &'a Sites, raw: bool) -> Self {
+        let operands = OperandParser::default();
         Self { sites, raw, forms: Vec::new(), by_pc: FxHashMap::default(), last: 0, operands }
     }
 
     /// Parses whole lines, up to the first that is wrong.
-    pub fn parse(&mut self, text: &[u8], columns: Columns, batch: &mut Batch) -> Result<(), String> {
+    pub fn parse(&mut self, text: &[u8], columns: Columns, recorder: &mut Recorder) -> Result<(), String> {
         let mut text = Cursor(text);
         while !text.0.is_empty() {
-            if let Some(form) = self.find(&mut text, columns, batch)? {
-                self.instruction(form, &mut text, batch)?;
+            if let Some(form) = self.find(&mut text, columns, recorder)? {
+                self.instruction(form, &mut text, recorder)?;
             }
-            batch.lines += 1;
+            recorder.lines += 1;
         }
         Ok(())
     }
@@ -48,25 +46,25 @@ impl<'a> Parser<'a> {
         &mut self,
         text: &mut Cursor,
         columns: Columns,
-        batch: &mut Batch,
+        recorder: &mut Recorder,
     ) -> Result<Option<usize>, String> {
         if columns.prefix > 0 {
-            if structure(text, batch)? {
+            if structure(text, recorder)? {
                 return Ok(None);
             }
             let switch = prefix(text, columns)?;
             if self.raw {
-                batch.mark(switch);
+                recorder.mark(switch);
             }
         }
         let guess = self.forms.get(self.last).map_or(0, |form| form.next as usize);
         if self.forms.get(guess).is_some_and(|form| text.0.starts_with(&form.text)) {
             return Ok(Some(guess));
         }
-        if columns.prefix == 0 && structure(text, batch)? {
+        if columns.prefix == 0 && structure(text, recorder)? {
             return Ok(None);
         }
-        let found = self.look_up(text, columns, batch)?;
+        let found = self.look_up(text, columns, recorder)?;
         if let (Some(found), Some(last)) = (found, self.forms.get_mut(self.last)) {
             last.next = found as u32;
         }
@@ -77,7 +75,7 @@ impl<'a> Parser<'a> {
         &mut self,
         text: &mut Cursor,
         columns: Columns,
-        batch: &mut Batch,
+        recorder: &mut Recorder,
     ) -> Result<Option<usize>, String> {
         let mut rest = *text;
         let head = Head::read(&mut rest, columns);
@@ -96,7 +94,7 @@ impl<'a> Parser<'a> {
         }
         // Replay markers never have a source line, so they are told by their opcode alone.
         if let Some(mark) = text.words().skip(3).take(2).find_map(replay_marker) {
-            batch.mark(mark);
+            recorder.mark(mark);
             text.line();
             return Ok(None);
         }
@@ -111,22 +109,17 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn instruction(&mut self, number: usize, text: &mut Cursor, batch: &mut Batch) -> Result<(), String> {
+    fn instruction(&mut self, number: usize, text: &mut Cursor, recorder: &mut Recorder) -> Result<(), String> {
         self.last = number;
         let form = &self.forms[number];
-        let before = batch.operands.len();
-        if let Some(rule) = &form.tail {
+        if let Some(needs) = form.tail {
             text.0 = &text.0[form.text.len() - 1..];
-            match form.mask {
-                0 => batch.operands.extend(form.shape.idle()),
-                mask => self.operands.parse(rule, mask, text, batch)?,
-            }
+            self.operands.parse(&form.known, needs, form.mask, text, recorder)?;
             text.line();
         } else {
             text.0 = &text.0[form.text.len()..];
+            recorder.plain(&form.known, form.mask);
         }
-        let operands = (batch.operands.len() - before) as u32;
-        batch.records.push(Record { site: form.site, mask: form.mask, operands });
         Ok(())
     }
 }
@@ -155,18 +148,18 @@ fn prefix(text: &mut Cursor, columns: Columns) -> Result<Mark, String> {
 
 /// Consumes the line at `text` unless it is an instruction.
 #[inline]
-fn structure(text: &mut Cursor, batch: &mut Batch) -> Result<bool, String> {
+fn structure(text: &mut Cursor, recorder: &mut Recorder) -> Result<bool, String> {
     text.skip_blanks();
     match text.0 {
         [b'\n', rest @ ..] => text.0 = rest,
-        [b'c', b'l', ..] => setting(text.line(), batch)?,
+        [b'c', b'l', ..] => setting(text.line(), recorder)?,
         [first, ..] if first.is_ascii_hexdigit() => return Ok(false),
-        _ => setting(text.line(), batch)?,
+        _ => setting(text.line(), recorder)?,
     }
     Ok(true)
 }
 
-fn setting(line: &[u8], batch: &mut Batch) -> Result<(), String> {
+fn setting(line: &[u8], recorder: &mut Recorder) -> Result<(), String> {
     let line = line.trim_ascii();
     let mark = match (line, key_value(line)) {
         (b"#BEGIN_TB", _) => Some(Mark::BeginBlock),
@@ -179,6 +172,6 @@ fn setting(line: &[u8], batch: &mut Batch) -> Result<(), String> {
         (_, Some((b"cluster rank", value))) => Cursor(value).small().map(Mark::ClusterRank),
         _ => None,
     };
-    batch.mark(mark.ok_or_else(|| format!("cannot read {} as a line of a trace", quoted(line)))?);
+    recorder.mark(mark.ok_or_else(|| format!("cannot read {} as a line of a trace", quoted(line)))?);
     Ok(())
 }

@@ -10,13 +10,10 @@ use zstd::bulk::Decompressor;
 use super::form::Columns;
 use super::header;
 use super::parser::Parser;
-use crate::batch::{Batch, Mark};
-use crate::builder::{Builder, Header};
 use crate::input::{Input, open_file};
-use crate::notes::Findings;
 use crate::parcel::Parcel;
-use crate::pipeline::{self, Job, PIECE_BYTES, Source};
-use crate::site::Sites;
+use crate::pipeline::{self, Job, PIECE_BYTES, Source, Target};
+use warpclock_trace::build::{Findings, Header, Mark, Recorder, Sites};
 use warpclock_base::{Error, Result};
 use warpclock_trace::chunk::expand;
 use warpclock_trace::{Kernel, limits};
@@ -194,20 +191,19 @@ pub(crate) fn import(path: &Path, job: &Job) -> Result<(Kernel, Findings)> {
     let (header, data) = open(path)?;
     let (frames, dictionary) =
         Frames::new(data, open_file(path)?.0).map_err(|e| Error::file(path, describe(e)))?;
-    let (windows, sites, text_bytes) = (header.windows(), Sites::default(), frames.size * super::COMPRESSION);
-    let built = pipeline::run(Builder::new(header, path, None), frames, job, text_bytes, || {
-        let (mut parser, mut text) = (Parser::new(&sites, windows, false), Vec::new());
+    let (sites, text_bytes) = (Sites::default(), frames.size * super::COMPRESSION);
+    pipeline::run(Target { header, path, line: None, sites: &sites }, frames, job, text_bytes, || {
+        let (mut parser, mut text) = (Parser::new(&sites, false), Vec::new());
         let mut zstd = Decompressor::with_dictionary(&dictionary);
-        move |parcel: &Parcel, batch: &mut Batch| {
+        move |parcel: &Parcel, recorder: &mut Recorder| {
             let zstd = zstd.as_mut().map_err(|error| format!("cannot use the dictionary: {error}"))?;
             let mut columns = None;
-            parcel.unpack(batch, |frame, batch| {
+            parcel.unpack(recorder, |frame, recorder| {
                 expand(zstd, frame, &mut text)?;
                 text.push(b'\n');
                 columns = columns.or_else(|| Columns::detect(&text));
-                parser.parse(&text, columns.unwrap_or_default(), batch)
+                parser.parse(&text, columns.unwrap_or_default(), recorder)
             })
         }
-    })?;
-    built.into_kernel(&sites.into_vec(), job.listing)
+    })
 }

@@ -1,0 +1,265 @@
+//! Takes a kernel's recorded pieces in order, and makes a [`Kernel`] of them.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use super::coalesce::Windows;
+use super::code::{self, ListedFunction, Seen};
+use super::findings::{Findings, Topic};
+use super::grid::Grid;
+use super::grouping::Grouping;
+use super::layout::Layout;
+use super::paths::Paths;
+use super::recorder::{Mark, Record, Recorder};
+use super::site::Sites;
+use crate::blocks::Blocks;
+use crate::chunk::{Chunks, seal};
+use crate::isa::ARCHITECTURES;
+use crate::{ConstantReads, Kernel, Launch, Operand, limits};
+use warpclock_base::{Error, Result};
+
+/// The first generation with clusters.
+const HOPPER: u32 = 90;
+
+/// What is known of a launch before its instructions.
+#[derive(Debug, Clone)]
+pub struct Header {
+    /// Its counts are left to the builder.
+    pub launch: Launch,
+    /// The generic address of the first block's shared memory.
+    pub shared_base: u64,
+    /// The generic address of local memory, or 0 if it is not known.
+    pub local_base: u64,
+}
+
+impl Header {
+    pub(super) fn windows(&self) -> Windows {
+        let ranks = if self.launch.architecture >= HOPPER { limits::CLUSTER_BLOCKS } else { 1 };
+        Windows { shared: self.shared_base, local: self.local_base, ranks }
+    }
+}
+
+/// What all the warps of a kernel add to.
+pub(super) struct Output {
+    pub paths: Paths,
+    /// The contents of the chunks completed since they were last taken, and how many came before.
+    complete: Vec<Vec<u8>>,
+    taken: u32,
+    pub warp_instructions: u64,
+    pub thread_instructions: u64,
+}
+
+impl Output {
+    /// Adds a chunk, and returns its number.
+    pub fn chunk(&mut self, contents: Vec<u8>) -> u32 {
+        self.complete.push(contents);
+        self.taken + self.complete.len() as u32 - 1
+    }
+
+    fn take_chunks(&mut self) -> Vec<Vec<u8>> {
+        self.taken += self.complete.len() as u32;
+        std::mem::take(&mut self.complete)
+    }
+}
+
+/// Builds one launch.
+pub struct KernelBuilder {
+    path: PathBuf,
+    /// The line at which the next piece starts, and whether the format has lines for messages to name.
+    line: u64,
+    has_lines: bool,
+    grouping: Grouping,
+    grid: Grid,
+    output: Output,
+    chunks: Chunks,
+    constants: FxHashMap<u32, ConstantReads>,
+    findings: Findings,
+}
+
+/// A kernel whose streams are complete.
+pub struct Built {
+    path: PathBuf,
+    launch: Launch,
+    blocks: Blocks,
+    paths: Paths,
+    constants: FxHashMap<u32, ConstantReads>,
+    findings: Findings,
+}
+
+impl KernelBuilder {
+    /// `path` is what messages name. Fails if no GPU could run a launch of this shape.
+    pub fn new(header: Header, path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        header.launch.check().map_err(|cause| Error::file(path, cause))?;
+        let architecture = header.launch.architecture;
+        let mut findings = Findings::default();
+        if !ARCHITECTURES.contains(&architecture) {
+            findings.raise(Topic::UnknownGeneration, || format!("sm_{architecture} is not a known GPU"));
+        }
+        let paths = Paths::new(architecture);
+        let output =
+            Output { paths, complete: Vec::new(), taken: 0, warp_instructions: 0, thread_instructions: 0 };
+        let grid = Grid::new(header.launch);
+        let (grouping, chunks, constants) = Default::default();
+        let (path, line, has_lines) = (path.into(), 0, false);
+        Ok(Self { path, line, has_lines, grouping, grid, output, chunks, constants, findings })
+    }
+
+    /// Makes messages name lines, the first piece's first being `line`.
+    pub fn at_line(self, line: u64) -> Self {
+        Self { line, has_lines: true, ..self }
+    }
+
+    /// What messages name.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn fault(&self, line: u64, cause: String) -> Error {
+        if self.has_lines {
+            Error::at(&self.path, line, cause)
+        } else {
+            Error::file(&self.path, format_args!("{}{cause}", self.grid.whereabouts()))
+        }
+    }
+
+    fn raise(&mut self, topic: Topic, line: u64) {
+        let place =
+            |line| if self.has_lines { format!("{}:{line}", name(&self.path)) } else { name(&self.path) };
+        self.findings.raise(topic, || place(line));
+    }
+
+    /// Takes the next piece.
+    pub fn feed(&mut self, piece: &Recorder) -> Result<()> {
+        let complete = self.absorb(piece)?;
+        self.store(complete)
+    }
+
+    fn store(&mut self, complete: Vec<Vec<u8>>) -> Result<()> {
+        let sealed = |contents: Vec<u8>| seal(&contents).map_err(|error| Error::file(&self.path, error));
+        complete.into_iter().try_for_each(|contents| self.chunks.append(&sealed(contents)?))
+    }
+
+    /// Takes the next piece, and leaves the chunks that it completes to the caller, who can seal them on
+    /// another thread, and hands them all to [`KernelBuilder::end`].
+    pub fn absorb(&mut self, piece: &Recorder) -> Result<Vec<Vec<u8>>> {
+        let (mut done, mut operands, mut line) = (0, &piece.operands[..], self.line);
+        for &(records, offset, mark) in &piece.marks {
+            self.instructions(&piece.records[done..records], &mut operands, line)?;
+            (done, line) = (records, self.line + offset);
+            self.mark(mark, line).map_err(|cause| self.fault(line, cause))?;
+            line += 1;
+        }
+        self.instructions(&piece.records[done..], &mut operands, line)?;
+        if let Some(cause) = &piece.fault {
+            return Err(self.fault(self.line + piece.lines, cause.clone()));
+        }
+        for &(topic, offset) in &piece.doubts {
+            self.raise(topic, self.line + offset);
+        }
+        piece.constants.iter().for_each(|(&site, reads)| reads.add_to(&mut self.constants, site));
+        self.line += piece.lines;
+        Ok(self.output.take_chunks())
+    }
+
+    fn instructions(&mut self, records: &[Record], operands: &mut &[Operand], line: u64) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        self.grouping.count(records.len()).map_err(|cause| self.fault(line, cause))?;
+        self.grid.extend(records, operands, &mut self.output);
+        Ok(())
+    }
+
+    fn mark(&mut self, mark: Mark, line: u64) -> std::result::Result<(), String> {
+        self.grouping.check(mark)?;
+        match mark {
+            Mark::BeginBlock | Mark::Length(_) => {}
+            Mark::Block(position) => self.grid.select_block(position)?,
+            Mark::ClusterPosition(position) => self.grid.set_cluster_position(position)?,
+            Mark::ClusterRank(rank) => self.grid.set_rank(rank)?,
+            Mark::Warp(warp) => self.grid.select_warp(warp)?,
+            Mark::EndBlock => self.grid.close_block(&mut self.output),
+            Mark::Switch { block, warp, cluster } => {
+                self.grid.switch(block, warp, cluster, &mut self.output)?
+            }
+            Mark::Retire(block) => self.grid.retire(block, &mut self.output)?,
+            Mark::ReplayStart => self.grid.warp().begin_replay(line),
+            Mark::ReplayEnd => self.grid.warp().end_replay(),
+        }
+        Ok(())
+    }
+
+    /// The kernel that was [fed](KernelBuilder::feed), and what is doubtful about it.
+    pub fn finish(mut self, sites: &Sites) -> Result<(Kernel, Findings)> {
+        let chunks = std::mem::take(&mut self.chunks);
+        self.end(chunks)?.into_kernel(sites, None::<std::iter::Empty<_>>)
+    }
+
+    /// Ends the streams, and stores the rest of their chunks after `chunks`.
+    pub fn end(mut self, mut chunks: Chunks) -> Result<Built> {
+        self.grouping.end().map_err(|cause| self.fault(self.line.saturating_sub(1), cause))?;
+        let path = self.path.clone();
+        let mut store = |output: &mut Output| {
+            let mut sealed = output.take_chunks().into_iter().map(|contents| seal(&contents));
+            sealed.try_for_each(|chunk| chunks.append(&chunk.map_err(|error| Error::file(&path, error))?))
+        };
+        if self.grid.has_unfinished_blocks(&mut self.output) {
+            self.findings.raise(Topic::UnfinishedBlocks, || name(&path));
+        }
+        while self.grid.close_first(&mut self.output) {
+            store(&mut self.output)?;
+        }
+        if let Some(line) = self.grid.replay_without_wait {
+            self.raise(Topic::ReplayWithoutWait, line);
+        }
+        let (mut launch, spans) =
+            self.grid.finish(&mut self.output).map_err(|cause| Error::file(&path, cause))?;
+        store(&mut self.output)?;
+        let blocks = Blocks::new(chunks.store, &chunks.sizes, spans);
+        launch.blocks = blocks.count();
+        if launch.blocks < launch.grid_blocks() {
+            let place =
+                || format!("{} has {} of its {} blocks", name(&path), launch.blocks, launch.grid_blocks());
+            self.findings.raise(Topic::MissingBlocks, place);
+        }
+        launch.warp_instructions = self.output.warp_instructions;
+        launch.thread_instructions = self.output.thread_instructions;
+        let Self { output: Output { paths, .. }, constants, findings, .. } = self;
+        Ok(Built { path, launch, blocks, paths, constants, findings })
+    }
+}
+
+impl Built {
+    /// Its shape and counts.
+    pub fn launch(&self) -> &Launch {
+        &self.launch
+    }
+
+    /// Lays out the static code. Control bits that the sites lack come from the first of a listing's
+    /// `functions` that fits, or are derived.
+    pub fn into_kernel<'a>(
+        self,
+        sites: &Sites,
+        functions: Option<impl Iterator<Item = Result<&'a ListedFunction>>>,
+    ) -> Result<(Kernel, Findings)> {
+        let (Self { path, launch, blocks, paths, constants, mut findings }, sites) = (self, sites.by_number());
+        let layout = Layout::new(&paths, &sites).map_err(|cause| Error::file(&path, cause))?;
+        let mut code = Vec::from_iter(layout.sites.iter().map(|&site| Cow::Borrowed(&*sites[site as usize])));
+        if let Some(functions) = functions
+            && let Some(topic) = code::apply_listing(&mut code, &layout, functions)?
+        {
+            findings.raise(topic, || name(&path));
+        }
+        let (code, seen) = (Vec::from_iter(code.iter().map(|site| &**site)), Seen { paths: &paths, constants: &constants });
+        let code = code::instructions(&code, &layout, seen, launch.architecture, &mut findings);
+        Ok((Kernel { launch, path, code, stretches: layout.stretches, blocks }, findings))
+    }
+}
+
+/// Notes are stored in the `.wct`, so they name a file without its folder.
+fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}

@@ -1,0 +1,197 @@
+//! From the addresses of a warp's lanes to cache lines and shared-memory wavefronts.
+
+use super::gathered::{Covered, Gathered};
+use super::lanes::{Lanes, active};
+use crate::Operand;
+use crate::isa::{Access, MemoryOp, Opcode, Space};
+use crate::stream::{Footprint, LINE_BYTES, Region, RemoteOperand, SECTOR_BYTES, part};
+
+/// A shared or local window spans 16 MiB. In a cluster, the shared address has the rank above that.
+pub(super) const WINDOW_BITS: u32 = 24;
+
+/// Where generic addresses stop being global.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Windows {
+    pub shared: u64,
+    /// 0 if unknown.
+    pub local: u64,
+    /// How many shared windows lie one after another.
+    pub ranks: u64,
+}
+
+#[derive(PartialEq)]
+enum Target {
+    Global,
+    Local,
+    Shared(u8),
+}
+
+impl Windows {
+    fn target(&self, address: u64) -> Target {
+        let rank = address.wrapping_sub(self.shared) >> WINDOW_BITS;
+        if self.local != 0 && address.wrapping_sub(self.local) >> WINDOW_BITS == 0 {
+            Target::Local
+        } else if rank < self.ranks {
+            Target::Shared(rank as u8)
+        } else {
+            Target::Global
+        }
+    }
+}
+
+/// Which lanes at the same address are served together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Sharing {
+    /// All of them, and a wide load takes fewer passes if neighbouring lanes pair up.
+    Broadcast,
+    /// Those within one pass.
+    Merge,
+    /// None: an atomic.
+    Serial,
+}
+
+/// How one static instruction's lanes are combined.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Coalescer {
+    pub space: Space,
+    /// A power of two.
+    bytes: u8,
+    writes: bool,
+    sharing: Sharing,
+    /// The lanes whose addresses count, in eights.
+    rows: u8,
+}
+
+impl Coalescer {
+    pub fn new(memory: MemoryOp, opcode: Opcode) -> Self {
+        let sharing = match memory.access {
+            // This one counts the lanes at each address, and adds once.
+            Access::Atomic if opcode.has("POPC") => Sharing::Merge,
+            Access::Atomic | Access::Reduce => Sharing::Serial,
+            Access::Load if opcode.matrices().is_none() => Sharing::Broadcast,
+            Access::Load | Access::Store | Access::Copy => Sharing::Merge,
+        };
+        Self {
+            space: memory.space,
+            bytes: memory.bytes,
+            writes: !matches!(memory.access, Access::Load | Access::Copy),
+            sharing,
+            rows: opcode.matrices().unwrap_or(4),
+        }
+    }
+
+    /// A number that only equal coalescers share, if moving every address by a whole number of lines does
+    /// nothing but move the result's lines likewise.
+    #[inline]
+    pub fn pattern_key(&self) -> Option<u16> {
+        let flags = self.rows << 4
+            | (self.sharing as u8) << 2
+            | u8::from(self.writes) << 1
+            | u8::from(self.space == Space::Shared);
+        matches!(self.space, Space::Global | Space::Shared).then_some(u16::from_le_bytes([self.bytes, flags]))
+    }
+
+    /// Appends the operands of one access. A generic access gives all its shared memory as remote, with
+    /// no count: only the builder knows the block's own rank.
+    pub fn coalesce(&self, lanes: &Lanes, windows: &Windows, out: &mut Vec<Operand>) {
+        let mask = lanes.mask & u32::MAX >> (32 - 8 * self.rows);
+        match self.space {
+            Space::Shared => {
+                out.push(Operand::Wavefronts(self.gather(lanes, mask, &mut Gathered::default())))
+            }
+            Space::Global => self.global(lanes, mask, out),
+            Space::Local => self.local(lanes, mask, out),
+            Space::Generic => self.generic(lanes, windows, out),
+        }
+    }
+
+    fn generic(&self, lanes: &Lanes, windows: &Windows, out: &mut Vec<Operand>) {
+        let (mut global, mut local) = (0, 0);
+        for lane in active(lanes.mask) {
+            match windows.target(lanes.addresses[lane]) {
+                Target::Global => global |= 1 << lane,
+                Target::Local => local |= 1 << lane,
+                Target::Shared(_) => {}
+            }
+        }
+        out.push(Operand::Parts(u8::from(global != 0) * part::GLOBAL + u8::from(local != 0) * part::LOCAL));
+        if global != 0 {
+            self.global(lanes, global, out);
+        }
+        if local != 0 {
+            let offsets = lanes.addresses.map(|address| address.wrapping_sub(windows.local));
+            self.local(&Lanes { mask: local, addresses: offsets }, local, out);
+        }
+        for (target, group) in lanes.groups(lanes.mask & !global & !local, |address| windows.target(address))
+        {
+            let Target::Shared(rank) = target else { continue };
+            out.push(Operand::Remote(RemoteOperand {
+                rank,
+                wavefronts: self.gather(lanes, group, &mut Gathered::default()),
+                sectors: lanes.groups(group, |address| address / SECTOR_BYTES).count() as u8,
+                lanes: group.count_ones() as u8,
+            }));
+        }
+    }
+
+    fn global(&self, lanes: &Lanes, mask: u32, out: &mut Vec<Operand>) {
+        let mut gathered = Gathered::default();
+        let wavefronts = self.gather(lanes, mask, &mut gathered);
+        out.push(Operand::Footprint(Footprint { lines: gathered.count as u8, wavefronts }));
+        out.extend(gathered.lines(self.writes).map(|line| Operand::Line(Region::Global, line)));
+    }
+
+    /// Local memory is interleaved by word, so lane i always uses bank i.
+    fn local(&self, lanes: &Lanes, mask: u32, out: &mut Vec<Operand>) {
+        let words = self.bytes.clamp(4, 16) / 4;
+        let head = out.len();
+        out.push(Operand::Footprint(Footprint::default()));
+        for (first, group) in lanes.groups(mask, |address| (address & ((1 << WINDOW_BITS) - 1)) / 4) {
+            let mut covered = Covered::default();
+            active(group).for_each(|lane| covered.add(4 * lane as u64, self.bytes.min(4).into()));
+            let numbers = first..first + u64::from(words);
+            out.extend(numbers.map(|number| Operand::Line(Region::Local, covered.line(number, self.writes))));
+        }
+        let lines = (out.len() - head - 1) as u8;
+        out[head] = Operand::Footprint(Footprint { lines, wavefronts: words.min(lines) });
+    }
+
+    /// Sorts the lanes of `mask` into lines, and returns their passes through the 32 banks. A pass moves
+    /// 128 bytes, so wide accesses go by half or quarter warps, each as slow as its busiest bank.
+    fn gather(&self, lanes: &Lanes, mask: u32, gathered: &mut Gathered) -> u8 {
+        let paired = |distance: usize| {
+            let alone = |lane: usize| mask >> (lane ^ distance) & 1 == 0;
+            active(mask).all(|lane| alone(lane) || lanes.addresses[lane] == lanes.addresses[lane ^ distance])
+        };
+        let (bytes, serial) = (u64::from(self.bytes), self.sharing == Sharing::Serial);
+        let width_bits = bytes.max(4).trailing_zeros();
+        let halved = bytes > 4 && self.sharing == Sharing::Broadcast && (paired(1) || paired(2));
+        // A wide access sees fewer, wider banks, and is split into as many more groups: 32 pairs in all.
+        let bank_bits = LINE_BYTES.trailing_zeros() - width_bits;
+        let mut passes = [0u8; 32];
+        for lane in active(mask) {
+            let address = lanes.addresses[lane] & !(bytes - 1);
+            let group = lane >> (bank_bits + u32::from(halved));
+            let bank = (group << bank_bits | ((address % LINE_BYTES) >> width_bits) as usize) & 31;
+            let row = gathered.row(address / LINE_BYTES, |row| {
+                !serial || row.banks >> bank & 1 == 0 && !row.covered.has(address)
+            });
+            passes[bank] += u8::from(row.banks >> bank & 1 == 0);
+            row.banks |= 1 << bank;
+            row.covered.add(address, bytes);
+        }
+        passes.chunks(1 << bank_bits).map(|group| group.iter().fold(0, |most, &count| most.max(count))).sum()
+    }
+}
+
+/// Appends the lines of a bulk copy's elements, each of 1 to 128 bytes.
+pub(super) fn coalesce_bulk(elements: &[u64], bytes: u64, writes: bool, out: &mut Vec<Operand>) {
+    for neighbours in elements.chunk_by(|a, b| a / LINE_BYTES == b / LINE_BYTES) {
+        let mut covered = Covered::default();
+        for offset in (0..bytes).step_by(SECTOR_BYTES as usize) {
+            let part = (bytes - offset).min(SECTOR_BYTES);
+            neighbours.iter().for_each(|address| covered.add(address.wrapping_add(offset), part));
+        }
+        out.push(Operand::Line(Region::Global, covered.line(neighbours[0] / LINE_BYTES, writes)));
+    }
+}

@@ -1,0 +1,35 @@
+//! The one builder: from executed instructions to a [`Kernel`](crate::Kernel).
+//!
+//! Static instructions are added to [`Sites`]. Any number of threads then fill [`Recorder`]s, which
+//! coalesce each access as it comes, and a [`KernelBuilder`] is fed those in a fixed order. It folds
+//! polling loops, finds the stretches, stores the streams, and derives any control bits that are missing.
+//! [`crate::synthetic`] is a shorter way to write a kernel by hand.
+
+mod builder;
+mod coalesce;
+mod code;
+mod control;
+mod findings;
+mod gathered;
+mod grid;
+mod grouping;
+mod lanes;
+mod layout;
+mod paths;
+mod patterns;
+mod recorder;
+mod repeats;
+mod rule;
+mod sass;
+mod site;
+mod sync;
+mod warp;
+
+pub use builder::{Built, Header, KernelBuilder};
+pub use code::{Listed, ListedFunction};
+pub(crate) use control::register_widths;
+pub use findings::{Findings, Topic, summarise};
+pub use lanes::Lanes;
+pub use recorder::{Bulk, Mark, Membership, Recorder};
+pub use rule::Needs;
+pub use site::{Known, Register, Site, Sites};
