@@ -53,11 +53,7 @@ impl ReadArgs {
 
     /// Opens a trace. `progress` can stop its import.
     pub fn open(&self, path: &Path, progress: &Progress) -> Result<Box<dyn Trace>> {
-        let trace = import::open(path, &self.options(progress))?;
-        if self.sass.is_some() && trace.is_native() {
-            super::note("--sass has no effect on a .wct, whose control bits were settled by its import");
-        }
-        Ok(trace)
+        import::open(path, &self.options(progress))
     }
 
     /// The file named, which no output may replace.

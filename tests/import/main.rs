@@ -4,9 +4,11 @@
 mod common;
 
 mod bad_input;
+mod builder;
 mod coalescing;
 mod control;
 mod files;
+mod footprints;
 mod formats;
 mod instruction_set;
 mod pitfalls;

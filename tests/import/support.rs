@@ -109,7 +109,8 @@ impl Imported {
     #[track_caller]
     pub fn assert_same(&self, other: &Self) {
         assert_eq!(self.kernel.launch, other.kernel.launch);
-        assert_eq!(self.kernel.code, other.kernel.code);
+        assert_eq!(self.kernel.code.len(), other.kernel.code.len());
+        self.kernel.code.iter().zip(&other.kernel.code).for_each(|(own, other)| assert_eq!(own, other));
         assert!(self.steps() == other.steps(), "the streams differ");
     }
 }

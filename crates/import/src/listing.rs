@@ -41,7 +41,9 @@ impl Function {
                 return Ok(());
             }
             match self.unfinished.take() {
-                Some((pc, text)) => _ = self.code.insert(pc, Listed { text, bits: (word >> CONTROL_SHIFT) as u32 }),
+                Some((pc, text)) => {
+                    _ = self.code.insert(pc, Listed { text, bits: (word >> CONTROL_SHIFT) as u32 })
+                }
                 None => self.fields = Some(word),
             }
             return Ok(());
@@ -93,7 +95,12 @@ impl Listing {
         entries.sort_by_key(|entry| architecture.wrapping_sub(entry.architecture));
         let functions =
             entries.into_iter().map(|entry| entry.function.get_or_init(|| self.parse(entry)).as_ref());
-        index.err().map(Err).into_iter().chain(functions).map(|function| function.map(|it| &it.code).map_err(Error::clone))
+        index
+            .err()
+            .map(Err)
+            .into_iter()
+            .chain(functions)
+            .map(|function| function.map(|it| &it.code).map_err(Error::clone))
     }
 
     fn scan(&self) -> Result<FxHashMap<Vec<u8>, Vec<Entry>>> {

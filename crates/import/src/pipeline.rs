@@ -86,7 +86,8 @@ where
             drop(shared);
 
             recorder.clear();
-            recorder.fault = read.and_then(|more| if more { parse(&piece, &mut recorder) } else { Ok(()) }).err();
+            recorder.fault =
+                read.and_then(|more| if more { parse(&piece, &mut recorder) } else { Ok(()) }).err();
             let feed = |builder: &mut KernelBuilder| {
                 if job.progress.stopped() { Err(Error::Interrupted) } else { builder.absorb(&recorder) }
             };

@@ -73,7 +73,10 @@ impl TraceInfo {
             }
             progress.set_fraction(done as f64 / trace.commands().len() as f64);
             match *command {
-                Command::Copy { bytes, .. } => {
+                Command::Fill { .. } | Command::Unsimulated => {}
+                Command::Copy { bytes, .. }
+                | Command::CopyBack { bytes, .. }
+                | Command::CopyWithin { bytes, .. } => {
                     info.copies += 1;
                     info.copied_bytes = info.copied_bytes.saturating_add(bytes);
                 }

@@ -79,9 +79,15 @@ impl LaunchFootprint {
     pub fn lines(&self) -> impl DoubleEndedIterator<Item = Touch> {
         self.pages.iter().flat_map(|page| {
             let touch = |index: u64| {
-                let [sectors, written] = [page.sectors, page.written].map(|all| (all >> (4 * index)) as u8 & 15);
+                let [sectors, written] =
+                    [page.sectors, page.written].map(|all| (all >> (4 * index)) as u8 & 15);
                 let line = page.number.wrapping_mul(PAGE_LINES) + index;
-                (sectors != 0).then_some(Touch { line, sectors, written, shared: page.shared >> index & 1 != 0 })
+                (sectors != 0).then_some(Touch {
+                    line,
+                    sectors,
+                    written,
+                    shared: page.shared >> index & 1 != 0,
+                })
             };
             (0..PAGE_LINES).filter_map(touch)
         })
@@ -175,7 +181,8 @@ impl Gatherer {
 
     fn find(&mut self, page: u64) {
         if self.seen.len() >= 4 * MOST_PAGES {
-            self.seen.select_nth_unstable_by_key(MOST_PAGES, |seen| (std::cmp::Reverse(seen.time), seen.page));
+            self.seen
+                .select_nth_unstable_by_key(MOST_PAGES, |seen| (std::cmp::Reverse(seen.time), seen.page));
             let older = self.seen.split_off(MOST_PAGES);
             self.account(&older);
             self.places = (0..).zip(&self.seen).map(|(place, seen)| (seen.page, place)).collect();
@@ -218,7 +225,12 @@ impl Gatherer {
         let latest = seen.iter().rev().take(MOST_PAGES).map_while(|seen| {
             let [read, written] = seen.sectors.map(u128::from_le_bytes);
             lines += count(read | written);
-            (lines <= MOST_LINES).then_some(Page { number: seen.page, sectors: read | written, written, shared: seen.shared })
+            (lines <= MOST_LINES).then_some(Page {
+                number: seen.page,
+                sectors: read | written,
+                written,
+                shared: seen.shared,
+            })
         });
         let mut pages = Vec::from_iter(latest);
         pages.reverse();

@@ -141,7 +141,8 @@ impl Schedule {
             let Order { stream, after, programmatic } = self.order(position);
             let after = kept.reduced(after.iter().flat_map(|&at| &stand_ins[at as usize]).copied().collect());
             let programmatic = programmatic.filter(|&at| is_kept(&self.commands[at as usize]));
-            let programmatic = programmatic.map(|at| stand_ins[at as usize][0]).filter(|at| after.contains(at));
+            let programmatic =
+                programmatic.map(|at| stand_ins[at as usize][0]).filter(|at| after.contains(at));
             stand_ins.push(match is_kept(command) {
                 true => vec![kept.append(*command, Order { stream, after: &after, programmatic }) as u32],
                 false => after,
@@ -155,7 +156,11 @@ impl Schedule {
         let position = self.commands.len();
         self.commands.push(command);
         self.edges.extend(order.after);
-        self.entries.push(Entry { stream: order.stream, end: self.edges.len(), programmatic: order.programmatic });
+        self.entries.push(Entry {
+            stream: order.stream,
+            end: self.edges.len(),
+            programmatic: order.programmatic,
+        });
         order.after.iter().for_each(|earlier| _ = self.sinks.remove(earlier));
         self.sinks.insert(position as u32);
         position
@@ -164,9 +169,10 @@ impl Schedule {
     /// What a command of `stream` would wait for, other than the stream's last.
     fn others(&self, stream: Stream) -> impl Iterator<Item = u32> {
         let ids = if stream.id == Stream::LEGACY.id { 0..=u64::MAX } else { 0..=0 };
-        let implicit = self.queues.range(ids).filter(move |(id, queue)| {
-            stream.blocking && queue.blocking && **id != stream.id
-        });
+        let implicit = self
+            .queues
+            .range(ids)
+            .filter(move |(id, queue)| stream.blocking && queue.blocking && **id != stream.id);
         let own = self.queues.get(&stream.id).into_iter().flat_map(|queue| &queue.events);
         let implicit = implicit.flat_map(|(_, queue)| queue.events.iter().chain(&queue.last));
         self.host.iter().chain(own).chain(implicit).copied()

@@ -14,7 +14,8 @@ pub struct Selection<'a> {
 impl<'a> Selection<'a> {
     /// `chosen` has the launches' indices, in order.
     pub fn new(whole: &'a dyn Trace, chosen: &[usize]) -> Self {
-        let is_kept = |command: &Command| command.launch().is_none_or(|index| chosen.binary_search(&index).is_ok());
+        let is_kept =
+            |command: &Command| command.launch().is_none_or(|index| chosen.binary_search(&index).is_ok());
         Self { whole, schedule: whole.schedule().filtered(is_kept) }
     }
 }

@@ -92,7 +92,8 @@ impl Survey {
         }
         let (launch, warps, wave) = (&kernel.launch, kernel.launch.warps_per_block(), wave(kernel));
         let mean_warp = launch.warp_instructions / (launch.blocks * u64::from(warps)).max(1);
-        let (mut summary, mut gatherer) = (Summary { code: code.digest(), ..Summary::default() }, Gatherer::default());
+        let (mut summary, mut gatherer) =
+            (Summary { code: code.digest(), ..Summary::default() }, Gatherer::default());
         let (mut reader, mut stream, mut rest, mut operands) =
             <(BlockReader, WarpStream, Continuation, Vec<Operand>)>::default();
         let mut identity = Xxh3::new();

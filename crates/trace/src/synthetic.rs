@@ -87,10 +87,12 @@ impl Synthetic {
         let (recorder, builder) = (Recorder::new(&header), KernelBuilder::new(header, &self.launch.name)?);
         let (sites, known, (block, index, pc, mask, control, fault)) = Default::default();
         let warps = self.launch.warps_per_block();
-        let mut warp = Warp { recorder, builder, sites, known, warps, block, index, pc, mask, control, fault };
+        let mut warp =
+            Warp { recorder, builder, sites, known, warps, block, index, pc, mask, control, fault };
         let [width, height, _] = self.launch.grid.map(u64::from);
         for block in 0..self.launch.grid_blocks() {
-            let position = [block % width, block / width % height, block / width / height].map(|at| at as u32);
+            let position =
+                [block % width, block / width % height, block / width / height].map(|at| at as u32);
             for index in 0..warps {
                 (warp.block, warp.index, warp.pc, warp.mask) = (block, index, 0, u32::MAX);
                 warp.recorder.switch(position, index);
@@ -110,7 +112,7 @@ pub struct Warp {
     recorder: Recorder,
     builder: KernelBuilder,
     sites: Sites,
-    known: FxHashMap<(u32, Option<Control>), Vec<(String, Known)>>,
+    known: FxHashMap<u32, Vec<(Option<Control>, String, Known)>>,
     warps: u32,
     block: u64,
     index: u32,
@@ -204,12 +206,12 @@ impl Warp {
 
     fn site(&mut self, sass: &str) -> std::result::Result<Known, String> {
         let control = self.control.take();
-        let here = self.known.entry((self.pc, control)).or_default();
-        if let Some((_, known)) = here.iter().find(|(text, _)| text == sass) {
+        let here = self.known.entry(self.pc).or_default();
+        if let Some((.., known)) = here.iter().find(|(bits, text, _)| *bits == control && text == sass) {
             return Ok(*known);
         }
         let known = self.sites.add(Site { control, ..Site::from_sass(self.pc, sass, None)? })?;
-        here.push((sass.into(), known));
+        here.push((control, sass.into(), known));
         Ok(known)
     }
 }

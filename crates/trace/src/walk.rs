@@ -26,7 +26,9 @@ impl Walker {
     #[inline]
     pub fn step(&mut self, kernel: &Kernel) -> Result<Option<(usize, &[Operand])>> {
         if self.stretch.is_empty() {
-            let Some(stretch) = kernel.next_stretch(&mut self.stream, &mut self.rest)? else { return Ok(None) };
+            let Some(stretch) = kernel.next_stretch(&mut self.stream, &mut self.rest)? else {
+                return Ok(None);
+            };
             self.stretch = stretch;
         }
         let index = self.stretch.start;
@@ -40,7 +42,11 @@ impl Walker {
 impl Kernel {
     /// The instructions of the stream's next stretch, whose operands follow; `None` at the end.
     #[inline]
-    pub(crate) fn next_stretch(&self, stream: &mut WarpStream, rest: &mut Continuation) -> Result<Option<Range<usize>>> {
+    pub(crate) fn next_stretch(
+        &self,
+        stream: &mut WarpStream,
+        rest: &mut Continuation,
+    ) -> Result<Option<Range<usize>>> {
         if stream.at_end() && !self.refill(stream, rest)? {
             return Ok(None);
         }

@@ -191,8 +191,8 @@ mod tests {
     struct Listed(Box<dyn Trace>, bool);
 
     impl Trace for Listed {
-        fn commands(&self) -> &[Command] {
-            self.0.commands()
+        fn schedule(&self) -> &warpclock_trace::Schedule {
+            self.0.schedule()
         }
         fn architecture(&self) -> u32 {
             self.0.architecture()

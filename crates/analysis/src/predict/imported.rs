@@ -2,7 +2,7 @@
 
 use warpclock_base::{Progress, Result};
 use warpclock_import::{self as import, ImportOptions};
-use warpclock_trace::{Command, Kernel, Selection, Trace, write_wct};
+use warpclock_trace::{Kernel, Schedule, Selection, Trace, write_wct};
 
 /// A trace whose chosen launches are read from a temporary `.wct`.
 pub(super) struct Imported<'a> {
@@ -25,8 +25,8 @@ impl<'a> Imported<'a> {
 }
 
 impl Trace for Imported<'_> {
-    fn commands(&self) -> &[Command] {
-        self.original.commands()
+    fn schedule(&self) -> &Schedule {
+        self.original.schedule()
     }
 
     fn architecture(&self) -> u32 {

@@ -87,7 +87,7 @@ pub fn analyse_watched(
         .retain(|command| !matches!(command, Command::Launch(index) if chosen.binary_search(index).is_err()));
     let weight = |command: &Command| match *command {
         Command::Launch(index) => Some(trace.weight(index).max(1) as f64),
-        Command::Copy { .. } => None,
+        _ => None,
     };
     let total: f64 = commands.iter().filter_map(weight).sum();
     // The lightest kernel from each command on.
@@ -101,8 +101,8 @@ pub fn analyse_watched(
     for (command, lightest) in commands.iter().zip(lightest) {
         let index = match *command {
             Command::Launch(index) => index,
-            Command::Copy { address, bytes } => {
-                machine.copy(address, bytes);
+            _ => {
+                command.written().into_iter().for_each(|(address, bytes)| machine.copy(address, bytes));
                 continue;
             }
         };

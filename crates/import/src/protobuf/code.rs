@@ -38,6 +38,14 @@ struct Instruction {
     #[serde(default)]
     operands: Vec<Operand>,
     control_bits: Option<ControlBits>,
+    #[serde(default)]
+    is_predicated: bool,
+    #[serde(default)]
+    is_uniform_predicate: bool,
+    #[serde(default)]
+    is_predicate_negate: bool,
+    #[serde(default)]
+    predicate_register: i64,
 }
 
 #[derive(Deserialize)]
@@ -69,11 +77,28 @@ impl ControlBits {
     }
 }
 
+impl Instruction {
+    fn guard(&self) -> String {
+        let not = if self.is_predicate_negate { "!" } else { "" };
+        let uniform = if self.is_uniform_predicate { "U" } else { "" };
+        match self.predicate_register {
+            _ if !self.is_predicated => String::new(),
+            number @ 0..7 => format!("@{not}{uniform}P{number}"),
+            _ => format!("@{not}{uniform}PT"),
+        }
+    }
+}
+
 impl From<Instruction> for Parsed {
-    fn from(Instruction { pc_num_dec, op_code, operands, control_bits }: Instruction) -> Self {
+    fn from(instruction: Instruction) -> Self {
+        let guard = instruction.guard();
+        let Instruction { pc_num_dec, op_code, operands, control_bits, .. } = instruction;
         let operands = Vec::from_iter(operands.into_iter().map(|operand| operand.operand_string)).join(", ");
         let control = control_bits.as_ref().map(ControlBits::control);
-        Self(Site::from_sass(pc_num_dec, &format!("{op_code} {operands}"), None).map(|site| Site { control, ..site }))
+        Self(
+            Site::from_sass(pc_num_dec, &format!("{guard} {op_code} {operands}"), None)
+                .map(|site| Site { control, ..site }),
+        )
     }
 }
 

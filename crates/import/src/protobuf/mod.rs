@@ -16,8 +16,8 @@ use super::input::open_file;
 use super::list;
 use super::outside::Format;
 use super::pipeline::{self, Job, Target};
-use warpclock_trace::build::{Findings, Header, Sites, Topic};
 use warpclock_base::{Error, Result};
+use warpclock_trace::build::{Findings, Header, Sites, Topic};
 use warpclock_trace::{Command, Kernel, Launch, limits};
 
 mod schema {

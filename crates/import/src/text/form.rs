@@ -1,8 +1,8 @@
 //! The static part of an instruction line, which is parsed once and after that only compared.
 
 use super::cursor::Cursor;
-use warpclock_trace::build::{Known, Needs, Register, Site, Sites};
 use warpclock_trace::Shape;
+use warpclock_trace::build::{Known, Needs, Register, Site, Sites};
 
 const MOST_REGISTERS: u64 = 16;
 
@@ -110,15 +110,7 @@ impl Form {
         // With the byte that ends the last field, a longer field cannot pass for it.
         let length = (read(text) + usize::from(tail.is_some())).min(start.0.len());
         let text = start.0[..length].into();
-        Ok(Self {
-            text,
-            mask_end,
-            mask: head.mask,
-            known,
-            tail,
-            next: 0,
-            other: None,
-        })
+        Ok(Self { text, mask_end, mask: head.mask, known, tail, next: 0, other: None })
     }
 }
 

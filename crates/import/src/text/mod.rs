@@ -90,6 +90,8 @@ pub(super) fn import(mut input: Input, job: &Job) -> Result<(Kernel, Findings)> 
     let pieces = Pieces { input, carried: first, columns: None };
     pipeline::run(target, pieces, job, text_bytes, || {
         let mut parser = Parser::new(&sites, raw);
-        move |piece: &Piece, recorder: &mut _| parser.parse(&piece.buffer[..piece.length], piece.columns, recorder)
+        move |piece: &Piece, recorder: &mut _| {
+            parser.parse(&piece.buffer[..piece.length], piece.columns, recorder)
+        }
     })
 }

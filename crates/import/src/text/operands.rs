@@ -36,7 +36,8 @@ fn values(mut text: Cursor) -> impl Iterator<Item = Result<[u64; 32], String>> {
         let mut lanes = [text.need(Cursor::hex, "a register value")?; 32];
         match count {
             1 => {}
-            32 => (1..32).try_for_each(|i| text.need(Cursor::hex, "32 register values").map(|v| lanes[i] = v))?,
+            32 => (1..32)
+                .try_for_each(|i| text.need(Cursor::hex, "32 register values").map(|v| lanes[i] = v))?,
             _ => return Err(format!("a register has 1 value or 32, not {count}")),
         }
         Ok(lanes)
@@ -107,7 +108,13 @@ impl OperandParser {
         Ok(())
     }
 
-    fn bulk(&mut self, known: &Known, mask: u32, mut text: Cursor, recorder: &mut Recorder) -> Result<(), String> {
+    fn bulk(
+        &mut self,
+        known: &Known,
+        mask: u32,
+        mut text: Cursor,
+        recorder: &mut Recorder,
+    ) -> Result<(), String> {
         let piece_bytes = text.need(Cursor::decimal, "the size of an element")?;
         let Some(mbarrier) = text.address() else {
             // Tracers before version 6 know nothing of bulk copies.

@@ -109,7 +109,12 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn instruction(&mut self, number: usize, text: &mut Cursor, recorder: &mut Recorder) -> Result<(), String> {
+    fn instruction(
+        &mut self,
+        number: usize,
+        text: &mut Cursor,
+        recorder: &mut Recorder,
+    ) -> Result<(), String> {
         self.last = number;
         let form = &self.forms[number];
         if let Some(needs) = form.tail {

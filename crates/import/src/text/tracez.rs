@@ -13,8 +13,8 @@ use super::parser::Parser;
 use crate::input::{Input, open_file};
 use crate::parcel::Parcel;
 use crate::pipeline::{self, Job, PIECE_BYTES, Source, Target};
-use warpclock_trace::build::{Findings, Header, Mark, Recorder, Sites};
 use warpclock_base::{Error, Result};
+use warpclock_trace::build::{Findings, Header, Mark, Recorder, Sites};
 use warpclock_trace::chunk::expand;
 use warpclock_trace::{Kernel, limits};
 

@@ -58,7 +58,7 @@ impl<'a> Launches<'a> {
                         Err(error) => return self.fail(index, error),
                     }
                 }
-                Command::Launch(_) => {}
+                _ => {}
             }
         }
     }

@@ -245,7 +245,8 @@ impl Built {
         sites: &Sites,
         functions: Option<impl Iterator<Item = Result<&'a ListedFunction>>>,
     ) -> Result<(Kernel, Findings)> {
-        let (Self { path, launch, blocks, paths, constants, mut findings }, sites) = (self, sites.by_number());
+        let (Self { path, launch, blocks, paths, constants, mut findings }, sites) =
+            (self, sites.by_number());
         let layout = Layout::new(&paths, &sites).map_err(|cause| Error::file(&path, cause))?;
         let mut code = Vec::from_iter(layout.sites.iter().map(|&site| Cow::Borrowed(&*sites[site as usize])));
         if let Some(functions) = functions
@@ -253,7 +254,8 @@ impl Built {
         {
             findings.raise(topic, || name(&path));
         }
-        let (code, seen) = (Vec::from_iter(code.iter().map(|site| &**site)), Seen { paths: &paths, constants: &constants });
+        let (code, seen) =
+            (Vec::from_iter(code.iter().map(|site| &**site)), Seen { paths: &paths, constants: &constants });
         let code = code::instructions(&code, &layout, seen, launch.architecture, &mut findings);
         Ok((Kernel { launch, path, code, stretches: layout.stretches, blocks }, findings))
     }

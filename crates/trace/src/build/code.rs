@@ -60,7 +60,9 @@ pub(super) fn apply_listing<'a>(
         let mut found = Vec::from_iter(code.iter().map(|site| completed(site, function)));
         let matches = |chain: &Range<usize>| found[chain.clone()].iter().all(Option::is_some);
         if layout.chains.iter().all(|chain| matches(chain) || calls && !chain.contains(&entry)) {
-            for index in Vec::from_iter(layout.chains.iter().cloned().filter(matches).flatten()) {
+            for index in
+                Vec::from_iter(layout.chains.iter().filter(|chain| matches(chain)).cloned().flatten())
+            {
                 code[index] = found[index].take().map_or_else(|| code[index].clone(), Cow::Owned);
             }
             return Ok(None);
@@ -95,7 +97,11 @@ pub(super) fn instructions(
     let derived = if all_given { Vec::new() } else { derive_control(code, &flow, architecture) };
     // A site that two functions have in common shares its idle lanes out between them.
     let mut by_site = FxHashMap::<u32, u64>::default();
-    layout.sites.iter().zip(&executions).for_each(|(&site, count)| *by_site.entry(site).or_default() += count);
+    layout
+        .sites
+        .iter()
+        .zip(&executions)
+        .for_each(|(&site, count)| *by_site.entry(site).or_default() += count);
     let idle_lanes = |index: usize| {
         let (site, own) = (layout.sites[index], u128::from(executions[index]));
         let all = paths.idle_lanes.get(site as usize).copied().unwrap_or(0);

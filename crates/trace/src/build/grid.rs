@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::builder::Output;
 use super::warp::Warp;
-use crate::build::recorder::{Membership, Record};
 use crate::blocks::{BlockChunk, Span};
+use crate::build::recorder::{Membership, Record};
 use crate::{Launch, Operand, limits};
 
 /// A chunk of blocks is closed at this size.

@@ -27,7 +27,12 @@ pub(super) struct Paths {
 
 impl Paths {
     pub fn new(architecture: u32) -> Self {
-        Self { all: Vec::new(), numbers: FxHashMap::default(), idle_lanes: Vec::new(), narrow: architecture < VOLTA }
+        Self {
+            all: Vec::new(),
+            numbers: FxHashMap::default(),
+            idle_lanes: Vec::new(),
+            narrow: architecture < VOLTA,
+        }
     }
 
     /// Whether the instruction at `pc` comes straight after the one at `last`.

@@ -216,7 +216,8 @@ impl Recorder {
             u64::from(mask) << 32 | u64::from(kind) << 16 | u64::from(spelling) << 8 | (base % LINE_BYTES)
         });
         let place = key.and_then(|key| Some((key, self.patterns.place(key, steps)?)));
-        if !place.as_ref().is_some_and(|(key, pattern)| pattern.recall(*key, steps, line, &mut self.operands)) {
+        if !place.as_ref().is_some_and(|(key, pattern)| pattern.recall(*key, steps, line, &mut self.operands))
+        {
             let repeats = fill(&mut self.lanes)?;
             coalescer.coalesce(&self.lanes, &self.windows, &mut self.operands);
             // Steps that wrap around the address space would not do so from another base.

@@ -3,9 +3,9 @@
 //! A polling loop runs as often as the tracer was slow, so only its last round is kept. `LDGSTS` is
 //! recorded once for each of its addresses, and the second is the global one.
 
+use crate::Operand;
 use crate::build::recorder::Record;
 use crate::build::site::Role;
-use crate::Operand;
 
 /// The most instructions in one round of a polling loop.
 const ROUND: usize = 32;

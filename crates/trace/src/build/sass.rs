@@ -70,7 +70,10 @@ impl Site {
     /// The counter that a `DEPBAR` names. Where that is not known, it is the one that counts copies.
     pub(super) fn awaited_counter(&self) -> u8 {
         let named = self.operands.as_deref().and_then(|operands| split(operands).next()?.strip_prefix("SB"));
-        named.and_then(|digit| digit.parse().ok()).filter(|&number| usize::from(number) < COUNTERS).unwrap_or(0)
+        named
+            .and_then(|digit| digit.parse().ok())
+            .filter(|&number| usize::from(number) < COUNTERS)
+            .unwrap_or(0)
     }
 }
 

@@ -31,7 +31,8 @@ impl BarrierRule {
     /// A trace lists the first operand as a destination if it is a register, and the second as a source.
     pub fn new(site: &Site, waits: bool) -> Self {
         let is_number = |register: &Register| matches!(register, Register::General(_) | Register::Uniform(_));
-        let mut immediates = site.immediates.iter().map(|&value| Source::Immediate(value.clamp(0, 1024) as u16));
+        let mut immediates =
+            site.immediates.iter().map(|&value| Source::Immediate(value.clamp(0, 1024) as u16));
         let id = site.destinations.iter().position(is_number);
         let threads = site.sources.iter().position(is_number).map(|index| site.destinations.len() + index);
         let mut source = |register: Option<usize>| match register {

@@ -2,10 +2,10 @@
 
 use super::builder::Output;
 use super::repeats::{Held, Verdict, may_repeat};
-use crate::build::recorder::Record;
-use crate::build::site::Role;
 use crate::Operand;
 use crate::blocks::Stored;
+use crate::build::recorder::Record;
+use crate::build::site::Role;
 use crate::stream::{StreamWriter, part};
 
 /// A segment ends at the first stretch after this size. It is all that a resident warp keeps in memory.

@@ -66,7 +66,8 @@ pub(super) fn encode(kernel: &Kernel, mut number_of: impl FnMut(&Arc<SourceFile>
     let control = |Instruction { control, reuse, counter, .. }: &Instruction| {
         control.to_bits() | u32::from(*reuse) << REUSE_SHIFT | u32::from(*counter) << COUNTER_SHIFT
     };
-    let registers = code.iter().flat_map(|instruction| [instruction.destination].into_iter().chain(instruction.sources));
+    let registers =
+        code.iter().flat_map(|instruction| [instruction.destination].into_iter().chain(instruction.sources));
     let text = |text: &Option<Arc<str>>| text.as_deref().unwrap_or_default().to_owned();
     wct::Code {
         opcodes,
@@ -84,9 +85,15 @@ pub(super) fn encode(kernel: &Kernel, mut number_of: impl FnMut(&Arc<SourceFile>
     }
 }
 
-fn decode_instructions(record: &wct::Code, files: &[Arc<SourceFile>]) -> Result<Vec<Instruction>, &'static str> {
+fn decode_instructions(
+    record: &wct::Code,
+    files: &[Arc<SourceFile>],
+) -> Result<Vec<Instruction>, &'static str> {
     let wct::Code { pc_steps, opcode_numbers, controls, immediates, source_lines, .. } = record;
-    let count = equal(&[equal(&[opcode_numbers, controls, immediates, source_lines].map(Vec::len))?, pc_steps.len()])?;
+    let count = equal(&[
+        equal(&[opcode_numbers, controls, immediates, source_lines].map(Vec::len))?,
+        pc_steps.len(),
+    ])?;
     if count > limits::STATIC_INSTRUCTIONS {
         return Err("there are too many instructions");
     }
@@ -98,7 +105,8 @@ fn decode_instructions(record: &wct::Code, files: &[Arc<SourceFile>]) -> Result<
         // Version 1 has none of these columns.
         let registers = record.registers.as_chunks().0.get(index).copied().unwrap_or([NO_REGISTER; 5]);
         let [destination, sources @ ..] = registers.map(|number| (number != NO_REGISTER).then_some(number));
-        let text = |texts: &[String]| texts.get(index).filter(|text| !text.is_empty()).map(|text| text[..].into());
+        let text =
+            |texts: &[String]| texts.get(index).filter(|text| !text.is_empty()).map(|text| text[..].into());
         let file = record.files.get(index).and_then(|&number| files.get((number as usize).checked_sub(1)?));
         code.push(Instruction {
             pc,

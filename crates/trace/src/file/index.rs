@@ -5,8 +5,20 @@ use crate::{Command, Launch, Order, Schedule, Summary, limits};
 
 pub(super) fn encode_setup(launch: &Launch) -> wct::Setup {
     let Launch { shared_bytes, registers, architecture, stream, cooperative, sm_count, .. } = *launch;
-    let (name, [grid, block, cluster]) = (launch.name.clone(), [launch.grid, launch.block, launch.cluster].map(Vec::from));
-    wct::Setup { name, grid, block, cluster, shared_bytes, registers, architecture, stream, cooperative, sm_count }
+    let (name, [grid, block, cluster]) =
+        (launch.name.clone(), [launch.grid, launch.block, launch.cluster].map(Vec::from));
+    wct::Setup {
+        name,
+        grid,
+        block,
+        cluster,
+        shared_bytes,
+        registers,
+        architecture,
+        stream,
+        cooperative,
+        sm_count,
+    }
 }
 
 /// The launch without its counts.
@@ -32,11 +44,23 @@ pub(super) fn decode_setup(setup: &wct::Setup) -> Result<Launch, String> {
 /// Copies a summary between the library's type and the record's.
 macro_rules! summary {
     ($from:ident => $to:path) => {{
-        let (code, longest_warp, accesses, lines) = ($from.code, $from.longest_warp, $from.accesses, $from.lines);
+        let (code, longest_warp, accesses, lines) =
+            ($from.code, $from.longest_warp, $from.accesses, $from.lines);
         let (sectors, wavefronts) = ($from.sectors, $from.wavefronts);
         let (lines_touched, lines_written) = ($from.lines_touched, $from.lines_written);
         let (kernel, footprint) = ($from.kernel, $from.footprint);
-        $to { kernel, footprint, code, longest_warp, accesses, lines, sectors, wavefronts, lines_touched, lines_written }
+        $to {
+            kernel,
+            footprint,
+            code,
+            longest_warp,
+            accesses,
+            lines,
+            sectors,
+            wavefronts,
+            lines_touched,
+            lines_written,
+        }
     }};
 }
 
@@ -90,5 +114,6 @@ pub(super) fn take_schedule(index: &mut wct::Index, version: u32) -> Option<Sche
         let programmatic = earlier(stored.programmatic).filter(|at| after.contains(at));
         schedule.append(command, Order { stream, after: &after, programmatic });
     }
-    (launches.start == index.kernels.len() && schedule.commands().len() <= limits::COMMANDS).then_some(schedule)
+    (launches.start == index.kernels.len() && schedule.commands().len() <= limits::COMMANDS)
+        .then_some(schedule)
 }

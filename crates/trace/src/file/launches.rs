@@ -62,7 +62,8 @@ impl Launches<'_> {
         if let Some(code) = self.codes.lock().get(&number) {
             return Ok(code.clone());
         }
-        let place = self.index.codes.get(number as usize).ok_or_else(|| damaged("a kernel's code is missing"))?;
+        let place =
+            self.index.codes.get(number as usize).ok_or_else(|| damaged("a kernel's code is missing"))?;
         let stored = decode(&read_chunk(self.file, place.offset, place.bytes.into())?)?;
         let code = Arc::new(code::decode(&stored, self.sources).map_err(damaged)?);
         let mut kept = self.codes.lock();

@@ -11,8 +11,8 @@ mod record;
 mod write;
 
 pub use read::WctFile;
-pub(crate) use write::{digest_in_memory, outline};
 pub use write::{WctWriter, write_wct};
+pub(crate) use write::{digest_in_memory, outline};
 
 mod wct {
     include!(concat!(env!("OUT_DIR"), "/wct.rs"));

@@ -35,22 +35,26 @@ pub struct WctFile {
 fn read_index(file: &Arc<File>) -> Outcome<(u32, Vec<u8>)> {
     let (store, mut scratch) = (Store::File(file.clone(), 0), Vec::new());
     let mut bytes = |offset, size: u64| {
-        store.bytes(offset, size as usize, &mut scratch).map(<[u8]>::to_vec).map_err(|error| error.to_string())
+        store
+            .bytes(offset, size as usize, &mut scratch)
+            .map(<[u8]>::to_vec)
+            .map_err(|error| error.to_string())
     };
     let length = file.metadata().map_err(|error| error.to_string())?.len();
     let ends_early = || damaged("it ends early");
     let tail = length.checked_sub(TAIL_BYTES).filter(|&tail| tail >= HEAD_BYTES).ok_or_else(ends_early)?;
     let head = bytes(0, HEAD_BYTES)?;
-    let version = match head.strip_prefix(&MAGIC).and_then(<[u8]>::first_chunk).copied().map(u32::from_le_bytes) {
-        Some(version @ 1..=FORMAT_VERSION) => version,
-        None | Some(0) => return Err(damaged("its first bytes are wrong")),
-        Some(version) => {
-            return Err(format!(
-                "it has format version {version}, and this release reads up to {FORMAT_VERSION}; \
+    let version =
+        match head.strip_prefix(&MAGIC).and_then(<[u8]>::first_chunk).copied().map(u32::from_le_bytes) {
+            Some(version @ 1..=FORMAT_VERSION) => version,
+            None | Some(0) => return Err(damaged("its first bytes are wrong")),
+            Some(version) => {
+                return Err(format!(
+                    "it has format version {version}, and this release reads up to {FORMAT_VERSION}; \
                  update warpclock, or import the trace again"
-            ));
-        }
-    };
+                ));
+            }
+        };
     let end = bytes(tail, TAIL_BYTES)?;
     let offset = end.strip_suffix(&MAGIC).and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes);
     let mut offset = offset.filter(|&offset| offset <= tail).ok_or_else(ends_early)?;
@@ -87,8 +91,10 @@ impl WctFile {
         if version == 1 {
             opened.index.notes.push(VERSION_1_NOTE.into());
             // A launch that cannot be read is reported when it is asked for.
-            let launches = (0..opened.index.kernels.len()).filter_map(|index| opened.launches().setup(index).ok());
-            opened.index.architecture = launches.fold(opened.index.architecture, |most, it| most.max(it.architecture));
+            let launches =
+                (0..opened.index.kernels.len()).filter_map(|index| opened.launches().setup(index).ok());
+            opened.index.architecture =
+                launches.fold(opened.index.architecture, |most, it| most.max(it.architecture));
         }
         Ok(opened)
     }

@@ -86,7 +86,11 @@ pub(super) fn encode_footprint(LaunchFootprint { reads, writes, pages }: &Launch
     let bounds = |ranges: &[Range<u64>]| steps(ranges.iter().flat_map(|it| [it.start, it.end])).collect();
     wct::Footprint {
         page_steps: steps(pages.iter().map(|page| page.number)).map(|step| step as i64).collect(),
-        sectors: pages.iter().flat_map(|page| [page.sectors, page.written]).flat_map(u128::to_le_bytes).collect(),
+        sectors: pages
+            .iter()
+            .flat_map(|page| [page.sectors, page.written])
+            .flat_map(u128::to_le_bytes)
+            .collect(),
         shared: pages.iter().map(|page| page.shared).collect(),
         reads: bounds(reads),
         writes: bounds(writes),
@@ -111,5 +115,9 @@ pub(super) fn decode_footprint(record: &wct::Footprint) -> Result<LaunchFootprin
         };
         steps.as_chunks().0.iter().map(range).collect()
     };
-    Ok(LaunchFootprint { reads: ranges(&record.reads), writes: ranges(&record.writes), pages: pages.collect() })
+    Ok(LaunchFootprint {
+        reads: ranges(&record.reads),
+        writes: ranges(&record.writes),
+        pages: pages.collect(),
+    })
 }

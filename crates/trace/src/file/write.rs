@@ -106,7 +106,10 @@ impl<W: Write> Body<W> {
             return Err(io::Error::other("the commands do not launch each kernel once"));
         }
         if commands.len() > limits::COMMANDS {
-            return Err(io::Error::other(format!("the trace is over the limit of {} commands", limits::COMMANDS)));
+            return Err(io::Error::other(format!(
+                "the trace is over the limit of {} commands",
+                limits::COMMANDS
+            )));
         }
         let (commands, has_events) = (index::encode_commands(schedule), !schedule.lacks_events);
         let (contents, listed) = (self.contents.digest(), std::mem::take(&mut self.index));
@@ -123,7 +126,8 @@ impl<W: Write> Body<W> {
 /// All that a file keeps of a kernel, but for its warps, its CUDA stream and how its chunks lie.
 pub(crate) fn outline(kernel: &Kernel) -> Vec<u8> {
     let (chunk_sizes, span_chunks, span_slots, span_lengths) = Default::default();
-    let counts = wct::Streams { chunk_sizes, span_chunks, span_slots, span_lengths, ..record::encode_streams(kernel) };
+    let counts =
+        wct::Streams { chunk_sizes, span_chunks, span_slots, span_lengths, ..record::encode_streams(kernel) };
     let setup = wct::Setup { stream: 0, ..index::encode_setup(&kernel.launch) };
     [setup.encode_to_vec(), code::encode(kernel, |_| 0).encode_to_vec(), counts.encode_to_vec()].concat()
 }
@@ -176,12 +180,16 @@ impl WctWriter {
     /// Reads back a launch that was added.
     pub fn kernel(&mut self, index: usize) -> Result<Kernel> {
         let Body { out, index: listed, sources, .. } = &mut self.body;
-        let file = out.flush().and_then(|()| out.get_ref().reader()).map_err(|error| cannot_write(&self.path, error))?;
+        let file = out
+            .flush()
+            .and_then(|()| out.get_ref().reader())
+            .map_err(|error| cannot_write(&self.path, error))?;
         let mut sources = Vec::from_iter(sources.iter());
         sources.sort_unstable_by_key(|(_, number)| **number);
         let sources = Vec::from_iter(sources.into_iter().map(|(file, _)| file.clone()));
         let (file, path, codes) = (&Arc::new(file), &self.path, &Default::default());
-        let launches = Launches { path, file, version: FORMAT_VERSION, index: listed, sources: &sources, codes };
+        let launches =
+            Launches { path, file, version: FORMAT_VERSION, index: listed, sources: &sources, codes };
         launches.kernel(index).map_err(|cause| Error::file(path, cause))
     }
 

@@ -11,7 +11,8 @@ fn has_operand_cache(op: Op) -> bool {
 
 /// Sets the flags of the instructions whose control bits were derived.
 pub(crate) fn derive_reuse(sites: &[&Site], flow: &Flow, code: &mut [Instruction]) {
-    for index in (0..code.len()).filter(|&index| sites[index].control.is_none() && flow.falls_through[index]) {
+    for index in (0..code.len()).filter(|&index| sites[index].control.is_none() && flow.falls_through[index])
+    {
         let [this, next, ..] = &mut code[index..] else { continue };
         // Another warp's instruction would replace what the cache holds.
         if this.control.yields || !has_operand_cache(this.op) || !has_operand_cache(next.op) {
