@@ -23,6 +23,9 @@ pub struct Args {
     /// [default: X/ncu.csv, X.ncu.csv or X.csv for the trace X]
     #[arg(long, value_name = "NCU.csv")]
     against: Option<PathBuf>,
+    /// Keep the caches between kernels, as `ncu --cache-control none` does [default: only if the export says so]
+    #[arg(long, conflicts_with = "cold")]
+    warm: bool,
     #[command(flatten)]
     job: JobArgs,
 }
@@ -91,12 +94,8 @@ impl Args {
             let cause = |error| format!("{}: the export's cycles and durations disagree: {error}", case.name);
             gpu.set(CLOCK_KEY, &mhz.to_string()).map_err(|error| Error::invalid(cause(error)))?;
         }
-        let options = self.job.options();
-        if !options.cold && !export.is_warm() {
-            note(
-                "Nsight Compute empties the caches before each kernel unless told not to; --cold does the same",
-            );
-        }
+        let mut options = self.job.options();
+        options.cold |= !self.warm && !export.is_warm();
         let launches =
             trace.commands().iter().filter(|command| matches!(command, Command::Launch(_))).count();
         if !options.kernels.is_empty() && launches == export.launches() {
@@ -109,11 +108,9 @@ impl Args {
             result => {
                 let notes =
                     [result.notes.clone(), chosen.notes_for(&*trace, &options.choose(&*trace)?)].concat();
-                Ok((
-                    validate::compare(&case.name, &result, &export)?,
-                    chosen.origin(&case.trace, &options),
-                    notes,
-                ))
+                let workload = validate::compare(&case.name, &result, &export)?;
+                let notes = [notes, workload.notes.clone()].concat();
+                Ok((workload, chosen.origin(&case.trace, &options), notes))
             }
         }
     }

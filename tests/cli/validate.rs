@@ -22,7 +22,7 @@ fn with_export(export: &str) -> Scratch {
 }
 
 fn workload(scratch: &Scratch, options: &str) -> Value {
-    scratch.json(&format!("validate t --against m.csv --cold {options}"))["workloads"][0].take()
+    scratch.json(&format!("validate t --against m.csv {options}"))["workloads"][0].take()
 }
 
 /// A details page of two kernels, each with the same `(label, unit, value)` rows.
@@ -98,6 +98,56 @@ fn an_export_saved_again_gives_the_same_result() {
         scratch.write("m.csv", &variant);
         assert_eq!(workload(&scratch, ""), expected, "{variant}");
     }
+}
+
+#[test]
+fn caches_are_cold_unless_the_user_or_the_export_says_otherwise() {
+    let scratch = with_export(RAW);
+    let hits = |options| workload(&scratch, options)["total"]["l2_hit_rate"]["simulated"].as_f64().unwrap();
+    assert_eq!([hits(""), hits("--cold"), hits("--warm")], [0.0, 0.0, 100.0 / 3.0]);
+    scratch.write("m.csv", format!("==WARNING== Note: Running with uncontrolled GPU caches.\n{RAW}"));
+    assert_eq!([hits(""), hits("--cold")], [100.0 / 3.0, 0.0]);
+}
+
+#[test]
+fn every_page_and_every_age_of_names_gives_the_cycles() {
+    let inner = "\"GPU ID\",\"GPU Name\",\"NUMA ID\"\n\"0\",\"Some GPU\",\"0\"\n";
+    for export in [
+        details(&[("Elapsed Cycles", "cycle", "4,000")]) + inner,
+        details(&[("Elapsed Cycles (gpc__cycles_elapsed.max)", "cycle", "4,000 (3,990; 4,000)")]),
+        "ID,Kernel Name,gpc__elapsed_cycles_max\n,,cycle\n0,add,\"4,000.00\"\n1,mul,\"4,000.00\"".into(),
+        "ID,Function Name,Grid Size,Cycles [cycle]\n0,add,\" 4, 1, 1\",4000\n1,mul,\" 8, 1, 1\",4000".into(),
+        ",ID,Kernel Name,gpc__cycles_elapsed.max\n0,NaN,NaN,cycle\n1,0.0,add,4000.0\n2,1.0,mul,4e3".into(),
+        "Kernel Name,Invocations,Metric Name,Metric Unit,Minimum,Maximum,Average\n\
+         add,3,Elapsed Cycles,cycle,1,9000,4000.00\nmul,1,Elapsed Cycles,cycle,4000,4000,4000".into(),
+    ] {
+        assert_eq!(workload(&with_export(&export), "")["total"]["cycles"]["measured"], 8000.0, "{export}");
+    }
+}
+
+#[test]
+fn three_digits_after_a_mark_are_read_as_the_file_means_them() {
+    let page = |unit, first, second| {
+        format!("ID;Kernel Name;gpu__time_duration.sum\n;;{unit}\n0;add;{first}\n1;mul;{second}")
+    };
+    for export in [
+        page("us", "3.648", "1.352"),
+        page("us", "3,648", "1,3520"),
+        page("ns", "3,648", "1,352"),
+        page("ns", "3.648", "1.352"),
+    ] {
+        let total = &workload(&with_export(&export), "--set sm.clock_mhz=1000")["total"];
+        assert_eq!(total["cycles"]["measured"], 5000.0, "{export}");
+    }
+    with_export(&page("us", "3,648", "1,352")).refuses("validate t --against m.csv", &["m.csv:3:", "decimal mark"]);
+}
+
+#[test]
+fn a_launch_that_was_not_measured_is_named_and_the_others_are_compared() {
+    let scratch = with_export(&RAW.replace("\"5,250\",\"3.50\"", "\"nan\",\"(!) nan\""));
+    let result = scratch.json("validate t --against m.csv");
+    assert_eq!(result["workloads"][0]["total"]["cycles"]["measured"], 6000.0);
+    assert_contains(&result["notes"].to_string(), &["ID 1, void ns::mul<int>"]);
 }
 
 #[test]

@@ -191,7 +191,7 @@ fn sample(quantity: Quantity, kernel: &KernelResult, measured: &Measured, clock_
     let dram_writes = || sectors(Metric::DramWrites, Metric::DramWriteBytes);
     match quantity {
         Quantity::Cycles => {
-            count(kernel.cycles, measured.cycles().or_else(|| Some(get(Metric::Seconds)? * clock_mhz * 1e6)))
+            count(kernel.cycles, measured.cycles().filter(|&cycles| cycles > 0.0).or_else(|| Some(get(Metric::Seconds)? * clock_mhz * 1e6)))
         }
         Quantity::WarpInstructions => count(kernel.warp_instructions, get(Metric::Instructions)),
         Quantity::Occupancy => {
