@@ -14,6 +14,7 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("sm.max_warps", 1.0, 128.0),
     ("sm.max_blocks", 1.0, 64.0),
     ("sm.registers", 1024.0, 16_777_216.0),
+    ("sm.register_unit", 1.0, 8192.0),
     ("l1.size_kib", 1.0, 16_384.0),
     ("l1.carveouts_kib", 0.0, 16_384.0),
     ("l1.reserved_bytes", 0.0, 65_536.0),

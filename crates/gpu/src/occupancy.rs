@@ -5,11 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Gpu;
 use warpclock_trace::Launch;
 
-/// Registers are given to a warp in multiples of this many.
-const REGISTER_UNIT: u64 = 256;
-/// Shared memory is given to a block in multiples of this many bytes.
-const SHARED_UNIT: u64 = 128;
-const SUB_CORES: u64 = 4;
+const SUB_CORES: u64 = crate::layout::SUB_CORES as u64;
 
 /// The resource that runs out first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
@@ -50,9 +46,9 @@ impl Gpu {
     /// The launch's fit on one SM, or why a block does not fit.
     pub fn occupancy(&self, launch: &Launch) -> Result<Occupancy, String> {
         let warps = u64::from(launch.warps_per_block().max(1));
-        let warp_registers = (u64::from(launch.registers.max(1)) * 32).next_multiple_of(REGISTER_UNIT);
+        let warp_registers = (u64::from(launch.registers.max(1)) * 32).next_multiple_of(self.sm.register_unit.into());
         let shared = (u64::from(launch.shared_bytes) + u64::from(self.l1.reserved_bytes))
-            .next_multiple_of(SHARED_UNIT);
+            .next_multiple_of(self.l1.shared_unit_bytes.into());
         let carveouts = || self.l1.carveouts_kib.iter().copied().filter(|&kib| kib < self.l1.size_kib);
         let largest = carveouts().max().unwrap_or(0);
         let (blocks, limit) = [
@@ -90,5 +86,24 @@ impl Gpu {
             carveout_kib,
             cache_kib: self.l1.size_kib - carveout_kib,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn blocks(preset: &str, setting: &[(&str, &str)], registers: u32, shared_bytes: u32) -> u32 {
+        let mut gpu = Gpu::preset(preset).unwrap();
+        gpu.set_all(setting.iter().copied()).unwrap();
+        gpu.occupancy(&Launch { block: [32, 1, 1], registers, shared_bytes, ..Launch::default() }).unwrap().blocks
+    }
+
+    #[test]
+    fn shared_memory_and_registers_are_given_in_the_generations_units() {
+        assert_eq!([blocks("rtx2060", &[], 32, 9344), blocks("v100", &[], 32, 8832)], [6, 10]);
+        assert_eq!(blocks("rtx2060", &[("l1.shared_unit_bytes", "128")], 32, 9344), 7);
+        assert_eq!(blocks("h100-sxm", &[], 129, 0), 12);
+        assert_eq!(blocks("h100-sxm", &[("sm.register_unit", "8192")], 129, 0), 8);
     }
 }

@@ -13,13 +13,16 @@ fn any_count_of_slices_is_used_evenly_at_any_stride() {
     for slices in [2, 6, 79, 80, 144] {
         let map = map(&format!("l2.slices={slices}"));
         for stride in [1, 2, 32, 1024, 1 << 14] {
-            let mut counts = vec![0; slices];
+            let (mut counts, mut quarters) = (vec![0; slices], [0; 4]);
             for line in (0..400 * slices as u64).map(|index| (1 << 39) + index * stride) {
                 let Location { pair, home, set } = map.locate(line);
-                assert!(set < map.shape.slice.sets && u32::from(pair) == map.pair_of(line));
+                assert_eq!(u32::from(pair), map.pair_of(line));
+                quarters[(4 * set / map.shape.slice.sets) as usize] += 1;
                 counts[(2 * usize::from(pair) + usize::from(home)).min(slices - 1)] += 1;
             }
             assert!(counts.iter().all(|count| (300..500).contains(count)), "stride {stride}: {counts:?}");
+            let even = 75 * slices..125 * slices;
+            assert!(quarters.iter().all(|count| even.contains(count)), "sets at stride {stride}: {quarters:?}");
         }
     }
 }

@@ -15,6 +15,8 @@ sections! {
         pub max_blocks: u32,
         /// 32-bit registers.
         pub registers: u32,
+        /// A warp is given registers in multiples of this many.
+        pub register_unit: u32,
         /// The warp scheduler, by name.
         pub scheduler: String,
         /// Added by a taken branch.
@@ -87,6 +89,8 @@ sections! {
         pub carveouts_kib: Vec<u32>,
         /// Shared memory that the system adds to each block.
         pub reserved_bytes: u32,
+        /// A block is given shared memory in multiples of this.
+        pub shared_unit_bytes: u32,
         /// Lines in a set.
         pub ways: u32,
         /// The cache policy, by name.
