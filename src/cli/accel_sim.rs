@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use crate::analysis::notes;
 use crate::gpu::AccelSimConfig;
 use crate::import::{self, ImportOptions};
+use crate::job::ChosenGpu;
 use crate::report::accel_sim::write_log;
-use crate::{Error, Options, Result, simulate_watched};
+use crate::{Error, Options, Result, simulate_observed};
 
-use super::args::{note_generations, translate, with_notes};
 use super::output::Destination;
 use super::watch;
 
@@ -21,6 +22,7 @@ pub fn words() -> Option<Vec<String>> {
     (name.len() > 1 && !name.starts_with('-') && name != "help").then(|| words.collect())
 }
 
+/// Its scripts count a job that writes to standard error as failed, so the notes go into the log.
 pub fn run(words: Vec<String>) -> Result<()> {
     let config = AccelSimConfig::from_words(words)?;
     let progress = watch::interruptible();
@@ -28,11 +30,11 @@ pub fn run(words: Vec<String>) -> Result<()> {
     let trace =
         import::open(path, &ImportOptions { progress: progress.clone(), ..ImportOptions::default() })?;
     let options = Options { cold: config.flushes_caches()?, ..Options::default() };
-    let gpu = translate(&config, None, trace.architecture())?;
-    note_generations(trace.architecture(), &gpu);
-    let result = with_notes("Simulating", &*trace, &progress, || {
-        simulate_watched(&*trace, &gpu, &options, &progress)
+    let chosen = ChosenGpu::translated(&config, None, trace.architecture())?;
+    let (mut result, failure) = watch::with_bar("Simulating", &progress, || {
+        simulate_observed(&*trace, &chosen.gpu, &options, &progress, &|_| {})
     })?;
+    notes::add(&mut result.notes, chosen.notes_for(&*trace, &options.choose(&*trace)?));
     Destination::Stdout.write(|out| write_log(out, &result))?;
-    if result.interrupted { Err(Error::Interrupted) } else { Ok(()) }
+    failure.or(result.interrupted.then_some(Error::Interrupted)).map_or(Ok(()), Err)
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use crate::analysis::notes;
-use crate::gpu::{AccelSimConfig, Gpu};
+use crate::gpu::Gpu;
 use crate::import::{self, ImportOptions};
 use crate::job::{ChosenGpu, GpuChoice, Job};
 use crate::trace::Trace;
@@ -116,11 +116,6 @@ impl GpuArgs {
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         self.gpu.iter().chain(&self.config).map(PathBuf::as_path)
     }
-}
-
-/// Translates a configuration on top of `base`, or of its generation's preset, and says what is left out.
-pub fn translate(config: &AccelSimConfig, base: Option<Gpu>, default_architecture: u32) -> Result<Gpu> {
-    ChosenGpu::translated(config, base, default_architecture).map(noted)
 }
 
 fn noted(chosen: ChosenGpu) -> Gpu {

@@ -77,7 +77,7 @@ impl ChosenGpu {
         if !unused.is_empty() {
             let (base, list) = (&base.name, unused.join(" "));
             chosen.notes.push(format!(
-                "what the configuration leaves open is taken from {base}; these options have no effect: {list}"
+                "what the configuration leaves open is taken from {base}; these options have no counterpart, and no effect: {list}"
             ));
         }
         Ok(chosen)

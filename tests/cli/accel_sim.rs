@@ -4,7 +4,7 @@ use serde_json::json;
 use warpclock::gpu::Gpu;
 
 use crate::common::trace::{GLOBAL, Kernel, load, streaming};
-use crate::common::{Scratch, assert_contains};
+use crate::common::{Scratch, assert_contains, assert_near};
 use crate::gpus::described;
 use crate::run::column;
 
@@ -30,6 +30,7 @@ pub const CONFIG: &str = r#"# A small Volta
                         RP=12:RC=40:CL=0"
 -gpgpu_num_reg_banks 16
 -gpgpu_TB_launch_latency 0
+-gpgpu_ptx_sim_mode 0
 "#;
 
 fn configured(kernels: &[Kernel]) -> Scratch {
@@ -160,7 +161,40 @@ fn a_trace_newer_than_the_configuration_runs_with_one_note() {
     kernel.architecture = 75;
     let (log, notes) = configured(&[kernel.clone(), kernel]).run("-config small", 0);
     assert_eq!(statistic(&log, "gpgpu_n_tot_w_icount"), [2, 4]);
-    assert_eq!(notes.matches("the trace is sm_75 code and small is sm_70").count(), 1, "{notes}");
+    assert_eq!(
+        (log.matches("the trace is sm_75 code and small is sm_70").count(), &*notes),
+        (1, ""),
+        "{log}"
+    );
+}
+
+#[test]
+fn its_scripts_find_one_version_in_the_program_and_the_same_in_the_log() {
+    let program = std::fs::read(env!("CARGO_BIN_EXE_warpclock")).unwrap();
+    let strings =
+        program.split(|byte| !byte.is_ascii_graphic()).filter_map(|word| std::str::from_utf8(word).ok());
+    let versions: Vec<_> = strings.filter(|word| word.contains("accelsim-commit")).collect();
+    let log = configured(&[streaming("k", 1)]).ok("-config small");
+    assert_eq!(
+        [log.lines().next().unwrap()],
+        *Vec::from_iter(versions.iter().map(|it| format!("Accel-Sim [build {it}]")))
+    );
+}
+
+#[test]
+fn later_versions_and_forks_have_the_bandwidth_that_they_mean() {
+    let scratch = configured(&[]);
+    for (options, gb_s) in [
+        ("-gpgpu_simple_dram_model 1 -gpgpu_dram_buswidth 2", 8.0 * 32.0 * 0.8005),
+        ("-gpgpu_simple_dram_model 1 -gpgpu_simple_dram_clock_multiplier 2", 8.0 * 64.0 * 0.8005),
+        ("-gpgpu_simple_dram_model 0 -gpgpu_dram_buswidth 2", 8.0 * 4.0 * 0.8005),
+        ("-gpgpu_clock_domains 1000:1000:500:900:1200:70", 8.0 * 32.0 * 0.9),
+        ("-gpgpu_cache:dl2 64:128:8,L:B:m:W:L,A:32:4,4:0,32 -gpgpu_n_mems 3", 8.0 * 32.0 * 0.8005),
+    ] {
+        scratch.write("fork.config", options);
+        let gpu = described(&scratch, "--config small --config fork.config");
+        assert_near(options, gpu.dram.bandwidth_gb_s, gb_s, 1e-9);
+    }
 }
 
 /// gpgpu-sim_distribution issue 214; accel-sim-framework issues 184 and 318. The lines fill half of the

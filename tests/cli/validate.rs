@@ -119,7 +119,8 @@ fn every_page_and_every_age_of_names_gives_the_cycles() {
         "ID,Function Name,Grid Size,Cycles [cycle]\n0,add,\" 4, 1, 1\",4000\n1,mul,\" 8, 1, 1\",4000".into(),
         ",ID,Kernel Name,gpc__cycles_elapsed.max\n0,NaN,NaN,cycle\n1,0.0,add,4000.0\n2,1.0,mul,4e3".into(),
         "Kernel Name,Invocations,Metric Name,Metric Unit,Minimum,Maximum,Average\n\
-         add,3,Elapsed Cycles,cycle,1,9000,4000.00\nmul,1,Elapsed Cycles,cycle,4000,4000,4000".into(),
+         add,3,Elapsed Cycles,cycle,1,9000,4000.00\nmul,1,Elapsed Cycles,cycle,4000,4000,4000"
+            .into(),
     ] {
         assert_eq!(workload(&with_export(&export), "")["total"]["cycles"]["measured"], 8000.0, "{export}");
     }
@@ -139,7 +140,8 @@ fn three_digits_after_a_mark_are_read_as_the_file_means_them() {
         let total = &workload(&with_export(&export), "--set sm.clock_mhz=1000")["total"];
         assert_eq!(total["cycles"]["measured"], 5000.0, "{export}");
     }
-    with_export(&page("us", "3,648", "1,352")).refuses("validate t --against m.csv", &["m.csv:3:", "decimal mark"]);
+    with_export(&page("us", "3,648", "1,352"))
+        .refuses("validate t --against m.csv", &["m.csv:3:", "decimal mark"]);
 }
 
 #[test]

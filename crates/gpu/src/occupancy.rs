@@ -46,7 +46,8 @@ impl Gpu {
     /// The launch's fit on one SM, or why a block does not fit.
     pub fn occupancy(&self, launch: &Launch) -> Result<Occupancy, String> {
         let warps = u64::from(launch.warps_per_block().max(1));
-        let warp_registers = (u64::from(launch.registers.max(1)) * 32).next_multiple_of(self.sm.register_unit.into());
+        let warp_registers =
+            (u64::from(launch.registers.max(1)) * 32).next_multiple_of(self.sm.register_unit.into());
         let shared = (u64::from(launch.shared_bytes) + u64::from(self.l1.reserved_bytes))
             .next_multiple_of(self.l1.shared_unit_bytes.into());
         let carveouts = || self.l1.carveouts_kib.iter().copied().filter(|&kib| kib < self.l1.size_kib);
@@ -96,7 +97,9 @@ mod tests {
     fn blocks(preset: &str, setting: &[(&str, &str)], registers: u32, shared_bytes: u32) -> u32 {
         let mut gpu = Gpu::preset(preset).unwrap();
         gpu.set_all(setting.iter().copied()).unwrap();
-        gpu.occupancy(&Launch { block: [32, 1, 1], registers, shared_bytes, ..Launch::default() }).unwrap().blocks
+        gpu.occupancy(&Launch { block: [32, 1, 1], registers, shared_bytes, ..Launch::default() })
+            .unwrap()
+            .blocks
     }
 
     #[test]

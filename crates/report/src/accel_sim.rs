@@ -2,14 +2,39 @@
 
 use std::io::{self, Write};
 
+use warpclock_sim::origin::{MODEL, VERSION};
 use warpclock_sim::results::{KernelResult, RunResult};
 
-/// Writes a block of statistics for each kernel. The closing line is left out after an interruption, as
+/// `run_simulations.py` looks for this with `strings`, and keeps one copy of the program under each such name.
+static BUILD: [u8; 96] = terminated(&["accelsim-commit-", MODEL, "_warpclock-", VERSION]);
+/// `job_status.py` takes these words, anywhere in a log, for a job's outcome.
+const VERDICTS: [(&str, &str); 4] = [
+    ("failed", "unsuccessful"),
+    ("Failed", "Unsuccessful"),
+    ("passed", "went past"),
+    ("deadlock", "standstill"),
+];
+
+/// The parts, between zero bytes.
+const fn terminated<const N: usize>(mut parts: &[&str]) -> [u8; N] {
+    let (mut bytes, mut length) = ([0; N], 1);
+    while let [part, rest @ ..] = parts {
+        bytes.split_at_mut(length).1.split_at_mut(part.len()).0.copy_from_slice(part.as_bytes());
+        (parts, length) = (rest, length + part.len());
+    }
+    bytes
+}
+
+/// Writes the notes, and a block of statistics for each kernel. The closing line is left out after an interruption, as
 /// scripts take it for the sign of a complete run.
 pub fn write_log(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
-    let build = concat!("warpclock-", env!("CARGO_PKG_VERSION"));
+    let build = String::from_utf8_lossy(std::hint::black_box(&BUILD)).replace('\0', "");
     writeln!(out, "Accel-Sim [build {build}]")?;
     writeln!(out, "*** GPGPU-Sim statistics from warpclock [build {build}] ***")?;
+    for note in &run.notes {
+        let note = VERDICTS.iter().fold(note.clone(), |note, (word, other)| note.replace(word, other));
+        writeln!(out, "note: {}", note.replace(char::is_control, " "))?;
+    }
     let mut totals = KernelResult::default();
     for kernel in &run.kernels {
         totals.absorb(kernel);

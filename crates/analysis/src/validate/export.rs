@@ -78,7 +78,8 @@ impl Export {
                 .map_err(|cause| Error::at(path, number, cause))?;
             }
         }
-        let no_header = format!("no header with `{}`: expected the output of `ncu --csv`, as UTF-8", NAME_TITLES[0]);
+        let no_header =
+            format!("no header with `{}`: expected the output of `ncu --csv`, as UTF-8", NAME_TITLES[0]);
         let table = table.ok_or_else(|| Error::file(path, no_header))?;
         let is_summary = table.is_summary();
         let kernels = table.finish().map_err(|(line, cause)| Error::at(path, line, cause))?;
@@ -95,8 +96,12 @@ impl Export {
     /// The SM clock during the measurement, if the export has both cycles and durations.
     pub fn clock_mhz(&self) -> Option<f64> {
         let both = |kernel: &Measured| kernel.cycles().zip(kernel.get(Metric::Seconds));
-        let (cycles, seconds) =
-            self.kernels.iter().filter_map(both).filter(|both| both.0 * both.1 > 0.0).fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
+        let (cycles, seconds) = self
+            .kernels
+            .iter()
+            .filter_map(both)
+            .filter(|both| both.0 * both.1 > 0.0)
+            .fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
         (seconds > 0.0).then(|| (cycles / seconds / 1e6).round())
     }
 

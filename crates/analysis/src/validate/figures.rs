@@ -190,9 +190,13 @@ fn sample(quantity: Quantity, kernel: &KernelResult, measured: &Measured, clock_
     let dram_reads = || sectors(Metric::DramReads, Metric::DramReadBytes);
     let dram_writes = || sectors(Metric::DramWrites, Metric::DramWriteBytes);
     match quantity {
-        Quantity::Cycles => {
-            count(kernel.cycles, measured.cycles().filter(|&cycles| cycles > 0.0).or_else(|| Some(get(Metric::Seconds)? * clock_mhz * 1e6)))
-        }
+        Quantity::Cycles => count(
+            kernel.cycles,
+            measured
+                .cycles()
+                .filter(|&cycles| cycles > 0.0)
+                .or_else(|| Some(get(Metric::Seconds)? * clock_mhz * 1e6)),
+        ),
         Quantity::WarpInstructions => count(kernel.warp_instructions, get(Metric::Instructions)),
         Quantity::Occupancy => {
             rate(kernel.occupancy * kernel.cycles as f64, kernel.cycles, Metric::Occupancy)

@@ -45,35 +45,90 @@ enum Kind {
 /// Each metric's name on the raw page and its labels on the details page, in lower case. The names
 /// without a point are those for Pascal cards, up to Nsight Compute 2019.5.
 const NAMES: &[(Metric, Kind, &[&str])] = &[
-    (Metric::Cycles, Kind::Count, &["gpc__cycles_elapsed.max", "gpc__elapsed_cycles_max", "gpu__cycles_elapsed.max", "elapsed cycles", "cycles"]),
-    (Metric::MeanCycles, Kind::Mean, &["gpc__cycles_elapsed.avg", "gpc__elapsed_cycles.avg", "gpc__elapsed_cycles_avg"]),
-    (Metric::SmCycles, Kind::Mean, &["sm__cycles_elapsed.max", "sm__cycles_elapsed.avg", "sm__elapsed_cycles_max", "sm__elapsed_cycles_avg"]),
-    (Metric::Seconds, Kind::Time, &["gpu__time_duration.sum", "gpu__time_duration.avg", "gpu__time_duration.max", "gpu__time_duration", "duration"]),
+    (
+        Metric::Cycles,
+        Kind::Count,
+        &[
+            "gpc__cycles_elapsed.max",
+            "gpc__elapsed_cycles_max",
+            "gpu__cycles_elapsed.max",
+            "elapsed cycles",
+            "cycles",
+        ],
+    ),
+    (
+        Metric::MeanCycles,
+        Kind::Mean,
+        &["gpc__cycles_elapsed.avg", "gpc__elapsed_cycles.avg", "gpc__elapsed_cycles_avg"],
+    ),
+    (
+        Metric::SmCycles,
+        Kind::Mean,
+        &[
+            "sm__cycles_elapsed.max",
+            "sm__cycles_elapsed.avg",
+            "sm__elapsed_cycles_max",
+            "sm__elapsed_cycles_avg",
+        ],
+    ),
+    (
+        Metric::Seconds,
+        Kind::Time,
+        &[
+            "gpu__time_duration.sum",
+            "gpu__time_duration.avg",
+            "gpu__time_duration.max",
+            "gpu__time_duration",
+            "duration",
+        ],
+    ),
     (Metric::GridSize, Kind::Count, &["launch__grid_size", "grid size"]),
     (Metric::BlockSize, Kind::Count, &["launch__block_size", "block size"]),
     (
         Metric::Instructions,
         Kind::Count,
-        &["smsp__inst_executed.sum", "sm__inst_executed.sum", "smsp__inst_executed_sum", "sm__inst_executed_sum", "executed instructions"],
+        &[
+            "smsp__inst_executed.sum",
+            "sm__inst_executed.sum",
+            "smsp__inst_executed_sum",
+            "sm__inst_executed_sum",
+            "executed instructions",
+        ],
     ),
     (
         Metric::Occupancy,
         Kind::Percent,
-        &["sm__warps_active.avg.pct_of_peak_sustained_active", "sm__active_warps_avg_per_active_cycle_pct", "achieved occupancy"],
+        &[
+            "sm__warps_active.avg.pct_of_peak_sustained_active",
+            "sm__active_warps_avg_per_active_cycle_pct",
+            "achieved occupancy",
+        ],
     ),
     (Metric::L1Loads, Kind::Count, &["l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"]),
     (Metric::L1LoadHits, Kind::Count, &["l1tex__t_sectors_pipe_lsu_mem_global_op_ld_lookup_hit.sum"]),
     (Metric::L1LoadHitRate, Kind::Percent, &["l1tex__t_sector_pipe_lsu_mem_global_op_ld_hit_rate.pct"]),
-    (Metric::L1HitRate, Kind::Percent, &["l1tex__t_sector_hit_rate.pct", "tex__hitrate_pct", "l1/tex hit rate", "l1 hit rate"]),
+    (
+        Metric::L1HitRate,
+        Kind::Percent,
+        &["l1tex__t_sector_hit_rate.pct", "tex__hitrate_pct", "l1/tex hit rate", "l1 hit rate"],
+    ),
     (Metric::L2Reads, Kind::Count, &["lts__t_sectors_srcunit_tex_op_read.sum"]),
     (Metric::L2ReadHits, Kind::Count, &["lts__t_sectors_srcunit_tex_op_read_lookup_hit.sum"]),
     (Metric::L2Writes, Kind::Count, &["lts__t_sectors_srcunit_tex_op_write.sum"]),
-    (Metric::L2HitRate, Kind::Percent, &["lts__t_sector_hit_rate.pct", "lts__request_total_sectors_hitrate_pct", "l2 hit rate"]),
+    (
+        Metric::L2HitRate,
+        Kind::Percent,
+        &["lts__t_sector_hit_rate.pct", "lts__request_total_sectors_hitrate_pct", "l2 hit rate"],
+    ),
     (Metric::DramReads, Kind::Count, &["dram__sectors_read.sum", "dram__read_sectors"]),
     (Metric::DramWrites, Kind::Count, &["dram__sectors_write.sum", "dram__write_sectors"]),
     (Metric::DramReadBytes, Kind::Bytes, &["dram__bytes_read.sum", "dram__read_bytes"]),
     (Metric::DramWriteBytes, Kind::Bytes, &["dram__bytes_write.sum", "dram__write_bytes"]),
-    (Metric::DramBytesPerSecond, Kind::Bandwidth, &["dram__bytes.sum.per_second", "dram__bytes_per_sec", "memory throughput"]),
+    (
+        Metric::DramBytesPerSecond,
+        Kind::Bandwidth,
+        &["dram__bytes.sum.per_second", "dram__bytes_per_sec", "memory throughput"],
+    ),
 ];
 
 /// What stands before and after a warp state's name. Only the first family counts warp-cycles; the others
@@ -120,10 +175,14 @@ impl Reading {
         }
         match numbers::parse(if self.kind == Kind::Percent { own.trim_end_matches('%') } else { own }) {
             None => Err(format!("`{cell}` is not a number")),
-            Some(Number::Sure(number, _)) if self.kind == Kind::Count && !is_mean && number.fract() != 0.0 => Err(format!(
-                "the count `{cell}` is not whole; a spreadsheet may have taken its thousands separator for a \
+            Some(Number::Sure(number, _))
+                if self.kind == Kind::Count && !is_mean && number.fract() != 0.0 =>
+            {
+                Err(format!(
+                    "the count `{cell}` is not whole; a spreadsheet may have taken its thousands separator for a \
                  decimal mark, so use the file as ncu wrote it"
-            )),
+                ))
+            }
             number => Ok(number),
         }
     }
@@ -165,7 +224,11 @@ pub(super) fn is_blank(cell: &str) -> bool {
 
 fn identify(name: &str) -> Option<(Metric, Kind)> {
     // `--print-metric-name label-name` gives both.
-    let name = name.strip_suffix(')').and_then(|both| both.rsplit_once('(')).filter(|both| both.1.contains("__")).map_or(name, |both| both.1);
+    let name = name
+        .strip_suffix(')')
+        .and_then(|both| both.rsplit_once('('))
+        .filter(|both| both.1.contains("__"))
+        .map_or(name, |both| both.1);
     if let Some((metric, kind, _)) = NAMES.iter().find(|entry| entry.2.contains(&name)) {
         return Some((metric.clone(), *kind));
     }

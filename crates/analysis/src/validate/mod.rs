@@ -107,7 +107,8 @@ pub fn compare(name: &str, run: &RunResult, export: &Export) -> Result<Workload>
 pub fn compare_numbered(name: &str, run: &RunResult, numbers: &[u64], export: &Export) -> Result<Workload> {
     // Numbers may be missing, and start again in each context.
     let positions = Vec::from_iter(run.kernels.iter().map(|kernel| kernel.id as u64));
-    let are_usable = numbers.len() == positions.len() && !numbers.contains(&0) && numbers.is_sorted_by(|a, b| a < b);
+    let are_usable =
+        numbers.len() == positions.len() && !numbers.contains(&0) && numbers.is_sorted_by(|a, b| a < b);
     let pairing = pairing::pair(&run.kernels, if are_usable { numbers } else { &positions }, &export.kernels);
     let mut workload =
         Workload { name: name.into(), gpu: run.gpu.clone(), clock_mhz: run.clock_mhz, ..Workload::default() };
@@ -131,7 +132,8 @@ pub fn compare_numbered(name: &str, run: &RunResult, numbers: &[u64], export: &E
     workload.only_in_trace = simulated.into_iter().flatten().map(|one| unpaired(one.id, &one.name)).collect();
     workload.only_in_export = measured.into_iter().flatten().map(|one| unpaired(one.id, &one.name)).collect();
     if workload.kernels.is_empty() {
-        let first = |list: &[Unpaired]| list.first().map_or("nothing".into(), |one| names::short(&one.name, 80));
+        let first =
+            |list: &[Unpaired]| list.first().map_or("nothing".into(), |one| names::short(&one.name, 80));
         let (theirs, ours) = (first(&workload.only_in_export), first(&workload.only_in_trace));
         let unlike = format!(
             "no kernel has the name, grid and block of one in {name}: this starts with {theirs}, the trace with {ours}"
@@ -154,7 +156,10 @@ pub fn compare_numbered(name: &str, run: &RunResult, numbers: &[u64], export: &E
 fn not_timed(launches: &[&Measured]) -> Option<String> {
     let (first, count) = (launches.first()?, counted(launches.len() as u64, "kernel"));
     let name = names::short(&first.name, 80);
-    Some(format!("the profiler measured neither cycles nor a duration for {count}, first ID {}, {name}", first.id))
+    Some(format!(
+        "the profiler measured neither cycles nor a duration for {count}, first ID {}, {name}",
+        first.id
+    ))
 }
 
 fn unlike_counts(kernels: &[PairedKernel]) -> Option<String> {

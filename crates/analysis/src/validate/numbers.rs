@@ -23,10 +23,13 @@ pub(super) fn parse(text: &str) -> Option<Number> {
         [_] => !exponent.is_empty() || last.len() != 3 || !starts_a_grouping(groups[0]),
         [.., before, mark] => before != mark,
     };
-    let (whole, fraction) = if has_fraction { (&groups[..groups.len() - 1], last) } else { (&groups[..], "") };
+    let (whole, fraction) =
+        if has_fraction { (&groups[..groups.len() - 1], last) } else { (&groups[..], "") };
     // Indian grouping has pairs in the middle.
     if let [first, middle @ .., end] = whole
-        && !(starts_a_grouping(first) && middle.iter().all(|group| matches!(group.len(), 2 | 3)) && end.len() == 3)
+        && !(starts_a_grouping(first)
+            && middle.iter().all(|group| matches!(group.len(), 2 | 3))
+            && end.len() == 3)
     {
         return None;
     }
@@ -63,7 +66,10 @@ mod tests {
             assert_eq!(parse(text), Some(Sure(1_234_567.5, Some(','))), "{text}");
         }
         assert_eq!(["6,493", "6'493"].map(parse), [Some(Either(6493.0, ',')), Some(Sure(6493.0, None))]);
-        assert_eq!(["0.125", "1.000.000"].map(parse), [Some(Sure(0.125, Some('.'))), Some(Sure(1e6, Some(',')))]);
+        assert_eq!(
+            ["0.125", "1.000.000"].map(parse),
+            [Some(Sure(0.125, Some('.'))), Some(Sure(1e6, Some(',')))]
+        );
     }
 
     #[test]

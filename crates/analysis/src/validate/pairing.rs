@@ -64,15 +64,22 @@ pub(super) fn pair(simulated: &[KernelResult], numbers: &[u64], measured: &[Meas
     let is_better = whole.pairs.len() >= by_class.pairs.len() || whole.score >= by_class.score;
     let Shifted { pairs, is_guess, .. } = if is_better { whole } else { by_class };
     let mut partners: BTreeMap<_, _> = pairs.into_iter().collect();
-    classes.values().for_each(|[our_class, their_class]| correct(&mut partners, our_class, their_class, &theirs));
+    classes
+        .values()
+        .for_each(|[our_class, their_class]| correct(&mut partners, our_class, their_class, &theirs));
     Pairing { pairs: partners.into_iter().collect(), is_guess }
 }
 
-fn classify(simulated: &[KernelResult], numbers: &[u64], measured: &[Measured]) -> (Vec<Launch>, Vec<Launch>) {
+fn classify(
+    simulated: &[KernelResult],
+    numbers: &[u64],
+    measured: &[Measured],
+) -> (Vec<Launch>, Vec<Launch>) {
     let names: HashSet<_> = measured.iter().map(|kernel| kernel.name.as_str()).collect();
     let exported: HashMap<_, _> = names.into_iter().map(|name| (name, Signature::new(name))).collect();
-    let sizes =
-        |kernel: &Measured| Some((kernel.get(Metric::GridSize)? as u64, kernel.get(Metric::BlockSize)? as u64));
+    let sizes = |kernel: &Measured| {
+        Some((kernel.get(Metric::GridSize)? as u64, kernel.get(Metric::BlockSize)? as u64))
+    };
     let has_sizes = measured.iter().all(|kernel| sizes(kernel).is_some());
     let mut classes = HashMap::new();
     let mut class = |signature, sizes: Option<(u64, u64)>| {
@@ -101,7 +108,9 @@ fn find<'a>(name: &str, exported: &'a HashMap<&str, Signature>) -> Option<&'a Si
     let mut traced = Signature::new(name);
     if traced.function.starts_with("_Z") && !exported.contains_key(name) {
         // A name that cannot be demangled still spells out its function, after that word's length.
-        let place = |it: &'a Signature| Some((name.find(&format!("{}{}", it.function.len(), it.function))?, &it.function));
+        let place = |it: &'a Signature| {
+            Some((name.find(&format!("{}{}", it.function.len(), it.function))?, &it.function))
+        };
         traced = Signature::of_function(exported.values().filter_map(place).min()?.1);
     }
     let fitting = exported.iter().filter(|(_, signature)| traced.fits(signature));
@@ -127,9 +136,13 @@ impl Shifted {
 /// The best of the shifts under which all launches that meet are of one class. Among equals, no shift
 /// comes first, and then the earliest launches.
 fn best_shift(ours: &[Launch], theirs: &[Launch]) -> Shifted {
-    let (Some(our_first), Some(their_first)) = (ours.first(), theirs.first()) else { return Shifted::default() };
-    let into_theirs = theirs.iter().filter(|it| it.class == our_first.class).map(|it| it.number - our_first.number);
-    let into_ours = ours.iter().filter(|it| it.class == their_first.class).map(|it| their_first.number - it.number);
+    let (Some(our_first), Some(their_first)) = (ours.first(), theirs.first()) else {
+        return Shifted::default();
+    };
+    let into_theirs =
+        theirs.iter().filter(|it| it.class == our_first.class).map(|it| it.number - our_first.number);
+    let into_ours =
+        ours.iter().filter(|it| it.class == their_first.class).map(|it| their_first.number - it.number);
     let (most, mut seen) = (ours.len().min(theirs.len()), HashSet::new());
     let (mut best, mut steps) = (Shifted::default(), 0);
     for shift in [0].into_iter().chain(into_theirs).chain(into_ours).filter(|&shift| seen.insert(shift)) {
@@ -168,14 +181,17 @@ fn correct(partners: &mut BTreeMap<usize, usize>, ours: &[Launch], theirs: &[Lau
     let (settled, mut loose): (Vec<_>, Vec<_>) =
         ours.iter().partition(|launch| partner(launch).is_some_and(|it| launch.difference(&it) <= APART));
     let taken: HashSet<_> = settled.iter().filter_map(partner).map(|it| it.position).collect();
-    let mut free: Vec<_> = theirs.iter().filter(|it| it.instructions.is_some() && !taken.contains(&it.position)).collect();
+    let mut free: Vec<_> =
+        theirs.iter().filter(|it| it.instructions.is_some() && !taken.contains(&it.position)).collect();
     let count = |launch: &Launch| launch.instructions.unwrap_or_default() as u64;
     loose.sort_by_key(count);
     free.sort_by_key(|launch| count(launch));
     let (mut free, mut found) = (free.into_iter().peekable(), Vec::new());
     for launch in &loose {
         while free.next_if(|it| count(it) < count(launch) && launch.difference(it) > SAME).is_some() {}
-        found.extend(free.next_if(|it| launch.difference(it) <= SAME).map(|it| (launch.position, it.position)));
+        found.extend(
+            free.next_if(|it| launch.difference(it) <= SAME).map(|it| (launch.position, it.position)),
+        );
     }
     let claimed: HashSet<_> = found.iter().map(|pair| pair.1).collect();
     for launch in loose {

@@ -30,7 +30,8 @@ impl Signature {
             let mut many = many.iter();
             few.iter().all(|word| many.any(|it| it == word))
         };
-        self.function == other.function && (within(&self.words, &other.words) || within(&other.words, &self.words))
+        self.function == other.function
+            && (within(&self.words, &other.words) || within(&other.words, &self.words))
     }
 
     /// How many words one has that the other lacks, if they fit.
@@ -67,7 +68,9 @@ fn words(name: &str) -> Vec<String> {
         "true" => Some("1".into()),
         "false" => Some("0".into()),
         _ if word.starts_with("_GLOBAL__N") => None,
-        _ if word.starts_with(|first: char| first.is_ascii_digit()) => Some(word.trim_end_matches(['u', 'l']).into()),
+        _ if word.starts_with(|first: char| first.is_ascii_digit()) => {
+            Some(word.trim_end_matches(['u', 'l']).into())
+        }
         _ => Some(word.into()),
     };
     // A name that was cut ends in part of a word.

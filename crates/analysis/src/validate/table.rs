@@ -40,7 +40,11 @@ impl Splitter {
 enum Page {
     /// The columns of interest, known once the row of units has been seen.
     Raw(Option<Vec<(usize, Reading)>>),
-    Details { name: usize, unit: usize, value: usize },
+    Details {
+        name: usize,
+        unit: usize,
+        value: usize,
+    },
 }
 
 /// What tells the rows of one launch from those of another.
@@ -87,11 +91,16 @@ impl Table {
             let mut splitter = Splitter::new(delimiter);
             let titles = splitter.split(line)?;
             let column = |title: &str| titles.iter().position(|cell| cell.trim().eq_ignore_ascii_case(title));
-            let Some(name) = NAME_TITLES.into_iter().find_map(column).filter(|_| titles.len() > 1) else { continue };
+            let Some(name) = NAME_TITLES.into_iter().find_map(column).filter(|_| titles.len() > 1) else {
+                continue;
+            };
             if name == 0 && titles.len() <= 3 && titles[1].contains('(') {
-                return Err("this is the source page, which has no cycles: export the raw or the details page".into());
+                return Err(
+                    "this is the source page, which has no cycles: export the raw or the details page".into(),
+                );
             }
-            let required = |title: &str| column(title).ok_or_else(|| format!("the column `{title}` is missing"));
+            let required =
+                |title: &str| column(title).ok_or_else(|| format!("the column `{title}` is missing"));
             let (identity, value) = match column("Invocations").filter(|_| column("ID").is_none()) {
                 Some(invocations) => {
                     (Identity::Summary { invocations, groups: HashMap::new(), counts: Vec::new() }, "Average")
@@ -103,11 +112,22 @@ impl Table {
                 None => Page::Raw(None),
             };
             let shapes = [("Grid Size", Metric::GridSize), ("Block Size", Metric::BlockSize)];
-            let shapes = shapes.into_iter().filter_map(|(title, metric)| Some((column(title)?, metric))).collect();
+            let shapes =
+                shapes.into_iter().filter_map(|(title, metric)| Some((column(title)?, metric))).collect();
             let is_quoted = line.starts_with('"');
             let (other_width, decimal_marks, doubts, kernels) = Default::default();
             return Ok(Some(Self {
-                splitter, titles, is_quoted, identity, name, shapes, page, other_width, decimal_marks, doubts, kernels,
+                splitter,
+                titles,
+                is_quoted,
+                identity,
+                name,
+                shapes,
+                page,
+                other_width,
+                decimal_marks,
+                doubts,
+                kernels,
             }));
         }
         Ok(None)
@@ -121,7 +141,8 @@ impl Table {
     fn launch_of(&mut self, cells: &StringRecord, line: &str) -> Option<usize> {
         let (Identity::Id(column) | Identity::Summary { invocations: column, .. }) = self.identity;
         let is_narrow = cells.len() != self.titles.len();
-        let is_other = is_narrow && (cells.len() == self.other_width || (self.is_quoted && !line.contains('"')));
+        let is_other =
+            is_narrow && (cells.len() == self.other_width || (self.is_quoted && !line.contains('"')));
         let number = cells.get(column).and_then(|cell| numbers::whole(cell.trim()));
         let has_name = cells.get(self.name).is_some_and(|name| !metrics::is_blank(name.trim()));
         let Some(number) = number.filter(|_| has_name && !is_other) else {
@@ -140,16 +161,23 @@ impl Table {
         let cells = self.splitter.split(line)?;
         let cell = |column: usize| cells.get(column).map(str::trim);
         let (id, is_summary) = (self.launch_of(&cells, line), self.is_summary());
-        let is_unit = |cell: &str| cell.trim().starts_with(|first: char| first == '%' || first.is_alphabetic());
-        let is_units = cell(self.name).is_some_and(metrics::is_blank) && cells.iter().skip(self.name).any(is_unit);
+        let is_unit =
+            |cell: &str| cell.trim().starts_with(|first: char| first == '%' || first.is_alphabetic());
+        let is_units =
+            cell(self.name).is_some_and(metrics::is_blank) && cells.iter().skip(self.name).any(is_unit);
         if let (Page::Raw(columns @ None), true) = (&mut self.page, id.is_some() || is_units) {
-            let unit = |column| cell(column).filter(|unit| is_units && !metrics::is_blank(unit)).unwrap_or_default();
+            let unit =
+                |column| cell(column).filter(|unit| is_units && !metrics::is_blank(unit)).unwrap_or_default();
             *columns = Some(raw_columns(&self.titles, &self.shapes, unit)?);
         }
         let (Some(id), Some(name)) = (id, cell(self.name)) else { return Ok(()) };
         let cut_short = || format!("the row of ID {id} is cut short, or a cell has a line break");
         let is_new = !self.kernels.contains_key(&id);
-        let kernel = self.kernels.entry(id).or_insert_with(|| Measured { id, name: name.into(), ..Measured::default() });
+        let kernel = self.kernels.entry(id).or_insert_with(|| Measured {
+            id,
+            name: name.into(),
+            ..Measured::default()
+        });
         if kernel.name != name || (!is_new && matches!(self.page, Page::Raw(_))) {
             return Err(format!("ID {id} is used for two launches; give one export at a time"));
         }
@@ -174,9 +202,10 @@ impl Table {
             Ok(())
         };
         match self.page {
-            Page::Raw(ref columns) => {
-                columns.iter().flatten().try_for_each(|(column, reading)| put(&self.titles[*column], reading, *column))
-            }
+            Page::Raw(ref columns) => columns
+                .iter()
+                .flatten()
+                .try_for_each(|(column, reading)| put(&self.titles[*column], reading, *column)),
             Page::Details { name, unit, value } => {
                 // A spreadsheet drops the empty cells that end a rule's row.
                 let Some(name) = cell(name).filter(|name| !name.is_empty()) else { return Ok(()) };
@@ -191,13 +220,21 @@ impl Table {
         let decimal_mark = self.decimal_marks.first().copied().filter(|_| self.decimal_marks.len() == 1);
         for Doubt { line, id, reading, digits, mark } in self.doubts {
             let value = reading.settle(digits, mark, decimal_mark).map_err(|cause| (line, cause))?;
-            self.kernels.entry(id).or_default().metrics.entry(reading.metric.clone()).or_insert(reading.scaled(value));
+            self.kernels
+                .entry(id)
+                .or_default()
+                .metrics
+                .entry(reading.metric.clone())
+                .or_insert(reading.scaled(value));
         }
-        let Identity::Summary { counts, .. } = self.identity else { return Ok(self.kernels.into_values().collect()) };
+        let Identity::Summary { counts, .. } = self.identity else {
+            return Ok(self.kernels.into_values().collect());
+        };
         if counts.iter().sum::<usize>() > MOST_INVOCATIONS {
             return Err((1, format!("the summary is of more than {MOST_INVOCATIONS} launches")));
         }
-        let launches = self.kernels.into_values().zip(counts).flat_map(|(mean, count)| std::iter::repeat_n(mean, count));
+        let launches =
+            self.kernels.into_values().zip(counts).flat_map(|(mean, count)| std::iter::repeat_n(mean, count));
         Ok(launches.enumerate().map(|(id, launch)| Measured { id, ..launch }).collect())
     }
 }
@@ -209,7 +246,9 @@ fn raw_columns<'a>(
     unit: impl Fn(usize) -> &'a str,
 ) -> Checked<Vec<(usize, Reading)>> {
     let mut columns = Vec::new();
-    for (column, title) in titles.iter().enumerate().filter(|title| shapes.iter().all(|shape| shape.0 != title.0)) {
+    for (column, title) in
+        titles.iter().enumerate().filter(|title| shapes.iter().all(|shape| shape.0 != title.0))
+    {
         let with_unit = title.split_once('[').and_then(|(name, rest)| Some((name, rest.split_once(']')?.0)));
         let (name, unit) = with_unit.unwrap_or((title, unit(column)));
         columns.extend(Reading::new(name.trim(), unit)?.map(|reading| (column, reading)));

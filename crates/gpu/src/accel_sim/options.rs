@@ -16,6 +16,13 @@ const MAX_FILES: usize = 64;
 /// What a folder given as a configuration stands for.
 const FOLDER_FILES: [&str; 2] = ["gpgpusim.config", "trace.config"];
 
+/// How the options begin that do not time a trace: those of PTX, of the CUDA runtime, and of statistics.
+const UNTIMED: &str = "-gpgpu_ptx_ -ptx_ -enable_ptx_ -gpgpu_runtime_ -gpgpu_stack_size_limit -gpgpu_heap_size_limit \
+    -gpgpu_occupancy_sm_number -gpgpu_ignore_resources_limitation -gpgpu_registers_per_block -gpgpu_shmem_per_block \
+    -gpgpu_shmem_sizedefault -gpgpu_shmem_size_pref -gpgpu_cache:dl1pref -gpgpu_clock_gated_ -gpgpu_memlatency_stat \
+    -gpgpu_deadlock_detect -gpgpu_simd_model -visualizer_ -trace_enabled -trace_components -trace_sampling_ \
+    -liveness_message_freq";
+
 /// Options in Accel-Sim's notation, from any number of files and command-line words.
 #[derive(Debug, Default)]
 pub struct AccelSimConfig {
@@ -23,6 +30,8 @@ pub struct AccelSimConfig {
     files: Vec<PathBuf>,
     /// The options that were looked for, whether or not they were there.
     asked: RefCell<BTreeSet<&'static str>>,
+    /// How the options begin that Accel-Sim ignores because of another.
+    overridden: RefCell<Vec<&'static str>>,
 }
 
 /// One option, and where it was given.
@@ -66,10 +75,13 @@ impl AccelSimConfig {
         self.flag("-gpgpu_flush_l2_cache")
     }
 
-    /// The options that nothing has looked at so far, in alphabetical order.
+    /// The options that may change Accel-Sim's results and that nothing has looked at so far, in
+    /// alphabetical order.
     pub fn unused(&self) -> Vec<&str> {
         let asked = self.asked.borrow();
-        let unused = self.options.iter().filter(|option| !asked.contains(option.0.as_str()));
+        let idle = Vec::from_iter(UNTIMED.split_whitespace().chain(self.overridden.borrow().iter().copied()));
+        let matters = |name: &str| !asked.contains(name) && !idle.iter().any(|start| name.starts_with(start));
+        let unused = self.options.iter().filter(|option| matters(option.0));
         unused.map(|option| option.1.name.as_str()).collect()
     }
 
@@ -136,8 +148,17 @@ impl AccelSimConfig {
         self.asked.borrow_mut().remove(name);
     }
 
+    pub(super) fn overridden(&self, beginnings: &[&'static str]) {
+        self.overridden.borrow_mut().extend(beginnings);
+    }
+
     pub(super) fn number(&self, name: &'static str) -> Result<Option<f64>> {
-        self.get(name).map(|setting| Ok(setting.list::<u32>(' ', 1, "a whole number")?[0].into())).transpose()
+        let whole = |setting: &Setting| {
+            let number =
+                setting.text()?.parse::<f64>().ok().filter(|number| *number >= 0.0 && number.fract() == 0.0);
+            number.ok_or_else(|| setting.wrong("a whole number"))
+        };
+        self.get(name).map(whole).transpose()
     }
 
     /// A switch, whose value may be left out.
@@ -146,11 +167,17 @@ impl AccelSimConfig {
         Ok(is_bare || self.number(name)?.is_some_and(|number| number != 0.0))
     }
 
-    /// Refuses an unused option that is one letter away from a used one. Forks add options freely, so
-    /// being unknown is not enough.
+    /// Refuses an unused option that is one letter away from a used one that is not there. Forks add
+    /// options freely, so being unknown is not enough.
     pub(super) fn check_spelling(&self) -> Result<()> {
         let letters = |name: &str| name.replace(|character: char| character.is_ascii_digit(), "");
-        let asked: Vec<_> = self.asked.borrow().iter().map(|&name| (letters(name), name)).collect();
+        let asked: Vec<_> = self
+            .asked
+            .borrow()
+            .iter()
+            .filter(|name| !self.has(name))
+            .map(|&name| (letters(name), name))
+            .collect();
         for unused in self.unused().iter().map(|name| name.to_lowercase()) {
             let word = letters(&unused);
             let alike = asked.iter().filter(|known| known.0.len().abs_diff(word.len()) <= 1);

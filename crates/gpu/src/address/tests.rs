@@ -22,7 +22,10 @@ fn any_count_of_slices_is_used_evenly_at_any_stride() {
             }
             assert!(counts.iter().all(|count| (300..500).contains(count)), "stride {stride}: {counts:?}");
             let even = 75 * slices..125 * slices;
-            assert!(quarters.iter().all(|count| even.contains(count)), "sets at stride {stride}: {quarters:?}");
+            assert!(
+                quarters.iter().all(|count| even.contains(count)),
+                "sets at stride {stride}: {quarters:?}"
+            );
         }
     }
 }

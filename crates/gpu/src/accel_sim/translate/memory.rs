@@ -1,6 +1,6 @@
 //! The L1, the L2 and DRAM.
 
-use super::{Setting, Translation};
+use super::{SECTOR_BYTES, Setting, Translation};
 use warpclock_base::Result;
 
 const MAX_WAYS: f64 = 32.0;
@@ -68,7 +68,10 @@ impl Translation<'_> {
             slices = channels * config.number("-gpgpu_n_sub_partition_per_mchannel")?.unwrap_or(1.0);
             self.put("-gpgpu_n_mem", "l2.slices", slices)?;
             let partitions = config.number("-gpgpu_n_chiplet_partition")?.unwrap_or(1.0);
-            self.put("-gpgpu_n_chiplet_partition", "l2.partitions", partitions)?;
+            self.put("-gpgpu_n_chiplet_partition", "l2.partitions", partitions.clamp(1.0, 2.0))?;
+            if partitions > 2.0 {
+                config.forget("-gpgpu_n_chiplet_partition");
+            }
         }
         if let Some(cache) = self.cache("-gpgpu_cache:dl2")? {
             // `none` becomes the smallest cache there can be, a line for each slice.
@@ -91,7 +94,9 @@ impl Translation<'_> {
     pub(super) fn dram(&mut self) -> Result<()> {
         let config = self.config;
         let mut column_ns = 0.0;
-        if let Some(mhz) = self.clocks.dram {
+        if config.flag("-gpgpu_simple_dram_model")? {
+            self.simple_dram()?;
+        } else if let Some(mhz) = self.clocks.dram {
             if let Some(channels) = config.number("-gpgpu_n_mem")?
                 && let Some(bus_bytes) = config.number("-gpgpu_dram_buswidth")?
             {
@@ -112,6 +117,22 @@ impl Translation<'_> {
             None => Ok(()),
         }
     }
+
+    /// A fixed latency, and one request from each channel in each DRAM clock, whatever the bus and the rows.
+    fn simple_dram(&mut self) -> Result<()> {
+        const OPTION: &str = "-gpgpu_simple_dram_model";
+        let config = self.config;
+        let requests = config.number("-gpgpu_simple_dram_clock_multiplier")?.unwrap_or(1.0);
+        let bytes = self.cache("-gpgpu_cache:dl2")?.map_or(SECTOR_BYTES, |cache| cache.request_bytes);
+        if let Some((mhz, channels)) = self.clocks.dram.zip(config.number("-gpgpu_n_mem")?) {
+            self.put(OPTION, "dram.bandwidth_gb_s", channels * requests * bytes * mhz / 1e3)?;
+        }
+        config.overridden(&["-gpgpu_dram_", "-dram_", "-gpgpu_frfcfs_", "-gpgpu_n_mem_per_ctrlr"]);
+        ["row_miss_ns", "row_miss_sectors", "refresh_ns"]
+            .iter()
+            .try_for_each(|key| self.put(OPTION, &format!("dram.{key}"), 0))?;
+        ["dram.read_efficiency", "dram.write_efficiency"].iter().try_for_each(|key| self.put(OPTION, key, 1))
+    }
 }
 
 /// One value of `nbk=16:CCD=2:…`, or of bare numbers in that order, in DRAM cycles.
@@ -120,6 +141,6 @@ fn dram_timing(setting: &Setting, name: &str) -> Result<f64> {
         field.split_once('=').unwrap_or((DRAM_TIMINGS.get(index).copied().unwrap_or_default(), field))
     });
     let value =
-        fields.find(|field| field.0.trim() == name).and_then(|field| field.1.trim().parse::<u32>().ok());
-    value.map(f64::from).ok_or_else(|| setting.error(&format!("needs a whole number for {name}")))
+        fields.find(|field| field.0.trim() == name).and_then(|field| field.1.trim().parse::<f64>().ok());
+    value.ok_or_else(|| setting.error(&format!("needs a number for {name}")))
 }

@@ -10,6 +10,8 @@ use crate::Gpu;
 use crate::edit::Draft;
 use warpclock_base::{Error, Result};
 
+const SECTOR_BYTES: f64 = warpclock_trace::stream::SECTOR_BYTES as f64;
+
 impl AccelSimConfig {
     /// The SM number of the configured GPU, if its compute capability is given.
     pub fn architecture(&self) -> Result<Option<u32>> {
@@ -40,7 +42,9 @@ impl AccelSimConfig {
             return Ok(Clocks { core, interconnect: core, l2: base.l2.clock_mhz, dram: None });
         };
         let form = "four clocks in MHz, core:interconnect:L2:DRAM";
-        match setting.list::<f64>(':', 4, form)?[..] {
+        // Forks add clocks of their own after these.
+        let clocks = setting.text()?.split(':').take(4).map_while(|mhz| mhz.trim().parse().ok());
+        match Vec::<f64>::from_iter(clocks)[..] {
             ref all @ [core, interconnect, l2, dram] if all.iter().all(|&mhz| mhz > 0.0) => {
                 Ok(Clocks { core, interconnect, l2, dram: Some(dram) })
             }
@@ -62,20 +66,27 @@ struct Clocks {
 struct Cache {
     bytes: f64,
     ways: f64,
+    /// What one miss fetches.
+    request_bytes: f64,
     port_bytes: Option<f64>,
 }
 
 impl Cache {
     fn parse(setting: &Setting) -> Result<Self> {
         let groups: Vec<_> = setting.text()?.split(',').collect();
+        // GPGPU-Sim 3 and its forks have no kind.
+        let has_kind = groups[0].starts_with(char::is_alphabetic);
         let shape: Option<Vec<u32>> =
-            groups[0].split(':').skip(1).map(|number| number.parse().ok()).collect();
+            groups[0].split(':').skip(has_kind.into()).map(|number| number.parse().ok()).collect();
         let port_bytes = groups.get(4).and_then(|port| port.trim().parse::<u32>().ok()).map(f64::from);
         match shape.as_deref() {
-            _ if groups == ["none"] => Ok(Self { bytes: 0.0, ways: 1.0, port_bytes }),
-            Some(&[sets, line, ways]) if sets > 0 && line > 0 && ways > 0 => Ok(Self {
+            _ if groups == ["none"] => {
+                Ok(Self { request_bytes: SECTOR_BYTES, bytes: 0.0, ways: 1.0, port_bytes })
+            }
+            Some(&[sets, line, ways, ..]) if sets > 0 && line > 0 && ways > 0 => Ok(Self {
                 bytes: f64::from(sets) * f64::from(line) * f64::from(ways),
                 ways: ways.into(),
+                request_bytes: if groups[0].starts_with('S') { SECTOR_BYTES } else { line.into() },
                 port_bytes,
             }),
             _ => Err(setting.wrong("`none` or start with kind:sets:line:ways")),
