@@ -1,0 +1,277 @@
+//! From the addresses of an access to host memory, or to a fault.
+
+use super::Context;
+use super::places::{Places, Span, WIDEST};
+use crate::device::bank::STACK_TOP;
+use crate::device::fault::{FaultKind, Stop};
+use crate::device::memory::{
+    BANK_WINDOW, Buffer, HEAP, LOCAL_WINDOW, Region, SHARED_WINDOW, WINDOW_BITS, WORKSPACE,
+};
+use crate::device::ops::Atomic;
+use crate::device::registers::{Lanes, active, ballot, first, has, lanes};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::device) enum Space {
+    Generic,
+    Global,
+    Local,
+    /// The block's own shared memory.
+    Shared,
+    /// The shared memory of the block whose rank is above the offset.
+    Cluster,
+}
+
+impl Space {
+    pub fn is_wide(self) -> bool {
+        matches!(self, Self::Generic | Self::Global)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::device) enum Intent {
+    Read,
+    /// A store, or an atomic whose result nobody sees.
+    Write(Option<Atomic>),
+    /// An atomic that returns a value.
+    Update,
+}
+
+const OFFSET: u64 = (1 << WINDOW_BITS) - 1;
+
+/// A region as a warp sees it.
+#[derive(Clone, Copy)]
+struct Window {
+    region: Region,
+    /// How far apart the lanes' copies are, if each has its own.
+    spacing: usize,
+    /// Other clusters see it too.
+    global: bool,
+}
+
+impl Context<'_> {
+    /// The space of a generic address.
+    #[inline(always)]
+    pub fn space_of(&self, address: u64) -> Space {
+        match address & !OFFSET {
+            LOCAL_WINDOW => Space::Local,
+            window if window >> 32 != SHARED_WINDOW >> 32 => Space::Global,
+            window if (window - SHARED_WINDOW) >> WINDOW_BITS == self.rank as u64 => Space::Shared,
+            _ => Space::Cluster,
+        }
+    }
+
+    /// The bits of an address in `space` to keep, and those to add, to make it generic.
+    #[inline(always)]
+    fn to_generic(&self, space: Space) -> (u64, u64) {
+        match space {
+            Space::Generic | Space::Global => (!0, 0),
+            Space::Local => (OFFSET, LOCAL_WINDOW),
+            Space::Shared => (OFFSET, SHARED_WINDOW | (self.rank as u64) << WINDOW_BITS),
+            Space::Cluster => (u32::MAX.into(), SHARED_WINDOW),
+        }
+    }
+
+    /// The only window that could hold a generic address.
+    #[inline(always)]
+    fn window(&mut self, address: u64, space: Space, intent: Intent) -> Option<Window> {
+        let (kernel, start) = (self.kernel, address & !OFFSET);
+        let global = |region| Window { region, spacing: 0, global: true };
+        match self.space_of(address) {
+            Space::Global if address < SHARED_WINDOW => kernel.device.memory.below(address).map(global),
+            Space::Global if address >= HEAP => kernel.device.system.heap().map(global),
+            Space::Global if start == WORKSPACE => Some(global(kernel.workspace.at(start))),
+            Space::Global => {
+                (start == BANK_WINDOW && intent == Intent::Read).then(|| global(kernel.parameters.at(start)))
+            }
+            _ if space == Space::Global => None,
+            Space::Local => {
+                let bytes = kernel.stack_bytes as usize;
+                let all = self.private.local.get_or_insert_with(|| Buffer::new(32 * bytes));
+                let region =
+                    Region { bytes: bytes as u64, ..all.at(start + u64::from(STACK_TOP) - bytes as u64) };
+                Some(Window { region, spacing: bytes, global: false })
+            }
+            _ => {
+                let block = self.commons.blocks.get(((start - SHARED_WINDOW) >> WINDOW_BITS) as usize)?;
+                (block.barriers.live != 0).then(|| Window {
+                    region: block.shared.at(start),
+                    spacing: 0,
+                    global: false,
+                })
+            }
+        }
+    }
+
+    /// Finds `bytes` at each lane's address, which must be a multiple of that power of two.
+    #[inline(always)]
+    pub fn locate(
+        &mut self,
+        space: Space,
+        addresses: &Lanes<u64>,
+        mask: u32,
+        bytes: u32,
+        intent: Intent,
+    ) -> Result<Places, Stop> {
+        assert!(bytes <= WIDEST);
+        let ((kept, base), size) = (self.to_generic(space), u64::from(bytes));
+        let addresses = lanes(|lane| addresses[lane] & kept | base);
+        let mut hosts = [self.log.scratch.address(intent != Intent::Read); 32];
+        let (mut left, mut deferred) = (mask, 0);
+        self.commons.wrote |= matches!(intent, Intent::Write(_));
+        while left != 0 {
+            let lane = first(left);
+            let window = self.window(addresses[lane], space, intent);
+            let Some(Window { region, spacing, global }) =
+                window.filter(|window| window.region.holds(addresses[lane], size))
+            else {
+                return Err(self.out_of_bounds(lane, addresses[lane], size, space, intent));
+            };
+            let (last, origin) = (region.bytes - size, region.host.wrapping_sub(region.start as usize));
+            let inside = left
+                & ballot(|lane| {
+                    (addresses[lane].wrapping_sub(region.start) <= last) & (addresses[lane] & (size - 1) == 0)
+                });
+            if !has(inside, lane) {
+                return Err(self.misaligned(lane, addresses[lane], size, intent));
+            }
+            let host =
+                |lane: usize| origin.wrapping_add(addresses[lane] as usize).wrapping_add(lane * spacing);
+            hosts = if inside == !0 {
+                lanes(host)
+            } else {
+                lanes(|lane| if has(inside, lane) { host(lane) } else { hosts[lane] })
+            };
+            left &= !inside;
+            if let Some(journal) = self.log.journal.as_mut().filter(|_| global) {
+                match intent {
+                    Intent::Read => journal.read(region.host, &hosts, inside, bytes as usize)?,
+                    Intent::Write(_) => deferred |= inside,
+                    Intent::Update => return Err(Stop::InOrder),
+                }
+                if intent != Intent::Read {
+                    journal.will_write(region.host);
+                }
+            }
+        }
+        if let (Some(journal), Intent::Write(atomic)) = (&mut self.log.journal, intent) {
+            journal.reserve(32 * bytes as usize);
+            active(deferred)
+                .for_each(|lane| hosts[lane] = journal.defer(hosts[lane], bytes as usize, atomic));
+        }
+        // SAFETY: each lane points into scratch memory of `WIDEST` bytes, the journal's spare room, or a
+        // region that holds all its bytes. Only global regions are shared between threads, and while there
+        // are several they all have journals, so none writes there.
+        Ok(unsafe { Places::new(hosts, bytes as usize, deferred) })
+    }
+
+    /// Finds bytes for one lane, with any length and alignment. Also says how to write them.
+    fn span(
+        &mut self,
+        space: Space,
+        lane: usize,
+        address: u64,
+        bytes: usize,
+        intent: Intent,
+    ) -> Result<(Span, Option<Atomic>), Stop> {
+        let (kept, base) = self.to_generic(space);
+        let address = address & kept | base;
+        let window =
+            self.window(address, space, intent).filter(|window| window.region.holds(address, bytes as u64));
+        let Some(Window { region, spacing, global }) = window else {
+            return Err(self.out_of_bounds(lane, address, bytes as u64, space, intent));
+        };
+        let mut host = region.host + (address - region.start) as usize + lane * spacing;
+        let mut atomic = if let Intent::Write(atomic) = intent { atomic } else { None };
+        self.commons.wrote |= intent != Intent::Read;
+        match self.log.journal.as_mut().filter(|_| global) {
+            Some(journal) if intent == Intent::Read => journal.read_run(region.host, host..host + bytes)?,
+            Some(journal) => {
+                journal.will_write(region.host);
+                journal.reserve(bytes);
+                host = journal.defer(host, bytes, atomic.take());
+            }
+            None => {}
+        }
+        // SAFETY: as in `locate`.
+        Ok((unsafe { Span::new(host, bytes) }, atomic))
+    }
+
+    pub fn read_bytes(
+        &mut self,
+        space: Space,
+        lane: usize,
+        address: u64,
+        into: &mut [u8],
+    ) -> Result<(), Stop> {
+        if !into.is_empty() {
+            self.span(space, lane, address, into.len(), Intent::Read)?.0.read(into);
+        }
+        Ok(())
+    }
+
+    pub fn write_bytes(
+        &mut self,
+        space: Space,
+        lane: usize,
+        address: u64,
+        data: &[u8],
+        atomic: Option<Atomic>,
+    ) -> Result<(), Stop> {
+        if !data.is_empty() {
+            let (span, atomic) = self.span(space, lane, address, data.len(), Intent::Write(atomic))?;
+            span.write(data, atomic);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn record_access(&mut self, mask: u32, addresses: &Lanes<u64>) {
+        self.record(|trace, site| trace.access(site, mask, addresses));
+    }
+
+    #[cold]
+    fn misaligned(&self, lane: usize, address: u64, bytes: u64, intent: Intent) -> Stop {
+        let cause = format!("{} is misaligned", self.describe(address, bytes, intent));
+        Stop::fault(FaultKind::MisalignedAddress, lane, cause)
+    }
+
+    #[cold]
+    fn out_of_bounds(&mut self, lane: usize, address: u64, bytes: u64, space: Space, intent: Intent) -> Stop {
+        let region = self.window(address, space, intent).map(|window| window.region);
+        let bounds = match (self.space_of(address), region) {
+            (Space::Global, Some(region)) if address - region.start < 2 * region.bytes + (1 << 20) => {
+                format!("it is at byte {} of an allocation of {} bytes", address - region.start, region.bytes)
+            }
+            (Space::Local, Some(stack)) => {
+                format!("the stack has {} bytes; raise cudaLimitStackSize if it overflowed", stack.bytes)
+            }
+            (Space::Shared | Space::Cluster, Some(shared)) => format!("the block has {} bytes", shared.bytes),
+            (Space::Cluster, None) if (address >> WINDOW_BITS & 255) < self.commons.blocks.len() as u64 => {
+                "that block has exited; synchronise the cluster before it does".into()
+            }
+            (Space::Cluster, None) => format!("the cluster has {} blocks", self.commons.blocks.len()),
+            _ => "no allocation is there".into(),
+        };
+        Stop::fault(
+            FaultKind::IllegalAddress,
+            lane,
+            format!("{} is out of bounds: {bounds}", self.describe(address, bytes, intent)),
+        )
+    }
+
+    fn describe(&self, address: u64, bytes: u64, intent: Intent) -> String {
+        let action = match intent {
+            Intent::Read => "a read",
+            Intent::Write(None) => "a write",
+            _ => "an atomic update",
+        };
+        let (offset, rank) = (address & OFFSET, address >> WINDOW_BITS & 255);
+        let place = match self.space_of(address) {
+            Space::Local => format!("{offset:#x} in local memory"),
+            Space::Shared => format!("{offset:#x} in shared memory"),
+            Space::Cluster => format!("{offset:#x} in the shared memory of rank {rank}"),
+            _ => format!("{address:#x}"),
+        };
+        format!("{action} of {bytes} bytes at {place}")
+    }
+}
