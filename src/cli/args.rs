@@ -222,7 +222,7 @@ impl JobArgs {
     }
 }
 
-fn parse_range(text: &str) -> std::result::Result<RangeInclusive<usize>, String> {
+pub fn parse_range(text: &str) -> std::result::Result<RangeInclusive<usize>, String> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     match (first.trim().parse(), last.trim().parse()) {
         (Ok(first), Ok(last)) if 1 <= first && first <= last => Ok(first..=last),

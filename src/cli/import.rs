@@ -1,11 +1,12 @@
 //! `warpclock import`
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use crate::trace::write_wct;
-use crate::{Error, Result};
+use crate::trace::{Selection, write_wct};
+use crate::{Error, Options, Result};
 
-use super::args::{TraceArgs, with_notes};
+use super::args::{TraceArgs, parse_range, with_notes};
 use super::output::Destination;
 use super::watch;
 
@@ -13,6 +14,9 @@ use super::watch;
 pub struct Args {
     #[command(flatten)]
     trace: TraceArgs,
+    /// Only these launches, counted from 1, such as 1,4-7
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_range)]
+    kernels: Vec<RangeInclusive<usize>>,
     /// The file to write
     #[arg(short, long, value_name = "FILE.wct")]
     output: PathBuf,
@@ -25,5 +29,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     let progress = watch::interruptible();
     let trace = args.trace.open(&progress)?;
-    with_notes("Importing", &*trace, &progress, || write_wct(&*trace, output, &progress))
+    let chosen =
+        Selection::new(&*trace, &Options { kernels: args.kernels, ..Options::default() }.choose(&*trace)?);
+    with_notes("Importing", &*trace, &progress, || write_wct(&chosen, output, &progress))
 }

@@ -44,7 +44,7 @@ fn a_file_that_ends_early_is_refused() {
     let cut = |before| &text[..text.find(before).unwrap()];
     refused(cut("0010"), &["kernel-1.traceg:17", "cut short", "`insts = 2`"]);
     refused(cut("#END_TB"), &["kernel-1.traceg:18", "ends before `#END_TB`"]);
-    refused(cut("#BEGIN_TB"), &["kernel-1.traceg:12", "ends after its header"]);
+    refused(cut("-nregs"), &["kernel-1.traceg:5", "ends within its header"]);
     refused("", &["kernel-1.traceg", "not a kernel's trace"]);
     let compressed =
         [zstd::encode_all(text.as_bytes(), 1).unwrap(), liblzma::encode_all(text.as_bytes(), 0).unwrap()];

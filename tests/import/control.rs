@@ -152,3 +152,17 @@ fn more_loads_than_counters_are_all_awaited() {
     let controls = derived(&Vec::from_iter(lines.iter().map(String::as_str)));
     assert!((0..20).all(|index| waits_for(controls[20 + index], controls[index].write)));
 }
+
+#[test]
+fn braces_around_a_dual_issued_pair_change_no_control_bits() {
+    let (zero, word) =
+        ("/* 0x0000000000000000 */", format!("/* {:#018x} */", 0x7f0 | 0x751 << 21 | 0x27f6u64 << 42));
+    let listing = format!(
+        "code for sm_61\nFunction : test\n{word}\n/*0008*/ {{ IADD R8, R8, 0x1 ; {zero}\n\
+         /*0010*/ @P0 LDG.E R4, [R2] }}\n{zero}\n/*0018*/ FADD R6, R4, R6 ; {zero}\n"
+    );
+    let lines = "0008 ffffffff 1 R8 IADD 1 R8 0\n0010 ffffffff 1 R4 LDG.E 1 R2 4 1 0x1000 4\n0018 ffffffff 1 R6 FADD 2 R4 R6 0";
+    let imported = Imported::with_listing(&one_warp(lines).replace("version = 90", "version = 61"), &listing);
+    assert_eq!(imported.controls(), [0x7f0, 0x751, 0x27f6].map(Control::from_bits));
+    assert_eq!(imported.kernel.code[1].sass(), "@P0 LDG.E R4, [R2]");
+}

@@ -11,6 +11,7 @@ mod files;
 mod footprints;
 mod formats;
 mod instruction_set;
+mod lists;
 mod pitfalls;
 mod stretches;
 mod support;

@@ -77,3 +77,28 @@ fn both_records_of_an_asynchronous_copy_are_one_instruction() {
     let paired = Imported::text(&one_warp(&(copy("0x400") + &copy("0x7f0000001000"))));
     paired.assert_same(&Imported::text(&one_warp(&copy("0x7f0000001000"))));
 }
+
+#[test]
+fn the_columns_of_the_sm_change_nothing_and_markers_lack_them() {
+    let lines = [
+        "0000 ffffffff 0 REPLAY_START 0 0 0 0",
+        "0000 ffffffff 0 SYNCS.PHASECHK.TRANS64.TRYWAIT 2 R255 R2 4 1 0x400 0 0 0 Val 1 0 1 0",
+        "0010 ffffffff 0 BRA 0 0 0 0 NoVal",
+        "0000 ffffffff 0 REPLAY_END 0 0 0 0",
+        "0020 ffffffff 0 EXIT 0 0 0 0 NoVal",
+    ];
+    let text = |whose: &str, sm: &str| -> String {
+        lines.map(|line| format!("{whose}{}{line}\n", if line.contains("REPLAY") { "" } else { sm })).concat()
+    };
+    let plain = Imported::text(&one_warp(&text("", "")));
+    let raw = |whose| header("1,1,1", 32) + &text(whose, "7 3 ");
+    for variant in [one_warp(&text("", "7 3 ")), raw("0 0 0 0 "), raw("0 0 0 0 0 0 0 0 0 0 0 ")] {
+        Imported::text(&variant).assert_same(&plain);
+    }
+}
+
+#[test]
+fn a_copy_to_shared_offset_0_is_not_called_damaged() {
+    let record = |address| format!("0000 ffffffff 0 LDGSTS.E.BYPASS.128 2 R3 R4 16 1 {address} 16 0\n");
+    assert_eq!(Imported::text(&one_warp(&(record("0x0") + &record("0x1000")))).notes, [""; 0]);
+}

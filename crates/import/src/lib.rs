@@ -1,6 +1,7 @@
 //! Readers of outside trace formats, all feeding one builder.
 
 mod input;
+mod kept;
 mod list;
 mod listing;
 mod locate;
@@ -13,11 +14,12 @@ mod text;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use list::List;
 use locate::Found;
 use outside::{KernelFiles, Outside};
 
 use warpclock_base::{Error, Progress, Result};
-use warpclock_trace::{Command, Trace, WctFile, is_wct};
+use warpclock_trace::{Trace, WctFile, is_wct};
 
 /// How to read a trace that is not yet a `.wct`.
 #[derive(Debug, Clone, Default)]
@@ -36,7 +38,7 @@ pub fn open(path: impl AsRef<Path>, options: &ImportOptions) -> Result<Box<dyn T
     if path.is_dir() {
         return match locate::find(path)? {
             Found::File(file) => open(file, options),
-            Found::Kernels(files) => open_kernels(files, options),
+            Found::Kernels(first, list) => open_kernels(&first, list, options),
         };
     }
     let (file, _) = input::open_file(path)?;
@@ -55,20 +57,19 @@ pub fn open(path: impl AsRef<Path>, options: &ImportOptions) -> Result<Box<dyn T
     }
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     if name.ends_with(".pb") {
-        let (commands, format) = protobuf::Protobuf::open(path)?;
-        return Outside::open(path, commands, format, options);
+        let (list, format) = protobuf::Protobuf::open(path)?;
+        return Outside::open(path, &list, format, options);
     }
     if name.ends_with(".wct") {
         return Err(Error::file(path, "not a .wct: it is empty, or its first bytes are wrong"));
     }
     if list::is_kernel_file(&name) || input::Input::open(path)?.starts_with_header() {
-        return open_kernels(vec![path.into()], options);
+        return open_kernels(path, List::of_files([path.into()]), options);
     }
-    let (commands, files) = list::read(path)?;
-    Outside::open(path, commands, KernelFiles(files), options)
+    open_kernels(path, locate::named_list(path)?, options)
 }
 
-fn open_kernels(files: Vec<PathBuf>, options: &ImportOptions) -> Result<Box<dyn Trace>> {
-    let first = files[0].clone();
-    Outside::open(&first, (0..files.len()).map(Command::Launch).collect(), KernelFiles(files), options)
+fn open_kernels(path: &Path, mut list: List, options: &ImportOptions) -> Result<Box<dyn Trace>> {
+    let files = std::mem::take(&mut list.kernels).into_iter().map(|kernel| kernel.file).collect();
+    Outside::open(path, &list, KernelFiles(files), options)
 }

@@ -1,20 +1,22 @@
 //! A trace in an outside format, whose kernels are imported as they are asked for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::input::Input;
+use super::kept::Kept;
+use super::list::List;
 use super::listing::Listing;
 use super::pipeline::Job;
 use super::text::{self, tracez};
 use super::{ImportOptions, locate};
 use warpclock_base::{Error, Result};
 use warpclock_trace::build::{Findings, summarise};
-use warpclock_trace::{Command, Kernel, Launch, Schedule, Stream, Trace};
+use warpclock_trace::{Kernel, Launch, LaunchFootprint, Schedule, Stream, Summary, Survey, Trace};
 
 /// The import of a raw kernel may hold a hundred megabytes.
 const MOST_KERNELS_AT_ONCE: usize = 4;
@@ -29,11 +31,11 @@ pub(super) trait Format: Send + Sync {
 }
 
 /// A file for each launch.
-pub(super) struct KernelFiles(pub Vec<PathBuf>);
+pub(super) struct KernelFiles(pub Vec<Result<PathBuf>>);
 
 impl Format for KernelFiles {
     fn launch(&self, index: usize) -> Result<Launch> {
-        let path = &self.0[index];
+        let path = self.0[index].as_ref().map_err(Error::clone)?;
         let header = if tracez::is_tracez(path) {
             tracez::open(path)?.0
         } else {
@@ -43,11 +45,11 @@ impl Format for KernelFiles {
     }
 
     fn weight(&self, index: usize) -> Option<u64> {
-        Some(self.0.get(index)?.metadata().map_or(0, |metadata| metadata.len()))
+        Some(self.0.get(index)?.iter().flat_map(|path| path.metadata()).map(|metadata| metadata.len()).sum())
     }
 
     fn import(&self, index: usize, job: &Job) -> Result<(Kernel, Findings)> {
-        let path = &self.0[index];
+        let path = self.0[index].as_ref().map_err(Error::clone)?;
         if tracez::is_tracez(path) {
             tracez::import(path, job)
         } else {
@@ -56,7 +58,7 @@ impl Format for KernelFiles {
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        self.0.clone()
+        self.0.iter().flatten().cloned().collect()
     }
 }
 
@@ -66,7 +68,11 @@ pub(super) struct Outside {
     format: Box<dyn Format>,
     schedule: Schedule,
     /// A header that cannot be read is a fault only once its launch is reached.
-    launches: Vec<Result<Launch>>,
+    launches: Mutex<Vec<Result<Launch>>>,
+    /// The lists other than `path`, and what is to be said of all.
+    lists: Vec<PathBuf>,
+    notes: Vec<String>,
+    kept: Kept,
     weights: Vec<u64>,
     architecture: u32,
     listing: Listing,
@@ -79,7 +85,7 @@ pub(super) struct Outside {
 impl Outside {
     pub fn open(
         path: &Path,
-        commands: Vec<Command>,
+        list: &List,
         format: impl Format + 'static,
         options: &ImportOptions,
     ) -> Result<Box<dyn Trace>> {
@@ -89,26 +95,57 @@ impl Outside {
         };
         let weights = Vec::from_iter((0..).map_while(|index| format.weight(index)));
         let launches = Vec::from_iter((0..weights.len()).map(|index| format.launch(index)));
-        launches[0].as_ref().map_err(Error::clone)?;
+        if let Some(Err(error)) = launches.first().filter(|_| launches.iter().all(Result::is_err)) {
+            return Err(error.clone());
+        }
         let mut schedule = Schedule::default();
         schedule.lacks_events = true;
-        for command in commands {
+        for (position, &command) in list.commands.iter().enumerate() {
+            if list.contexts.contains(&position) {
+                schedule.synchronize();
+            }
             let launch = command.launch().and_then(|index| launches[index].as_ref().ok());
             schedule.push(command, Stream::traced(launch.map_or(0, |launch| launch.stream)));
+        }
+        let generations = BTreeSet::from_iter(launches.iter().flatten().map(|launch| launch.architecture));
+        let mut notes = list.all_notes();
+        if generations.len() > 1 {
+            let names = Vec::from_iter(generations.iter().map(|number| format!("sm_{number}")));
+            notes.push(format!("the kernels were built for different generations: {}", names.join(", ")));
         }
         Ok(Box::new(Self {
             path: path.into(),
             schedule,
             weights,
-            architecture: launches.iter().flatten().map(|launch| launch.architecture).max().unwrap_or(0),
+            architecture: generations.last().copied().unwrap_or(0),
             format: Box::new(format),
             listing: Listing::new(listings, launches.iter().flatten()),
-            launches,
+            launches: Mutex::new(launches),
+            lists: list.paths.iter().filter(|list| *list != path).cloned().collect(),
+            notes,
+            kept: Kept::default(),
             options: options.clone(),
             threads: OnceLock::new(),
             busy: AtomicUsize::new(0),
             findings: Mutex::default(),
         }))
+    }
+
+    /// `stored` says that the kernel is going to a file.
+    fn import(&self, index: usize, report: &(dyn Fn(f64) + Sync), stored: bool) -> Result<Kernel> {
+        self.launch(index)?;
+        let (listing, busy, progress) = (&self.listing, &self.busy, &self.options.progress);
+        let job = Job { listing, threads: self.threads(), busy, progress, report, stored };
+        let (kernel, findings) = self.format.import(index, &job)?;
+        self.launches.lock()[index] = Ok(kernel.launch.clone());
+        if !findings.is_empty() {
+            self.findings.lock().insert(index, findings);
+        }
+        Ok(kernel)
+    }
+
+    fn keep(&self, index: usize) -> Result<Survey> {
+        self.kept.add(index, &self.import(index, &|_| {}, true)?)
     }
 
     fn threads(&self) -> usize {
@@ -131,31 +168,40 @@ impl Trace for Outside {
     }
 
     fn kernel(&self, index: usize) -> Result<Kernel> {
-        self.kernel_watched(index, &|_| {})
+        self.kept.kernel(index).unwrap_or_else(|| {
+            let keeps = self.kept.is_used();
+            let kernel = self.import(index, &|_| {}, keeps)?;
+            if keeps {
+                self.kept.add(index, &kernel)?;
+            }
+            Ok(kernel)
+        })
     }
 
     fn launch(&self, index: usize) -> Result<Launch> {
         let missing = || Err(Error::file(&self.path, format_args!("no kernel {}", index + 1)));
-        self.launches.get(index).cloned().unwrap_or_else(missing)
+        self.launches.lock().get(index).cloned().unwrap_or_else(missing)
+    }
+
+    fn summary(&self, index: usize) -> Result<Summary> {
+        self.kept.summary(index).map_or_else(|| Ok(self.keep(index)?.summary), Ok)
+    }
+
+    fn footprint(&self, index: usize) -> Result<Arc<LaunchFootprint>> {
+        self.kept.footprint(index).unwrap_or_else(|| Ok(Arc::new(self.keep(index)?.footprint)))
     }
 
     fn kernel_watched(&self, index: usize, report: &(dyn Fn(f64) + Sync)) -> Result<Kernel> {
-        self.launch(index)?;
-        let progress = &self.options.progress;
-        let job = Job { listing: &self.listing, threads: self.threads(), busy: &self.busy, progress, report };
-        let (kernel, findings) = self.format.import(index, &job)?;
-        if !findings.is_empty() {
-            self.findings.lock().insert(index, findings);
-        }
-        Ok(kernel)
+        self.kept.kernel(index).unwrap_or_else(|| self.import(index, report, true))
     }
 
     fn notes(&self) -> Vec<String> {
-        summarise(self.findings.lock().values())
+        [self.notes.clone(), summarise(self.findings.lock().values())].concat()
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        [vec![self.path.clone()], self.format.files(), self.listing.files.clone()].concat()
+        [vec![self.path.clone()], self.lists.clone(), self.format.files(), self.listing.files.clone()]
+            .concat()
     }
 
     fn concurrency(&self) -> usize {

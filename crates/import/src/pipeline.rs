@@ -31,6 +31,9 @@ pub(super) struct Job<'a> {
     pub busy: &'a AtomicUsize,
     pub progress: &'a Progress,
     pub report: &'a (dyn Fn(f64) + Sync),
+    /// The kernel is going to a file, and not only to be read once.
+    #[expect(dead_code)]
+    pub stored: bool,
 }
 
 /// A kernel's file or files, cut into pieces that can be parsed apart.

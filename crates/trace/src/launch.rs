@@ -54,7 +54,8 @@ impl Launch {
     /// Checks the shape against what any GPU allows.
     pub fn check(&self) -> Result<(), String> {
         let shapes = [
-            ("grid", self.grid, limits::GRID_BLOCKS, "blocks"),
+            // CUDA refuses a grid with no blocks, but a tracer records the attempt.
+            ("grid", self.grid.map(|size| size.max(1)), limits::GRID_BLOCKS, "blocks"),
             ("block", self.block, limits::BLOCK_THREADS, "threads"),
             ("cluster", self.cluster, limits::CLUSTER_BLOCKS, "blocks"),
         ];

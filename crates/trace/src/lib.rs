@@ -121,7 +121,7 @@ pub trait Trace: Send + Sync {
         1
     }
 
-    /// Like [`Trace::kernel`], and tells `report` what share of the launch has been read.
+    /// Like [`Trace::kernel`] for a launch that is to be written to a file, and tells `report` what share of the launch has been read.
     fn kernel_watched(&self, index: usize, _report: &(dyn Fn(f64) + Sync)) -> Result<Kernel> {
         self.kernel(index)
     }

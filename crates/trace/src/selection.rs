@@ -57,6 +57,10 @@ impl Trace for Selection<'_> {
         self.whole.notes()
     }
 
+    fn files(&self) -> Vec<std::path::PathBuf> {
+        self.whole.files()
+    }
+
     fn concurrency(&self) -> usize {
         self.whole.concurrency()
     }

@@ -113,18 +113,13 @@ impl BlockFiles {
         };
         let mut files = Vec::from_iter(entries.flatten().filter_map(block));
         files.sort_unstable();
-        if files.is_empty() {
-            return Err(Error::file(folder, "no blocks here: expected files such as d_0_s_0_k_1_0,0,0.pb"));
-        }
         Ok(Self { files, opened: 0, current: None })
     }
 
     /// About their size, going by the first.
     pub fn bytes(&self) -> u64 {
-        self.files[0]
-            .1
-            .metadata()
-            .map_or(0, |metadata| metadata.len().saturating_mul(self.files.len() as u64))
+        let first = self.files.first().and_then(|(_, path)| path.metadata().ok());
+        first.map_or(0, |metadata| metadata.len().saturating_mul(self.files.len() as u64))
     }
 }
 
@@ -151,6 +146,6 @@ impl Source for BlockFiles {
     }
 
     fn fraction(&self) -> f64 {
-        self.opened.saturating_sub(1) as f64 / self.files.len() as f64
+        self.opened.saturating_sub(1) as f64 / self.files.len().max(1) as f64
     }
 }

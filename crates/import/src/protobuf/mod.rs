@@ -13,7 +13,7 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 
 use super::input::open_file;
-use super::list;
+use super::list::List;
 use super::outside::Format;
 use super::pipeline::{self, Job, Target};
 use warpclock_base::{Error, Result};
@@ -73,28 +73,28 @@ fn read_program(path: &Path) -> Result<schema::Program> {
 }
 
 impl Protobuf {
-    pub fn open(path: &Path) -> Result<(Vec<Command>, Self)> {
+    pub fn open(path: &Path) -> Result<(List, Self)> {
         let program = read_program(path)?;
         let launches_any = |device: &schema::Device| device.streams.values().any(|s| !s.launches.is_empty());
         let mut devices = program.devices.iter().filter(|(_, device)| launches_any(device));
-        let (mut commands, mut launches) = (Vec::new(), Vec::new());
+        let (mut list, mut launches) = (List::default(), Vec::new());
         let first = devices.next();
         for (device, (number, stream)) in
             first.iter().flat_map(|(id, device)| device.streams.iter().map(move |s| (id, s)))
         {
             let mut by_id = FxHashMap::from_iter(stream.launches.iter().map(|launch| (launch.id, launch)));
             for event in &stream.events {
-                if let Some(copy) = list::copy(event.as_bytes()) {
-                    commands.push(copy.map_err(|cause| Error::file(path, cause))?);
-                } else if let Some(name) = event.strip_prefix("kernel-") {
+                if let Some(name) = event.strip_prefix("kernel-") {
                     let launch = name.split('.').next().and_then(|id| by_id.remove(&id.parse().ok()?));
                     let launch = launch
                         .ok_or_else(|| Error::file(path, format_args!("{event:?} is not described")))?;
                     let folder = format!("threadblocks/device_{device}/stream_{number}/kernel_{}", launch.id);
                     let header =
                         header(launch, program.architecture).map_err(|cause| Error::file(path, cause))?;
-                    commands.push(Command::Launch(launches.len()));
+                    list.commands.push(Command::Launch(launches.len()));
                     launches.push((header, path.with_file_name(folder)));
+                } else {
+                    list.other(event.trim()).map_err(|cause| Error::file(path, cause))?;
                 }
             }
         }
@@ -105,7 +105,7 @@ impl Protobuf {
             ));
         }
         let other_devices = devices.next().is_some();
-        Ok((commands, Self { path: path.into(), launches, other_devices, code: OnceLock::new() }))
+        Ok((list, Self { path: path.into(), launches, other_devices, code: OnceLock::new() }))
     }
 }
 

@@ -10,6 +10,7 @@ const MOST_REGISTERS: u64 = 16;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub(super) struct Columns {
     /// Those that say whose line it is: block and warp, then perhaps cluster, then perhaps SM.
+    /// Grouping takes off all but the last.
     pub prefix: usize,
     pub source_line: bool,
 }
@@ -35,8 +36,8 @@ impl Columns {
             return None;
         }
         match opcode.checked_sub(registers + 3)? {
-            prefix @ (0 | 4 | 6 | 11 | 13) => Some(Self { prefix, source_line: false }),
-            before @ (1 | 5 | 7 | 12 | 14) => Some(Self { prefix: before - 1, source_line: true }),
+            prefix @ (0 | 2 | 4 | 6 | 11 | 13) => Some(Self { prefix, source_line: false }),
+            before @ (1 | 3 | 5 | 7 | 12 | 14) => Some(Self { prefix: before - 1, source_line: true }),
             _ => None,
         }
     }

@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, key_value, quoted, triple};
 use crate::input::Input;
-use warpclock_base::Result;
+use warpclock_base::{Error, Result};
 use warpclock_trace::Launch;
 use warpclock_trace::build::Header;
 
@@ -13,19 +13,24 @@ const OLDEST_ARCHITECTURE: u32 = 70;
 pub(crate) fn read(input: &mut Input, line: &mut Vec<u8>) -> Result<Header> {
     let launch = Launch { cluster: [1; 3], grid: [1; 3], block: [1; 3], ..Launch::default() };
     let mut header = Header { launch, shared_base: 0, local_base: 0 };
-    let (mut has_grid, mut has_block) = (false, false);
+    let (mut has_grid, mut has_block, mut is_whole) = (false, false, false);
     while input.line(line)? {
         match line.trim_ascii() {
             [] => {}
-            comment @ [b'#', ..] if !comment.starts_with(b"#BEGIN_TB") => {}
+            comment @ [b'#', ..] if !comment.starts_with(b"#BEGIN_TB") => is_whole = true,
             [b'-', setting @ ..] => {
                 let Some((key, value)) = key_value(setting) else { continue };
                 let key = key.to_ascii_lowercase();
+                // Tracers write this after all that matters, and then a comment.
+                is_whole |= key == b"accelsim tracer version" && line.ends_with(b"\n");
                 has_grid |= key == b"grid dim";
                 has_block |= key == b"block dim";
                 set(&mut header, &key, value).map_err(|cause| input.fault(cause))?;
             }
-            _ => break,
+            _ => {
+                is_whole = true;
+                break;
+            }
         }
     }
     if !(has_grid && has_block) {
@@ -33,6 +38,13 @@ pub(crate) fn read(input: &mut Input, line: &mut Vec<u8>) -> Result<Header> {
         return Err(
             input.fault(format!("not a kernel's trace: there is no `-{key} = (x,y,z)` before this line"))
         );
+    }
+    if !is_whole {
+        return Err(Error::at(
+            &input.path,
+            input.lines - 1,
+            "the file is cut short: it ends within its header",
+        ));
     }
     if header.launch.architecture == 0 {
         header.launch.architecture = OLDEST_ARCHITECTURE;

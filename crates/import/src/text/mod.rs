@@ -14,7 +14,7 @@ use parser::Parser;
 
 use super::input::{Input, long_line, unreadable};
 use super::pipeline::{self, Job, PIECE_BYTES, Source, Target};
-use warpclock_base::{Error, Result};
+use warpclock_base::Result;
 use warpclock_trace::Kernel;
 use warpclock_trace::build::{Findings, Sites};
 use warpclock_trace::limits::LINE_BYTES;
@@ -76,13 +76,6 @@ impl Source for Pieces {
 pub(super) fn import(mut input: Input, job: &Job) -> Result<(Kernel, Findings)> {
     let mut first = Vec::new();
     let header = header::read(&mut input, &mut first)?;
-    if first.is_empty() {
-        return Err(Error::at(
-            &input.path,
-            input.lines - 1,
-            "the file is cut short: it ends after its header",
-        ));
-    }
     let raw = first.trim_ascii().first().is_some_and(u8::is_ascii_digit);
     let (path, sites) = (input.path.clone(), Sites::default());
     let text_bytes = input.size.saturating_mul(if input.compressed { COMPRESSION } else { 1 });

@@ -93,7 +93,7 @@ impl<'a> Parser<'a> {
             (candidate, tried) = (form.other, tried + 1);
         }
         // Replay markers never have a source line, so they are told by their opcode alone.
-        if let Some(mark) = text.words().skip(3).take(2).find_map(replay_marker) {
+        if let Some(mark) = text.words().take(5).find_map(replay_marker) {
             recorder.mark(mark);
             text.line();
             return Ok(None);
@@ -141,8 +141,14 @@ fn replay_marker(word: &[u8]) -> Option<Mark> {
 #[inline]
 fn prefix(text: &mut Cursor, columns: Columns) -> Result<Mark, String> {
     let mut numbers = [0; 13];
-    for number in &mut numbers[..columns.prefix] {
-        *number = text.need(Cursor::small, "a block or warp number")?;
+    for (index, number) in numbers[..columns.prefix].iter_mut().enumerate() {
+        // Replay markers lack the two columns of the SM.
+        let is_marker = |text: Cursor| text.words().take(4).any(|word| replay_marker(word).is_some());
+        match text.need(Cursor::small, "a block or warp number") {
+            Ok(found) => *number = found,
+            Err(_) if matches!(index, 1 | 5 | 12) && is_marker(*text) => break,
+            Err(cause) => return Err(cause),
+        }
     }
     text.skip_blanks();
     let [x, y, z, warp, _, _, _, cluster_x, cluster_y, cluster_z, rank, ..] = numbers;

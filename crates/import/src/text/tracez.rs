@@ -57,6 +57,8 @@ pub(crate) fn open(path: &Path) -> Result<(Header, BufReader<File>)> {
     if text.pop() != Some(0) {
         return Err(Error::file(path, "not a .tracez: its header does not end in a zero byte"));
     }
+    // The zero byte has shown that the header is whole.
+    text.extend(b"\n#");
     Ok((header::read(&mut Input::from_text(path, text), &mut Vec::new())?, file))
 }
 

@@ -220,7 +220,9 @@ impl KernelBuilder {
         store(&mut self.output)?;
         let blocks = Blocks::new(chunks.store, &chunks.sizes, spans);
         launch.blocks = blocks.count();
-        if launch.blocks < launch.grid_blocks() {
+        if launch.blocks == 0 {
+            self.findings.raise(Topic::NoBlocks, || name(&path));
+        } else if launch.blocks < launch.grid_blocks() {
             let place =
                 || format!("{} has {} of its {} blocks", name(&path), launch.blocks, launch.grid_blocks());
             self.findings.raise(Topic::MissingBlocks, place);

@@ -9,6 +9,8 @@ pub enum Topic {
     UnknownGeneration,
     /// Launches on more than one GPU.
     SeveralDevices,
+    /// A launch with no blocks at all.
+    NoBlocks,
     /// Fewer blocks than the grid has.
     MissingBlocks,
     /// Threads that never exit.
@@ -34,6 +36,7 @@ impl Topic {
             Self::SeveralDevices => {
                 "the program uses several GPUs, and only the first one's kernels are read"
             }
+            Self::NoBlocks => "the trace has no blocks of this launch, so nothing of it is simulated",
             Self::MissingBlocks => "the others are not simulated",
             Self::UnfinishedBlocks => "the trace looks cut short: some threads never exit",
             Self::ListingLacksKernel => "the listing lacks this kernel, so its control bits are derived",

@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use warpclock_base::files::temporary_beside;
 
 pub(super) struct Output {
-    file: File,
+    file: Arc<File>,
     target: PathBuf,
 }
 
@@ -18,12 +19,17 @@ impl Output {
         let model = temporary_beside(target)?;
         let file = tempfile::tempfile_in(model.path().parent().unwrap_or(target))?;
         file.set_permissions(model.as_file().metadata()?.permissions())?;
-        Ok(Self { file, target: target.into() })
+        Ok(Self { file: Arc::new(file), target: target.into() })
+    }
+
+    /// A file in `TMPDIR` that cannot be published.
+    pub fn temporary() -> io::Result<Self> {
+        Ok(Self { file: Arc::new(tempfile::tempfile()?), target: PathBuf::new() })
     }
 
     /// A handle for reading what has been written.
-    pub fn reader(&self) -> io::Result<File> {
-        self.file.try_clone()
+    pub fn reader(&self) -> &Arc<File> {
+        &self.file
     }
 
     /// Puts the file in the target's place. Where it cannot be given a name, it is copied to one.
@@ -37,7 +43,7 @@ impl Output {
         }
         let mut copy = temporary_beside(&self.target)?;
         self.file.rewind()?;
-        io::copy(&mut self.file, copy.as_file_mut())?;
+        io::copy(&mut &*self.file, copy.as_file_mut())?;
         copy.as_file().sync_all()?;
         Ok(copy.persist(&self.target).map(drop)?)
     }

@@ -10,11 +10,11 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::launches::Launches;
+use super::launches::{Codes, Launches, Outcome};
 use super::output::Output;
 use super::{FORMAT_VERSION, HEAD_BYTES, INDEX_PIECE_BYTES, MAGIC, code, index, record, wct};
 use crate::chunk::seal;
-use crate::{Command, Kernel, Schedule, SourceFile, Survey, Trace, limits};
+use crate::{Command, Kernel, LaunchFootprint, Schedule, SourceFile, Survey, Trace, limits};
 use warpclock_base::turns::{Turns, on_threads};
 use warpclock_base::{Error, Progress, Result, files};
 
@@ -146,6 +146,7 @@ pub(crate) fn digest_in_memory(trace: &dyn Trace) -> Result<u128> {
 pub struct WctWriter {
     path: PathBuf,
     body: Body<BufWriter<Output>>,
+    codes: Codes,
 }
 
 fn cannot_write(path: &Path, error: io::Error) -> Error {
@@ -160,10 +161,19 @@ impl WctWriter {
         if target.exists() && !target.is_file() {
             return Err(Error::file(path, "cannot write: it is not a plain file"));
         }
+        Self::start(path, Output::create(&target))
+    }
+
+    /// Starts a file in `TMPDIR` that is only read back, and goes when it is dropped.
+    pub fn temporary() -> Result<Self> {
+        Self::start(&std::env::temp_dir(), Output::temporary())
+    }
+
+    fn start(path: &Path, output: io::Result<Output>) -> Result<Self> {
         let fault = |error| cannot_write(path, error);
-        let mut out = BufWriter::new(Output::create(&target).map_err(fault)?);
+        let mut out = BufWriter::new(output.map_err(fault)?);
         out.write_all(&[&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat()).map_err(fault)?;
-        Ok(Self { path: path.into(), body: Body::new(out) })
+        Ok(Self { path: path.into(), body: Body::new(out), codes: Codes::default() })
     }
 
     /// Adds the next launch, and returns its index.
@@ -179,18 +189,23 @@ impl WctWriter {
 
     /// Reads back a launch that was added.
     pub fn kernel(&mut self, index: usize) -> Result<Kernel> {
-        let Body { out, index: listed, sources, .. } = &mut self.body;
-        let file = out
-            .flush()
-            .and_then(|()| out.get_ref().reader())
-            .map_err(|error| cannot_write(&self.path, error))?;
+        self.read(|launches| launches.kernel(index))
+    }
+
+    /// Reads back the footprint of a launch that was added.
+    pub fn footprint(&mut self, index: usize) -> Result<LaunchFootprint> {
+        self.read(|launches| launches.footprint(index))
+    }
+
+    fn read<T>(&mut self, read: impl FnOnce(Launches) -> Outcome<T>) -> Result<T> {
+        let Self { path, body: Body { out, index, sources, .. }, codes } = self;
+        out.flush().map_err(|error| cannot_write(path, error))?;
         let mut sources = Vec::from_iter(sources.iter());
         sources.sort_unstable_by_key(|(_, number)| **number);
-        let sources = Vec::from_iter(sources.into_iter().map(|(file, _)| file.clone()));
-        let (file, path, codes) = (&Arc::new(file), &self.path, &Default::default());
-        let launches =
-            Launches { path, file, version: FORMAT_VERSION, index: listed, sources: &sources, codes };
-        launches.kernel(index).map_err(|cause| Error::file(path, cause))
+        let sources = &Vec::from_iter(sources.into_iter().map(|(file, _)| file.clone()));
+        let (file, version) = (out.get_ref().reader(), FORMAT_VERSION);
+        read(Launches { path, file, version, index, sources, codes })
+            .map_err(|cause| Error::file(&*path, cause))
     }
 
     /// Ends the file, and gives it its name. The launches of `schedule` are those added, in that order.
