@@ -174,6 +174,12 @@ struct SimulationArgs {
     /// Issue every instruction on its own, rather than in runs
     #[arg(long)]
     no_coalesce: bool,
+    /// Run kernels and copies one at a time, in the trace's order, whatever their streams
+    #[arg(long)]
+    in_order: bool,
+    /// Simulate a long warm run in one piece, rather than in segments that go side by side
+    #[arg(long)]
+    no_segments: bool,
 }
 
 // All that a command that simulates takes, but for its traces.
@@ -202,11 +208,14 @@ impl JobArgs {
 
     /// The library's form of these arguments, without detail.
     pub fn options(&self) -> Options {
-        let SimulationArgs { launches, slack, partitions, no_coalesce } = &self.simulation;
+        let SimulationArgs { launches, slack, partitions, no_coalesce, in_order, no_segments } =
+            &self.simulation;
         Options {
             partitions: partitions.clone(),
             slack: *slack,
             coalesce: !no_coalesce,
+            in_order: *in_order,
+            segments: !no_segments,
             ..launches.options(&self.read)
         }
     }

@@ -23,6 +23,16 @@ pub struct Args {
     /// Run twice on one thread, and project the time on 2 to 64
     #[arg(long)]
     project: bool,
+    /// Estimate the totals from some of the launches, to within this error at 95% confidence
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    sample: Option<f64>,
+    /// Keep finished segments in this folder. The same command then goes on from them
+    #[arg(long, value_name = "FOLDER")]
+    store: Option<PathBuf>,
+}
+
+fn parse_percent(text: &str) -> std::result::Result<f64, &'static str> {
+    text.trim().trim_end_matches('%').parse().map_err(|_| "expected an error in percent, such as 1 or 0.5")
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -30,6 +40,7 @@ pub fn run(args: Args) -> Result<()> {
     let mut job = args.job.job(&args.trace);
     job.options.detail = args.detail;
     job.options.project = args.project;
+    (job.options.sample, job.options.store) = (args.sample, args.store);
     if let Some(result) = &args.like {
         job = job.like(result)?;
         if job.gpu.like.as_ref().is_some_and(|origin| !origin.has_this_model()) {

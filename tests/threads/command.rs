@@ -70,7 +70,8 @@ fn the_earliest_bad_kernel_is_reported_whichever_replica_fails_first() {
     scratch.write("t/kernelslist.g", "kernel-2.traceg\nkernel-3.traceg\nkernel-4.traceg\n");
     scratch.write("t/kernel-3.traceg", scratch.read("t/kernel-1.traceg") + "late nonsense\n");
     scratch.write("t/kernel-4.traceg", "early nonsense\n");
-    scratch.refuses("run t --cold --partitions five.toml", &["kernel-3.traceg"]);
+    let (finished, error) = scratch.run("run t --cold --partitions five.toml", 2);
+    assert!(finished.starts_with("1 kernel") && error.contains("kernel-3.traceg"), "{finished}{error}");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Each replica holds a whole system in memory, which is what limits them.
-const MOST_REPLICAS: usize = 6;
+const MOST_REPLICAS: usize = 16;
 /// The least work that pays for setting up a system.
 const WORK_PER_REPLICA: u64 = 2_000_000;
 
@@ -20,9 +20,16 @@ pub struct Jobs {
     pub count: usize,
     /// A guess at the time that all take on one thread.
     pub work: u64,
+    /// The host memory that a replica takes.
+    pub bytes: u64,
 }
 
 impl Jobs {
+    /// The most replicas that fit in half of `memory`. The rest is left to the jobs' inputs and results.
+    pub(crate) fn fitting(self, memory: u64) -> usize {
+        (memory / 2 / self.bytes.max(1)).max(1) as usize
+    }
+
     /// The replicas that they are worth.
     pub fn replicas(self, threads: usize) -> usize {
         threads.min(self.count).min((self.work / WORK_PER_REPLICA).min(MOST_REPLICAS as u64) as usize).max(1)
@@ -100,13 +107,15 @@ mod tests {
     #[test]
     fn replicas_are_limited_by_threads_jobs_work_and_memory() {
         let replicas = |count, milliseconds: u64, threads| {
-            Jobs { count, work: milliseconds * 1_000_000 }.replicas(threads)
+            Jobs { count, work: milliseconds * 1_000_000, bytes: 0 }.replicas(threads)
         };
         assert_eq!(
             [replicas(9, 99, 2), replicas(3, 99, 8), replicas(9, 5, 8), replicas(9, 0, 8)],
             [2, 3, 2, 1]
         );
         assert_eq!(replicas(99, 999, 64), MOST_REPLICAS);
+        let jobs = Jobs { bytes: 100, ..Jobs::default() };
+        assert_eq!([50, 399, 400].map(|memory| jobs.fitting(memory)), [1, 1, 2]);
     }
 
     #[test]

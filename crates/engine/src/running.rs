@@ -87,6 +87,11 @@ impl<F: Partition + 'static, B: Partition<In = F::Out, Out = F::In> + 'static> E
         self.crew.system.back.each(visit);
     }
 
+    /// Visits the last back partition alone.
+    pub fn last_back<T>(&self, visit: impl FnOnce(&mut B) -> T) -> T {
+        self.crew.system.back.visit(self.crew.system.back.len() - 1, visit)
+    }
+
     /// Visits each thread's share of the front's local state.
     pub fn each_local(&self, mut visit: impl FnMut(&mut F::Local)) {
         self.crew.system.front.desks.iter().for_each(|desk| visit(&mut desk.lock().local));

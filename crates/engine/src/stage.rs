@@ -80,7 +80,11 @@ impl<P: Partition> Stage<P> {
 
     /// Visits each partition, in order, between shifts.
     pub fn each(&self, mut visit: impl FnMut(&mut P)) {
-        self.seats.iter().for_each(|seat| visit(&mut seat.lock().as_mut().expect(HOME).partition));
+        (0..self.len()).for_each(|number| self.visit(number, &mut visit));
+    }
+
+    pub fn visit<T>(&self, number: usize, visit: impl FnOnce(&mut P) -> T) -> T {
+        visit(&mut self.seats[number].lock().as_mut().expect(HOME).partition)
     }
 
     /// Nanoseconds that each partition took in the last shift's timed windows.

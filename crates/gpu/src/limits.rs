@@ -34,6 +34,10 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("dram.row_bytes", 128.0, 1_048_576.0),
     ("launch.block_interval", 0.0, 100_000.0),
     ("launch.kernel_ns", 0.0, 1e7),
+    ("launch.resident_kernels", 1.0, 128.0),
+    ("link.latency_ns", 0.0, 1e7),
+    ("link.bandwidth_gb_s", 0.01, 1e7),
+    ("link.copy_engines", 1.0, 3.0),
     // A run of instructions keeps these in few bits.
     ("sm.convergence_latency", 0.0, 255.0),
     ("pipes.fp32_interval", 1.0, 255.0),

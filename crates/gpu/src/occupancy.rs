@@ -33,6 +33,10 @@ pub struct Occupancy {
     pub carveout_kib: u32,
     /// The rest, which is cache.
     pub cache_kib: u32,
+    /// The registers that a block is given.
+    pub block_registers: u64,
+    /// The shared memory that a block is given, the reserved part included.
+    pub block_shared_bytes: u64,
 }
 
 impl Gpu {
@@ -86,6 +90,8 @@ impl Gpu {
             limit,
             carveout_kib,
             cache_kib: self.l1.size_kib - carveout_kib,
+            block_registers: warps * warp_registers,
+            block_shared_bytes: shared,
         })
     }
 }

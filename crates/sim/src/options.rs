@@ -27,6 +27,22 @@ pub struct Options {
     /// Run twice on one thread, and project the time on more.
     #[serde(default)]
     pub project: bool,
+    /// Run one command at a time, in the trace's order, whatever their streams.
+    #[serde(default)]
+    pub in_order: bool,
+    /// Cut a long warm run into segments, which go side by side. Each starts from caches filled without timing.
+    #[serde(default = "yes")]
+    pub segments: bool,
+    /// Estimate the totals from some of the launches, to within this many percent.
+    #[serde(default)]
+    pub sample: Option<f64>,
+    /// A folder that keeps finished segments, from which a later run goes on. The result does not depend on it.
+    #[serde(default)]
+    pub store: Option<PathBuf>,
+}
+
+fn yes() -> bool {
+    true
 }
 
 impl Default for Options {
@@ -40,6 +56,10 @@ impl Default for Options {
             coalesce: true,
             detail: false,
             project: false,
+            in_order: false,
+            segments: true,
+            sample: None,
+            store: None,
         }
     }
 }
@@ -68,6 +88,14 @@ impl Options {
         }
         if self.slack > Self::MAX_SLACK {
             return Err(Error::invalid(format!("slack is {}; the most is {}", self.slack, Self::MAX_SLACK)));
+        }
+        if let Some(percent) = self.sample.filter(|percent| !(*percent > 0.0 && *percent < 100.0)) {
+            return Err(Error::invalid(format!(
+                "a sample's error is {percent}%; it must be above 0 and below 100"
+            )));
+        }
+        if self.project && (self.sample.is_some() || self.store.is_some()) {
+            return Err(Error::invalid("a projection is of a whole run, without a sample or a store"));
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const MODEL: &str = env!("WARPCLOCK_MODEL");
 
 /// The options that say how the host does the work, on which no result depends.
-const HOST_OPTIONS: &[&str] = &["threads", "partitions", "project"];
+const HOST_OPTIONS: &[&str] = &["threads", "partitions", "project", "store"];
 /// Several times the JSON of a million launches.
 const MAX_RESULT_BYTES: u64 = 8 << 30;
 

@@ -58,18 +58,18 @@ macro_rules! breakdown {
 pub use {breakdown, records};
 
 records! {
-    /// A whole run. Kernels run one after another, so theirs sum to its cycles.
+    /// A whole run.
     pub struct RunResult {
         /// The GPU's name.
         pub gpu: String,
         /// Its SM clock.
         pub clock_mhz: f64,
-        /// SM cycles, launch overheads included.
+        /// The SM cycles in which a kernel ran, launch overheads included: the sum of the kernels', unless they overlap.
         pub cycles: u64,
-        /// The application's time.
+        /// The application's time, copies included.
         #[serde(default)]
         pub elapsed_ns: f64,
-        /// The instruction lines of the kernels that were simulated.
+        /// The instruction lines of the kernels that were simulated, or that a sample stands for.
         pub warp_instructions: u64,
         /// The run was stopped or failed, and `kernels` has those that had finished.
         pub interrupted: bool,
@@ -81,6 +81,12 @@ records! {
         pub notes: Vec<String>,
         /// Each launch, in order.
         pub kernels: Vec<KernelResult>,
+        /// Each copy and fill, in the order in which they were queued.
+        #[serde(default)]
+        pub copies: Vec<CopyResult>,
+        /// If a sample was asked for, how far the totals can be trusted.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub sampling: Option<Sampling>,
         /// How the host did the work.
         pub host: Host,
     }
@@ -101,6 +107,46 @@ records! {
         pub projection: Option<Projection>,
     }
 
+    /// One copy or fill.
+    pub struct CopyResult {
+        /// From where to where.
+        pub kind: CopyKind,
+        /// Its length.
+        pub bytes: u64,
+        /// The handle of its stream.
+        pub stream: u64,
+        /// When it got its engine, from the start of the application.
+        pub start_ns: f64,
+        /// How long it then took.
+        pub duration_ns: f64,
+    }
+
+    /// What a sampled run rests on.
+    pub struct Sampling {
+        /// The half-width of the 95% interval of `cycles`, in percent of them.
+        pub error_percent: f64,
+        /// The launches that the totals are for.
+        pub launches: usize,
+        /// Those that were simulated, and are in `kernels`.
+        pub simulated: usize,
+        /// The kinds of launch that were told apart.
+        pub strata: usize,
+        /// The figures that are estimates.
+        pub estimates: Vec<String>,
+    }
+
+    /// Where and when a block ran.
+    pub struct BlockSpan {
+        /// Its number in the order of dispatch, from 0.
+        pub block: u64,
+        /// Its SM.
+        pub sm: u32,
+        /// Its start, in cycles from the start of the kernel's first block.
+        pub start: u64,
+        /// Its length.
+        pub cycles: u64,
+    }
+
     /// One launch.
     pub struct KernelResult {
         /// Its position among the trace's launches, from 1.
@@ -115,18 +161,6 @@ records! {
         pub cluster_size: u32,
         /// SM cycles, the launch overhead included.
         pub cycles: u64,
-        /// The SM cycles that had passed when it began.
-        #[serde(default)]
-        pub start: u64,
-        /// The SM clock that it ran at.
-        #[serde(default)]
-        pub clock_mhz: f64,
-        /// When it began, from the start of the application.
-        #[serde(default)]
-        pub start_ns: f64,
-        /// How long it took, the launch overhead included.
-        #[serde(default)]
-        pub duration_ns: f64,
         /// The trace's instruction lines.
         pub warp_instructions: u64,
         /// Their active lanes, summed.
@@ -159,6 +193,24 @@ records! {
         pub warp_states: WarpStates,
         /// Under slack, the most that a warp's clock was off from the exact one, in cycles.
         pub slack_offset: u64,
+        /// The SM cycles that had passed when it began.
+        #[serde(default)]
+        pub start: u64,
+        /// The SM clock that it ran at.
+        #[serde(default)]
+        pub clock_mhz: f64,
+        /// When it began, from the start of the application.
+        #[serde(default)]
+        pub start_ns: f64,
+        /// How long it took, the launch overhead included.
+        #[serde(default)]
+        pub duration_ns: f64,
+        /// The handle of its stream.
+        #[serde(default)]
+        pub stream: u64,
+        /// In a sample, how many launches it stands for.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub stands_for: Option<f64>,
         /// What registered mechanisms counted.
         #[serde(default, skip_serializing_if = "Counters::is_empty")]
         pub counters: Counters,
@@ -168,6 +220,9 @@ records! {
         /// Up to 128 equal spans of the kernel's active time, if detail was asked for.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub activity: Vec<Activity>,
+        /// Its first 4,096 blocks, if detail was asked for.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub blocks: Vec<BlockSpan>,
     }
 
     /// A distribution of latencies, in SM cycles.
@@ -224,6 +279,27 @@ impl InstructionResult {
         self.executions += other.executions;
         self.cpi_stack += other.cpi_stack;
     }
+}
+
+/// From where to where a copy goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CopyKind {
+    /// From the host.
+    #[default]
+    ToDevice,
+    /// To the host.
+    ToHost,
+    /// From device memory to device memory.
+    WithinDevice,
+    /// Device memory is set to one value.
+    Fill,
+}
+
+impl Sampling {
+    /// What is estimated when launches are left out.
+    pub(crate) const ESTIMATES: [&str; 5] =
+        ["cycles", "elapsed_ns", "kernels[].start", "kernels[].start_ns", "copies[].start_ns"];
 }
 
 impl KernelResult {

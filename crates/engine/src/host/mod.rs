@@ -1,5 +1,6 @@
 //! Which threads run on which of the host's CPUs. `NUMA.md` describes plans and the default.
 
+mod memory;
 mod placement;
 mod plan;
 mod system;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use parking_lot::Mutex;
 
+use super::memory;
 use super::plan::Plan;
 use super::system;
 use super::topology::Topology;
@@ -111,6 +112,7 @@ impl Placement {
         let mut replicas = if self.steady { 1 } else { jobs.replicas(self.threads) };
         if replicas > 1 {
             replicas = self.idle_cpus().map_or(replicas, |idle| replicas.min(idle + 1));
+            replicas = memory::limit().map_or(replicas, |memory| replicas.min(jobs.fitting(memory)));
         }
         if replicas == 1 {
             return work(self);

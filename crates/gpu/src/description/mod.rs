@@ -31,6 +31,8 @@ sections! {
         pub validated: bool,
         /// Kernel and block launches.
         pub launch: Launching,
+        /// The link to the host.
+        pub link: Link,
         /// The cores.
         pub sm: Sm,
         /// The execution units of one sub-core.
@@ -62,5 +64,19 @@ sections! {
         pub block_interval: f64,
         /// From a block's end to the start of the next in its slot.
         pub block_latency: u32,
+        /// Kernels that can be on the GPU together.
+        pub resident_kernels: u32,
+        /// From the end of a kernel's blocks to the start of a programmatic launch that depends on it.
+        pub dependent_ns: f64,
+    }
+
+    /// The link to the host.
+    pub struct Link {
+        /// In each direction.
+        pub bandwidth_gb_s: f64,
+        /// What a copy takes beyond its bytes.
+        pub latency_ns: f64,
+        /// With two, the directions overlap; with three, so do copies and fills within the device.
+        pub copy_engines: u32,
     }
 }

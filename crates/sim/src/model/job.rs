@@ -16,6 +16,19 @@ use warpclock_trace::stream::SECTOR_BYTES;
 /// With coalescing, a warp goes on issuing for up to this long before the scheduler chooses again.
 const BURST: Cycle = 64;
 
+/// The length of the engine's windows, with or without clusters.
+pub(crate) fn window(gpu: &Gpu, options: &Options, clusters: bool) -> Cycle {
+    let lookahead = cycles(nearest_hit(gpu));
+    // The window is the shortest time in which anything that an SM does can reach an SM.
+    let mut exact = lookahead.min(gpu.launch.block_latency.into());
+    if clusters {
+        exact = exact.min(gpu.cluster.latency.min(gpu.cluster.barrier_latency).into());
+    }
+    // Slack is counted from the trip to the L2, once it is as long as what clusters take off that.
+    let slack = Cycle::from(options.slack);
+    (exact + slack).min(lookahead).clamp(1, 1 << 15) + slack.min(1 << 14)
+}
+
 #[derive(Debug)]
 pub(crate) struct Job {
     pub gpu: Gpu,
@@ -65,14 +78,7 @@ impl Job {
             (kernel.launch.warps_per_block() as usize, kernel.launch.cluster_size() as usize);
         let program = Program::new(kernel, gpu, options.coalesce);
         let lookahead = cycles(nearest_hit(gpu));
-        // The window is the shortest time in which anything that an SM does can reach an SM.
-        let mut exact = lookahead.min(gpu.launch.block_latency.into());
-        if cluster_size > 1 {
-            exact = exact.min(gpu.cluster.latency.min(gpu.cluster.barrier_latency).into());
-        }
-        // Slack is counted from the trip to the L2, once it is as long as what clusters take off that.
-        let slack = Cycle::from(options.slack);
-        let window = (exact + slack).min(lookahead).clamp(1, 1 << 15) + slack.min(1 << 14);
+        let window = window(gpu, options, cluster_size > 1);
         let sector = |bytes_per_cycle: f64| span(SECTOR_BYTES as f64 / bytes_per_cycle);
         Ok(Self {
             gpu: gpu.clone(),

@@ -3,7 +3,7 @@
 pub(crate) mod accounting;
 mod cause;
 mod coarse;
-mod dispatch;
+pub(crate) mod dispatch;
 pub(crate) mod interconnect;
 pub(crate) mod job;
 pub(crate) mod memory;

@@ -1,37 +1,55 @@
-//! A GPU on the engine, running one kernel after another.
+//! A GPU on the engine. Its callers count cycles from the moment that it was last woken.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
+use super::application::{fit, lines_of};
 use super::clock;
+use super::collect::{collect, fault};
+use super::segments::INSTRUCTION_WORK;
+use super::warm_up::copied;
 use crate::Options;
-use crate::model::accounting::account;
+use crate::model::dispatch::{Demand, Dispatched, Dispatcher, Grid};
 use crate::model::interconnect::Gpc;
-use crate::model::job::Job;
+use crate::model::job::{Job, window};
+use crate::model::memory::Warmed;
 use crate::model::sm::Sm;
-use crate::model::tally::{Latencies, Tally};
 use crate::model::uncore::{Uncore, partitions};
 use crate::results::KernelResult;
 use warpclock_base::{Error, Result};
 use warpclock_engine::host::Placement;
 use warpclock_engine::{Cycle, End, Engine, Forecast, NEVER};
 use warpclock_gpu::Gpu;
-use warpclock_gpu::address::MemoryMap;
+use warpclock_gpu::address::{MemoryMap, MemoryShape};
 use warpclock_gpu::layout::Floorplan;
 use warpclock_trace::Kernel;
-use warpclock_trace::stream::LINE_BYTES;
-
-/// The warps that a deadlock report names.
-const REPORTED_WARPS: usize = 24;
-/// Roughly what one thread takes to simulate an instruction.
-pub(super) const INSTRUCTION_NS: u64 = 15;
 
 /// The model's times have 40 bits. Beyond this one lies room for the longest single wait.
 const LAST_CYCLE: Cycle = NEVER - (1 << 36);
-/// Time starts again from 0 before a kernel that would start later than this.
+/// Time starts again from 0 when the GPU would be woken later than this.
 const LATEST_START: Cycle = 1 << 32;
+/// Generous figures for the host memory that a busy SM and a line of the L2 take, warm-up included.
+const SM_BYTES: u64 = 768 << 10;
+const LINE_BYTES: u64 = 96;
+
+/// A kernel from its start until its result is collected.
+struct Resident {
+    step: usize,
+    job: Arc<Job>,
+    /// Some of its blocks have not ended.
+    running: bool,
+}
+
+/// A kernel whose blocks have all ended.
+pub(super) struct Exit {
+    /// What its caller calls it.
+    pub step: usize,
+    /// When its first block started, when its last ended, and when its launch overhead has passed too.
+    pub start: Cycle,
+    pub blocks_end: Cycle,
+    pub end: Cycle,
+    pub dispatched: Dispatched,
+}
 
 pub(super) struct Machine {
     /// The GPU as described, and at the clock that it now runs at.
@@ -39,12 +57,16 @@ pub(super) struct Machine {
     gpu: Gpu,
     options: Options,
     plan: Floorplan,
+    map: MemoryMap,
     pub engine: Engine<Sm, Uncore>,
+    /// The engine's time, and its time for the caller's cycle 0.
     now: Cycle,
-    /// The lines that the host has copied since the last kernel.
+    origin: Cycle,
+    window: Cycle,
+    /// By their slots.
+    residents: Vec<Option<Resident>>,
+    /// The lines that have been copied to since a kernel last started.
     copies: Vec<Range<u64>>,
-    /// The kernels whose code is in the caches.
-    launched: FxHashSet<String>,
     pub synchronisations: u64,
 }
 
@@ -57,80 +79,62 @@ impl Machine {
             gpu: gpu.clone(),
             options: options.clone(),
             plan,
+            map: MemoryMap::new(gpu),
             engine: Engine::new(sms, uncore, placement),
             now: 0,
+            origin: 0,
+            window: 1,
+            residents: Vec::new(),
             copies: Vec::new(),
-            launched: FxHashSet::default(),
             synchronisations: 0,
         }
     }
 
-    /// A copy from the host, which passes through the L2.
-    pub fn copy(&mut self, address: u64, bytes: u64) {
-        if !self.options.cold {
-            self.copies.push(address / LINE_BYTES..address.saturating_add(bytes).div_ceil(LINE_BYTES));
-        }
+    /// About the most host memory that one takes.
+    pub fn bytes(gpu: &Gpu) -> u64 {
+        u64::from(gpu.sm.count) * SM_BYTES + MemoryShape::new(gpu).lines() * LINE_BYTES
     }
 
-    /// Runs a kernel to its end. `go_on` is told the fraction done, and may stop it.
-    pub fn launch(&mut self, kernel: Kernel, mut go_on: impl FnMut(f64) -> bool) -> Result<KernelResult> {
-        let fits = self.plan.check_cluster(&self.gpu, &kernel.launch);
-        fits.map_err(|cause| Error::file(&kernel.path, cause))?;
-        let nanoseconds = kernel.launch.warp_instructions.saturating_mul(INSTRUCTION_NS);
-        self.engine.expect(Forecast { nanoseconds, partitions: kernel.launch.blocks });
-        let clock_mhz = clock::choose(&self.described, &[&kernel]);
-        if clock_mhz != self.gpu.sm.clock_mhz || self.now > LATEST_START {
-            self.restart(clock_mhz);
-        }
-        if self.options.cold {
-            self.flush();
-        }
-        let code_is_warm = !self.options.cold && !self.launched.insert(kernel.launch.name.clone());
-        let job = Arc::new(Job::new(kernel, &self.gpu, &self.options, self.now, code_is_warm)?);
-        self.begin(&job);
-        let kernel = &job.program.kernel;
-        let outcome = self.engine.run(self.now..LAST_CYCLE, job.window, |engine| {
-            let mut issued = 0;
-            engine.each_front(|sm| issued += sm.issued());
-            go_on((issued as f64 / kernel.launch.warp_instructions.max(1) as f64).min(1.0))
-        });
-        self.synchronisations += outcome.synchronisations;
-        match outcome.end {
-            End::Quiescent => self.check_end(&job)?,
-            End::Limit => {
-                let (name, most) = (&kernel.launch.name, LAST_CYCLE - LATEST_START);
-                let cause = format!("kernel {name} runs for more than {most} cycles, the most that one can");
-                return Err(Error::file(&kernel.path, cause));
-            }
-            End::Paused | End::Stopped => return Err(Error::Interrupted),
-        }
-        let result = self.collect(&job);
-        self.now = outcome.time.max(job.start + result.cycles);
-        Ok(result)
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
     }
 
-    /// Starts time again from 0, at another clock perhaps. The caches keep what they hold.
-    fn restart(&mut self, clock_mhz: f64) {
-        self.gpu.sm.clock_mhz = clock_mhz;
-        let mut banks = 0..;
-        self.engine.each_back(|partition| {
-            if let Uncore::Bank(bank) = partition {
-                bank.restart(&self.gpu, &self.plan, banks.next().unwrap_or_default());
-            }
-        });
-        self.rewind();
+    pub fn l2_lines(&self) -> usize {
+        self.map.shape.lines() as usize
+    }
+
+    pub fn resident(&self) -> usize {
+        self.residents.iter().flatten().count()
+    }
+
+    /// How many more kernels it takes.
+    pub fn room(&self) -> usize {
+        1 - self.resident()
+    }
+
+    fn running(&self) -> impl Iterator<Item = &Job> {
+        self.residents.iter().flatten().filter(|resident| resident.running).map(|resident| &*resident.job)
+    }
+
+    fn dispatcher<T>(&self, ask: impl FnOnce(&mut Dispatcher) -> T) -> T {
+        self.engine.last_back(|partition| match partition {
+            Uncore::Dispatcher(dispatcher) => ask(dispatcher),
+            _ => unreachable!("the dispatcher comes last"),
+        })
     }
 
     /// Leaves nothing of the earlier kernels, so that the next has the same result on any machine.
-    fn flush(&mut self) {
+    pub fn flush(&mut self) {
         self.engine.each_back(|partition| {
             if let Uncore::Bank(bank) = partition {
                 bank.flush();
             }
         });
+        self.copies.clear();
         self.rewind();
     }
 
+    /// Starts time again from 0.
     fn rewind(&mut self) {
         let mut gpcs = self.plan.gpcs.iter().map(|sms| Gpc::new(&self.gpu, sms));
         self.engine.each_back(|partition| {
@@ -141,107 +145,155 @@ impl Machine {
         self.now = 0;
     }
 
-    fn begin(&mut self, job: &Arc<Job>) {
-        let launch = &job.program.kernel.launch;
-        let mut copied = self.copied_lines(&job.map).into_iter();
-        self.engine.each_front(|sm| sm.begin(job));
-        self.engine.each_back(|partition| match partition {
-            Uncore::Bank(bank) => {
-                bank.warm(copied.next().unwrap_or_default());
-                bank.begin(job.start, job.detail);
-            }
-            Uncore::Gpc(_) => {}
-            Uncore::Dispatcher(dispatcher) => {
-                dispatcher.warps_per_block = launch.warps_per_block() as u8;
-                dispatcher.begin(launch.blocks, launch.cluster_size(), job.occupancy.blocks, job.start);
+    /// Puts lines in the L2 without timing, oldest first.
+    pub fn warm(&mut self, lines: impl ExactSizeIterator<Item = Warmed>) {
+        let count = self.map.shape.groups() as usize;
+        let mut groups = Vec::from_iter((0..count).map(|_| Vec::with_capacity(lines.len() / count * 9 / 8)));
+        lines.for_each(|warmed| groups[self.map.group_of(warmed.line) as usize].push(warmed));
+        let mut groups = groups.into_iter();
+        self.engine.each_back(|partition| {
+            if let Uncore::Bank(bank) = partition {
+                bank.warm(groups.next().unwrap_or_default());
             }
         });
     }
 
-    /// For each bank, the lines of the latest copies, as many as the L2 could still hold.
-    fn copied_lines(&mut self, map: &MemoryMap) -> Vec<Vec<u64>> {
-        let capacity = (map.shape.slices) as usize * (map.shape.slice.sets * map.shape.slice.ways) as usize;
-        let mut banks = vec![Vec::new(); map.shape.groups() as usize];
-        for line in self.copies.drain(..).flatten().rev().take(capacity) {
-            banks[map.group_of(line) as usize].push(line);
+    /// A copy has written device memory, through the L2.
+    pub fn copied(&mut self, address: u64, bytes: u64) {
+        if !self.options.cold {
+            self.copies.push(lines_of((address, bytes)));
         }
-        banks.iter_mut().for_each(|lines| lines.reverse());
-        banks
     }
 
-    /// At quiescence, every warp must have exited.
-    fn check_end(&self, job: &Job) -> Result<()> {
-        let (mut error, mut stuck) = (None, Vec::new());
-        self.engine.each_front(|sm| error = error.take().or_else(|| sm.error()));
-        if let Some(error) = error {
-            return Err(error);
+    /// Makes an idle GPU ready for `kernels`, and for later ones that may have `clusters`. Returns its clock.
+    pub fn wake(&mut self, kernels: &[&Kernel], clusters: bool) -> f64 {
+        let clock_mhz = clock::choose(&self.described, kernels);
+        if clock_mhz != self.gpu.sm.clock_mhz || self.now > LATEST_START {
+            self.gpu.sm.clock_mhz = clock_mhz;
+            let mut banks = 0..;
+            self.engine.each_back(|partition| {
+                if let Uncore::Bank(bank) = partition {
+                    bank.restart(&self.gpu, &self.plan, banks.next().unwrap_or_default());
+                }
+            });
+            self.rewind();
         }
-        self.engine.each_front(|sm| stuck.extend(sm.stuck()));
-        if stuck.is_empty() {
-            return Ok(());
+        if self.options.cold {
+            self.flush();
         }
-        let (kernel, count) = (&job.program.kernel, stuck.len());
-        if count > REPORTED_WARPS {
-            stuck.truncate(REPORTED_WARPS);
-            stuck.push(format!("and {} more", count - REPORTED_WARPS));
-        }
-        let (path, name, lines) = (kernel.path.display(), &kernel.launch.name, stuck.join("\n  "));
-        Err(Error::Deadlock(format!(
-            "{path}: deadlock in kernel {name}; these waits can never complete:\n  {lines}"
-        )))
+        let launches = || kernels.iter().map(|kernel| &kernel.launch);
+        self.window =
+            window(&self.gpu, &self.options, clusters || launches().any(|it| it.cluster_size() > 1));
+        self.origin = self.now + self.window;
+        let instructions = launches().fold(0u64, |sum, launch| sum.saturating_add(launch.warp_instructions));
+        let partitions = launches().map(|launch| launch.blocks).sum();
+        self.engine
+            .expect(Forecast { nanoseconds: instructions.saturating_mul(INSTRUCTION_WORK), partitions });
+        self.engine.each_back(|partition| match partition {
+            Uncore::Bank(bank) => bank.begin(self.origin, self.options.detail),
+            Uncore::Gpc(_) => {}
+            Uncore::Dispatcher(dispatcher) => dispatcher.begin(),
+        });
+        clock_mhz
     }
 
-    fn collect(&self, job: &Job) -> KernelResult {
-        let (gpu, launch) = (&self.gpu, &job.program.kernel.launch);
-        let mut tally = Tally::default();
-        self.engine.each_local(|local| tally.absorb(std::mem::take(local)));
-        let mut end = job.start;
+    /// Gives the dispatcher a kernel whose blocks may start from `cycle` on.
+    pub fn start(&mut self, step: usize, kernel: Kernel, cycle: Cycle, code_has_run: bool) -> Result<()> {
+        fit(&self.gpu, &self.plan, &kernel.launch).map_err(|cause| Error::file(&kernel.path, cause))?;
+        if !self.copies.is_empty() {
+            let latest = self.copies.drain(..).flatten().rev().take(self.map.shape.lines() as usize);
+            let lines = Vec::from_iter(latest);
+            self.warm(lines.into_iter().rev().map(copied));
+        }
+        let slot = self.residents.iter().position(Option::is_none).unwrap_or(self.residents.len());
+        let mut job =
+            Job::new(kernel, &self.gpu, &self.options, self.now, code_has_run && !self.options.cold)?;
+        job.start = self.origin.saturating_add(cycle).clamp(self.now + self.window, NEVER - 1);
+        job.window = self.window;
+        let (job, detail) = (Arc::new(job), self.options.detail);
+        let launch = &job.program.kernel.launch;
+        let demand = Demand {
+            warps: launch.warps_per_block(),
+            occupancy: job.occupancy,
+            cooperative: launch.cooperative,
+        };
+        let (blocks, cluster_size) = (launch.blocks, launch.cluster_size());
+        self.dispatcher(|it| {
+            it.admit(Grid { kernel: slot as u8, blocks, cluster_size, demand, start: job.start, detail })
+        });
+        self.engine.each_front(|sm| sm.begin(&job));
+        self.residents.resize_with(self.residents.len().max(slot + 1), || None);
+        self.residents[slot] = Some(Resident { step, job, running: true });
+        Ok(())
+    }
+
+    /// Runs until a kernel's blocks have all ended, or as long as another can still be started at `until`.
+    /// `go_on` is told what share of the running kernels is done, and may stop them.
+    pub fn run(&mut self, until: Option<Cycle>, mut go_on: impl FnMut(f64) -> bool) -> Result<Option<Exit>> {
+        let soon = until.map(|cycle| self.origin.saturating_add(cycle).saturating_sub(2 * self.window));
+        let mut end = End::Paused;
+        while self.running().next().is_some() {
+            if let Some(dispatched) = self.dispatcher(Dispatcher::take_finished) {
+                if end != End::Quiescent && self.running().count() == 1 {
+                    self.advance(LAST_CYCLE, &mut go_on)?;
+                }
+                return Ok(Some(self.exit(dispatched)));
+            }
+            match end {
+                End::Quiescent => return Err(fault(&self.engine, self.running())),
+                _ if soon.is_some_and(|soon| self.now >= soon) => break,
+                _ => end = self.advance(soon.unwrap_or(LAST_CYCLE).min(LAST_CYCLE), &mut go_on)?,
+            }
+        }
+        Ok(None)
+    }
+
+    fn advance(&mut self, limit: Cycle, mut go_on: impl FnMut(f64) -> bool) -> Result<End> {
+        let instructions: f64 =
+            self.running().map(|job| job.program.kernel.launch.warp_instructions as f64).sum();
+        let outcome = self.engine.run(self.now..limit, self.window, |engine| {
+            let mut issued = 0;
+            engine.each_front(|sm| issued += sm.issued());
+            go_on((issued as f64 / instructions.max(1.0)).min(1.0))
+        });
+        self.synchronisations += outcome.synchronisations;
+        self.now = if outcome.end == End::Limit { outcome.time.max(limit) } else { outcome.time };
+        match (outcome.end, self.running().next()) {
+            (End::Stopped, _) => Err(Error::Interrupted),
+            (End::Limit, Some(job)) if limit == LAST_CYCLE => {
+                let (kernel, most) = (&job.program.kernel, LAST_CYCLE - LATEST_START);
+                let cause = format!(
+                    "kernel {} runs for more than {most} cycles without a pause of the GPU, the most that one can",
+                    kernel.launch.name
+                );
+                Err(Error::file(&kernel.path, cause))
+            }
+            (end, _) => Ok(end),
+        }
+    }
+
+    fn exit(&mut self, dispatched: Dispatched) -> Exit {
+        let resident =
+            self.residents[usize::from(dispatched.grid.kernel)].as_mut().expect("the kernel is resident");
+        resident.running = false;
+        let mut end = dispatched.first;
         self.engine.each_front(|sm| {
             // The overhead was measured on kernels that end in a write to the L2.
             let (exited, written) = sm.end();
-            end = end.max(exited).max(written.saturating_sub(2 * job.lookahead));
+            end = end.max(exited).max(written.saturating_sub(2 * resident.job.lookahead));
         });
-        let overhead = (gpu.launch.kernel_ns * gpu.sm.clock_mhz / 1000.0).round() as Cycle;
-        let cycles = end - job.start + overhead;
-        let mut result = KernelResult {
-            name: launch.name.clone(),
-            grid: launch.grid,
-            block: launch.block,
-            cluster_size: launch.cluster_size(),
-            cycles,
-            clock_mhz: gpu.sm.clock_mhz,
-            duration_ns: cycles as f64 * 1000.0 / gpu.sm.clock_mhz,
-            warp_instructions: launch.warp_instructions,
-            thread_instructions: launch.thread_instructions,
-            blocks_per_sm: job.occupancy.blocks,
-            occupancy_limit: job.occupancy.limit,
-            occupancy: (tally.warp_cycles as f64
-                / tally.sm_cycles.max(1) as f64
-                / f64::from(gpu.sm.max_warps))
-            .min(1.0),
-            carveout_kib: job.occupancy.carveout_kib,
-            l1: tally.l1,
-            miss_latency: std::mem::take(&mut tally.miss_latency).summary(job.detail),
-            slack_offset: tally.slack_offset,
-            ..KernelResult::default()
-        };
-        let mut cluster_latency = Latencies::default();
-        self.engine.each_back(|partition| match partition {
-            Uncore::Bank(bank) => {
-                let (l2, dram, timeline) = bank.finish();
-                result.l2 += l2;
-                result.dram += dram;
-                tally.timeline.absorb(timeline);
-            }
-            Uncore::Gpc(gpc) => {
-                result.cluster_network += std::mem::take(&mut gpc.traffic);
-                cluster_latency.absorb(std::mem::take(&mut gpc.latency));
-            }
-            Uncore::Dispatcher(_) => {}
-        });
-        result.cluster_latency = cluster_latency.summary(job.detail);
-        result.activity = tally.timeline.activity(job.window);
-        account(&mut result, &job.program, &tally, gpu, overhead);
-        result
+        let overhead = (self.gpu.launch.kernel_ns * self.gpu.sm.clock_mhz / 1000.0).round() as Cycle;
+        let [start, blocks_end] = [dispatched.first, end].map(|time| time - self.origin);
+        Exit { step: resident.step, start, blocks_end, end: blocks_end + overhead, dispatched }
+    }
+
+    /// Takes a kernel's figures, once its launch overhead has passed.
+    pub fn collect(&mut self, exit: Exit) -> KernelResult {
+        let resident =
+            self.residents[usize::from(exit.dispatched.grid.kernel)].take().expect("the kernel is resident");
+        if self.resident() == 0 {
+            self.now = self.now.max(self.origin + exit.end);
+        }
+        collect(&self.engine, &resident.job, exit)
     }
 }

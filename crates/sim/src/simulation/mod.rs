@@ -1,21 +1,36 @@
 //! Running a trace on a GPU.
 
+mod application;
 mod clock;
-mod launches;
+mod collect;
+mod copies;
+mod group;
 mod machine;
+mod order;
+mod repeats;
+mod replica;
+mod runner;
+mod sample;
+mod segments;
 mod simulator;
+mod store;
+mod strata;
+mod timeline;
+mod warm_up;
 
 use std::time::Instant;
 
-use parking_lot::Mutex;
-
-use self::launches::Launches;
-use self::machine::INSTRUCTION_NS;
+use self::application::Application;
+pub use self::application::check_fit;
+use self::runner::{Outcome, Runner};
+use self::segments::{Cutter, Piece};
 pub use self::simulator::Simulator;
+use self::timeline::{Timeline, nanoseconds};
 use crate::Options;
-use crate::results::{KernelResult, RunResult};
+use crate::results::{KernelResult, RunResult, Sampling};
+use warpclock_base::numbers::counted;
 use warpclock_base::{Error, Progress, Result};
-use warpclock_engine::{Jobs, Recording};
+use warpclock_engine::Recording;
 use warpclock_gpu::Gpu;
 use warpclock_trace::Trace;
 
@@ -67,38 +82,72 @@ fn pass(
     recording: &mut Option<Recording>,
 ) -> Result<(RunResult, Option<Error>)> {
     let began = Instant::now();
-    gpu.validate()?;
-    let chosen = options.choose(trace)?;
-    let placement = options.placement()?;
-    let (asked, most) = (placement.asked(), placement.threads());
-    let launches = Launches::new(trace, &chosen, progress, finished);
-    // A kernel that starts with empty caches depends on no other.
-    let count = if options.cold { chosen.len() } else { 1 };
-    let jobs = Jobs { count, work: (launches.weight as u64).saturating_mul(INSTRUCTION_NS) };
-    let shared = Mutex::new((RunResult::default().host, &mut *recording));
-    let operate = |placement| {
-        let mut simulator = Simulator::placed(gpu, options, placement);
-        if options.project {
-            simulator.machine.engine.record(began, shared.lock().1.take());
+    let application = Application::new(trace, gpu, options, progress)?;
+    let (name, clock_mhz, notes) = (gpu.name.clone(), gpu.sm.clock_mhz, application.notes.clone());
+    let mut result = RunResult { gpu: name, clock_mhz, notes, interrupted: true, ..RunResult::default() };
+    let (Outcome { timelines, failure }, sampling) =
+        match Runner::new(&application, progress, finished, began) {
+            Err(Error::Interrupted) => return Ok((result, None)),
+            Err(error) => return Err(error),
+            Ok(runner) => {
+                *runner.recording.lock() = recording.take();
+                let outcome = run(&runner, &mut result.notes)?;
+                *recording = runner.recording.into_inner().filter(|_| outcome.0.failure.is_none());
+                result.host = runner.host.into_inner();
+                outcome
+            }
+        };
+    let mut whole = Timeline::default();
+    whole.kernels.reserve_exact(timelines.iter().map(|(_, timeline)| timeline.kernels.len()).sum());
+    timelines.into_iter().for_each(|(_, timeline)| whole.append(timeline));
+    let counts: Result<Vec<u64>> = match &sampling {
+        Some(sampling) if sampling.simulated < sampling.launches => {
+            application.chosen.iter().map(|&index| Ok(trace.launch(index)?.warp_instructions)).collect()
         }
-        launches.feed(&mut simulator, options.cold);
-        let (machine, (host, recording)) = (&mut simulator.machine, &mut *shared.lock());
-        host.windows += machine.synchronisations;
-        host.threads_used = most.min(host.threads_used + machine.engine.threads_used());
-        **recording = machine.engine.recording();
+        _ => Ok(whole.kernels.iter().map(|kernel| kernel.warp_instructions).collect()),
     };
-    placement.in_replicas(jobs, operate, || launches.abandon());
-    let (host, (kernels, failure)) = (shared.into_inner().0, launches.finish());
-    let (name, clock_mhz) = (gpu.name.clone(), gpu.sm.clock_mhz);
-    let mut result = RunResult { gpu: name, clock_mhz, kernels, host, ..RunResult::default() };
-    result.interrupted = result.kernels.len() < chosen.len();
-    recording.take_if(|_| result.interrupted);
-    for kernel in &mut result.kernels {
-        (kernel.start, kernel.start_ns) = (result.cycles, result.elapsed_ns);
-        result.cycles += kernel.cycles;
-        result.elapsed_ns += kernel.duration_ns;
-        result.warp_instructions = result.warp_instructions.saturating_add(kernel.warp_instructions);
+    result.warp_instructions = counts?.into_iter().fold(0, u64::saturating_add);
+    (result.cycles, result.elapsed_ns) = (whole.cycles, nanoseconds(whole.picoseconds));
+    (result.kernels, result.copies, result.sampling) = (whole.kernels, whole.copies, sampling);
+    (result.interrupted, result.host.seconds) = (failure.is_some(), began.elapsed().as_secs_f64());
+    Ok((result, failure.filter(|error| !matches!(error, Error::Interrupted))))
+}
+
+/// Runs a sample if one is asked for and can be had, and else every segment.
+fn run(runner: &Runner, notes: &mut Vec<String>) -> Result<(Outcome, Option<Sampling>)> {
+    let application = runner.application;
+    let (options, launches) = (application.options, application.chosen.len());
+    let unwarmable = application.unwarmable().filter(|_| options.segments || options.sample.is_some());
+    notes.extend(unwarmable.filter(|_| launches > 1 || !options.kernels.is_empty()).map(|key| {
+        format!("the mechanism of {key} does not say that it warms, so the chosen launches ran unbroken and unsampled")
+    }));
+    if let Some(percent) = options.sample.filter(|_| unwarmable.is_none()) {
+        match sample::estimate(runner, percent) {
+            Ok(Some((outcome, sampling))) => {
+                notes.extend(sampling.iter().map(|Sampling { simulated, error_percent, .. }| format!(
+                    "{simulated} of {} were simulated, so the total cycles and time are estimates, within \
+                     {error_percent:.2}% at 95% confidence; only those launches are listed, with estimated starts",
+                    counted(launches as u64, "kernel"),
+                )));
+                return Ok((outcome, sampling));
+            }
+            Ok(None) => notes.push("too few launches are alike for a sample, so all were simulated".into()),
+            Err(Error::Interrupted) => {}
+            Err(error) => return Err(error),
+        }
     }
-    (result.host.threads, result.host.seconds) = (asked, began.elapsed().as_secs_f64());
-    Ok((result, failure))
+    let cutter = Cutter::new(application);
+    let outcome = if application.trace.is_native() {
+        let segments = Vec::from_iter(cutter.segments());
+        let count = segments.iter().filter(|&segment| application.has_launches(segment)).count();
+        runner.run(segments.into_iter().map(Piece::from), count)
+    } else if options.cold || options.store.is_some() {
+        runner.run(cutter.segments().map(Piece::from), if options.cold { launches } else { 1 })
+    } else {
+        // Where to cut an outside format is known only as it is imported, so one GPU follows the import.
+        runner.run(cutter, 1)
+    };
+    let all = Sampling { launches, simulated: launches, ..Sampling::default() };
+    let sampling = options.sample.filter(|_| outcome.failure.is_none()).map(|_| all);
+    Ok((outcome, sampling))
 }

@@ -31,6 +31,11 @@ impl Translation<'_> {
             let threads = setting.list::<u32>(':', 1, "threads:32")?[0];
             self.put("-gpgpu_shader_core_pipeline", "sm.max_warps", threads / 32)?;
         }
+        let kernels = match config.number("-gpgpu_concurrent_kernel_sm")? {
+            None | Some(0.0) => 1.0,
+            Some(_) => config.number("-gpgpu_max_concurrent_kernel")?.unwrap_or(32.0).min(128.0),
+        };
+        self.put("-gpgpu_max_concurrent_kernel", "launch.resident_kernels", kernels)?;
         self.copy("-gpgpu_shader_cta", "sm.max_blocks")?;
         self.copy("-gpgpu_shader_registers", "sm.registers")?;
         match config.get("-gpgpu_scheduler").map(Setting::text).transpose()? {

@@ -35,13 +35,23 @@ pub(crate) struct Bank {
     slices: [Slice; 2],
     traffic: L2Traffic,
     merger: Merger,
-    copied: Vec<u64>,
+    copied: Vec<Warmed>,
     /// When the last of the fills so far arrives.
     horizon: Ticks,
     /// The kernel's start.
     start: Cycle,
     /// With detail, DRAM traffic over time.
     timeline: Option<Timeline>,
+}
+
+/// A line that is put in the L2 without timing.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Warmed {
+    pub line: u64,
+    pub sectors: u8,
+    pub dirty: u8,
+    /// A bit for each partition whose SMs have touched it.
+    pub sides: u8,
 }
 
 /// Scratch space for putting a window's requests in order.
@@ -86,11 +96,13 @@ impl Bank {
         self.slices.iter_mut().for_each(|slice| slice.lines.reset(self.map.shape.slice));
         self.merger.clear();
         self.horizon = 0;
+        self.copied.clear();
     }
 
     /// Forgets all times and takes on `gpu`'s clock. Its lines stay.
     pub fn restart(&mut self, gpu: &Gpu, plan: &Floorplan, number: u32) {
         let old = std::mem::replace(self, Self::new(gpu, plan, number));
+        self.copied = old.copied;
         self.slices.iter_mut().zip(old.slices).for_each(|(slice, old)| slice.lines = old.lines);
     }
 
@@ -119,8 +131,8 @@ impl Bank {
     }
 
     /// Notes lines that the host has copied. The bank's own thread takes them in, before the next kernel.
-    pub fn warm(&mut self, lines: Vec<u64>) {
-        self.copied = lines;
+    pub fn warm(&mut self, lines: Vec<Warmed>) {
+        self.copied.extend(lines);
     }
 
     #[cold]
@@ -131,13 +143,17 @@ impl Bank {
     }
 
     /// Leaves a line in its home slice.
-    fn take_in(&mut self, line: u64) {
+    fn take_in(&mut self, Warmed { line, sectors, dirty, sides }: Warmed) {
         let home = self.map.locate(line).home as usize & 1;
         let set = self.map.locate(line).set;
         self.slices[home].lines.open();
         let (mut entry, ..) = self.slices[home].admit(set, line, 0);
-        entry.mark(15, 15);
-        if entry.copied() {
+        entry.mark(sectors, dirty);
+        if self.map.shape.sides == 2 && sides >> (1 - home) & 1 == 1 {
+            entry.mark_copied();
+            self.slices[1 - home].lines.open();
+            self.slices[1 - home].admit(set, line, 0).0.mark(sectors, 0);
+        } else if entry.copied() {
             self.slices[1 - home].invalidate(set, line, 15);
         }
     }

@@ -1,0 +1,287 @@
+//! The block dispatcher: it alone knows what is free on each SM, and it reserves clusters whole.
+//!
+//! Only the kernel at the head of its queue places blocks. The next one takes what room is left once all of
+//! those are placed. A block goes to the SM that could take the most of its kind.
+
+mod room;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+pub(crate) use self::room::Demand;
+use self::room::{Room, Serial};
+use super::message::{KernelSlot, Peer, Reply, Request};
+use super::time::{Port, Ticks};
+use crate::results::BlockSpan;
+use warpclock_engine::{Cycle, NEVER, Outbox, PAUSE, Window};
+use warpclock_gpu::Gpu;
+use warpclock_gpu::layout::Floorplan;
+
+/// With detail, so many of a kernel's first blocks are reported.
+const REPORTED_BLOCKS: u64 = 4096;
+
+/// A kernel, as the dispatcher is given it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Grid {
+    pub kernel: KernelSlot,
+    pub blocks: u64,
+    pub cluster_size: u32,
+    pub demand: Demand,
+    /// No block starts earlier.
+    pub start: Cycle,
+    pub detail: bool,
+}
+
+/// What has become of a kernel's blocks.
+#[derive(Debug)]
+pub(crate) struct Dispatched {
+    pub grid: Grid,
+    serial: Serial,
+    placed: u64,
+    ended: u64,
+    /// When the first started.
+    pub first: Cycle,
+    pub spans: Vec<BlockSpan>,
+}
+
+/// The block in a slot.
+#[derive(Debug, Clone, Copy, Default)]
+struct Tenant {
+    /// How many blocks the slot has had.
+    number: u16,
+    first_warp: u8,
+    block: u64,
+    demand: Option<Demand>,
+    serial: Serial,
+}
+
+#[derive(Debug)]
+pub(crate) struct Dispatcher {
+    interval: Ticks,
+    latency: Cycle,
+    plan: Floorplan,
+    empty: Room,
+    rooms: Vec<Room>,
+    /// How many more blocks of the head's each SM takes; empty until it has begun.
+    fits: Vec<u32>,
+    /// By block slot, and then by SM.
+    tenants: Vec<Tenant>,
+    /// The kernels that have not been handed back.
+    kernels: Vec<Dispatched>,
+    /// Those with blocks to place, by their start.
+    queue: VecDeque<(Grid, Serial)>,
+    admitted: Serial,
+    /// Blocks that will have ended: time, SM, slot.
+    endings: BinaryHeap<Reverse<(Cycle, u16, u8)>>,
+    port: Port,
+    next_group: usize,
+}
+
+impl Dispatcher {
+    pub fn new(gpu: &Gpu, plan: &Floorplan) -> Self {
+        let empty = Room::new(gpu);
+        Self {
+            interval: Ticks::span(gpu.launch.block_interval),
+            latency: gpu.launch.block_latency.into(),
+            plan: plan.clone(),
+            rooms: vec![empty.clone(); plan.order.len()],
+            empty,
+            fits: Vec::new(),
+            tenants: Vec::new(),
+            kernels: Vec::new(),
+            queue: VecDeque::new(),
+            admitted: 0,
+            endings: BinaryHeap::new(),
+            port: Port::default(),
+            next_group: 0,
+        }
+    }
+
+    /// Starts afresh on a GPU that has no blocks.
+    pub fn begin(&mut self) {
+        self.rooms.fill(self.empty.clone());
+        self.endings.clear();
+        self.port = Port::default();
+    }
+
+    /// Queues a kernel, behind those that start no later and any that has begun.
+    pub fn admit(&mut self, grid: Grid) {
+        let place = self.queue.partition_point(|(queued, _)| queued.start <= grid.start);
+        let serial = self.admitted.wrapping_add(1);
+        self.admitted = serial;
+        if grid.blocks > 0 {
+            self.queue.insert(place.max(usize::from(!self.fits.is_empty())), (grid, serial));
+        }
+        self.kernels.push(Dispatched {
+            grid,
+            serial,
+            placed: 0,
+            ended: 0,
+            first: grid.start,
+            spans: Vec::new(),
+        });
+    }
+
+    /// Hands back a kernel all of whose blocks have ended.
+    pub fn take_finished(&mut self) -> Option<Dispatched> {
+        let place = self.kernels.iter().position(|kernel| kernel.ended == kernel.grid.blocks)?;
+        Some(self.kernels.remove(place))
+    }
+
+    fn dispatched(&mut self, kernel: KernelSlot) -> &mut Dispatched {
+        self.kernels.iter_mut().find(|it| it.grid.kernel == kernel).expect("the kernel is resident")
+    }
+
+    fn tenant(&mut self, sm: usize, slot: u8) -> &mut Tenant {
+        let index = usize::from(slot) * self.rooms.len() + sm;
+        if index >= self.tenants.len() {
+            self.tenants.resize((usize::from(slot) + 1) * self.rooms.len(), Tenant::default());
+        }
+        &mut self.tenants[index]
+    }
+
+    /// Pauses the engine when a kernel ends while others go on.
+    pub fn advance(&mut self, window: Window, inbox: &[Request], outbox: &mut Outbox<Reply>) -> Cycle {
+        let mut finished = false;
+        for request in inbox {
+            if let Request::BlockDone { kernel, sm, slot, time } = *request {
+                self.endings.push(Reverse((time, sm, slot)));
+                let block = self.tenant(sm.into(), slot).block;
+                let kernel = self.dispatched(kernel);
+                if let Some(span) = kernel.spans.get_mut(block as usize) {
+                    span.cycles = time.saturating_sub(kernel.first + span.start);
+                }
+                kernel.ended += 1;
+                finished |= kernel.ended == kernel.grid.blocks;
+            }
+        }
+        let next = self.place_until(window, outbox);
+        if finished && self.kernels.iter().any(|kernel| kernel.ended < kernel.grid.blocks) {
+            PAUSE
+        } else {
+            next
+        }
+    }
+
+    /// Places what can be placed in the window, and returns when more may be.
+    fn place_until(&mut self, window: Window, outbox: &mut Outbox<Reply>) -> Cycle {
+        let mut time = 0;
+        while let Some(&(head, serial)) = self.queue.front() {
+            let ending = self.endings.peek().map_or(NEVER, |ending| ending.0.0);
+            if self.fits.is_empty() {
+                // Its blocks are sent a window ahead of their start.
+                let due = head.start.saturating_sub(window.end - window.start);
+                if due >= window.end {
+                    return due;
+                }
+                time = time.max(head.start);
+                if ending + self.latency <= time && ending < window.end {
+                    self.vacate();
+                    continue;
+                }
+                self.fits.extend(self.rooms.iter().map(|room| room.fits(serial, &head.demand)));
+                self.next_group = 0;
+                self.fill(&head, time, None, outbox);
+            } else if ending < window.end {
+                let sm = self.vacate();
+                self.fits[sm] = self.rooms[sm].fits(serial, &head.demand);
+                time = head.start.max(ending + self.latency);
+                self.fill(&head, time, Some(sm), outbox);
+            } else {
+                return ending;
+            }
+            if self.dispatched(head.kernel).placed >= head.blocks {
+                self.queue.pop_front();
+                self.fits.clear();
+            }
+        }
+        NEVER
+    }
+
+    /// Frees what the block that ends first holds, and returns its SM.
+    fn vacate(&mut self) -> usize {
+        let Reverse((_, sm, slot)) = self.endings.pop().expect("a block is ending");
+        let Tenant { serial, demand, first_warp, .. } = *self.tenant(sm.into(), slot);
+        self.rooms[usize::from(sm)].free(serial, &demand.expect("the slot has a block"), slot, first_warp);
+        sm.into()
+    }
+
+    /// Starts as many of the head's blocks as there is room for, from `time` on. If an SM has just been
+    /// `vacated`, no other has room for a lone block.
+    fn fill(&mut self, head: &Grid, time: Cycle, vacated: Option<usize>, outbox: &mut Outbox<Reply>) {
+        let mut left = head.blocks - self.dispatched(head.kernel).placed;
+        if head.cluster_size > 1 {
+            let mut sms = [0; 16];
+            let sms = &mut sms[..head.cluster_size as usize];
+            while left > 0 && self.choose(sms).is_some() {
+                left = self.start(head, sms, time, outbox);
+            }
+        } else if let Some(sm) = vacated {
+            while left > 0 && self.fits[sm] > 0 {
+                left = self.start(head, &[sm], time, outbox);
+            }
+        } else {
+            while let Some(&most @ 1..) = self.fits.iter().max().filter(|_| left > 0) {
+                let fuller = self.fits.iter().filter(|&&fits| fits < most).count() as u64;
+                let reach = if left == head.blocks { left + fuller } else { u64::MAX };
+                for sm in self.plan.order_for(reach) {
+                    if left > 0 && self.fits[sm] == most {
+                        left = self.start(head, &[sm], time, outbox);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Starts the head's next cluster, or block, on these SMs. Returns how many blocks it has left.
+    fn start(&mut self, head: &Grid, sms: &[usize], time: Cycle, outbox: &mut Outbox<Reply>) -> u64 {
+        let (kernel, clustered) = (head.kernel, sms.len() > 1);
+        // Reserving a cluster takes a turn of its own.
+        let turns = sms.len() as u64 + u64::from(clustered);
+        let time = self.port.reserve(Ticks::of(time), self.interval * turns).cycle();
+        let dispatched = self.dispatched(kernel);
+        let (serial, first_block) = (dispatched.serial, dispatched.placed);
+        dispatched.placed += sms.len() as u64;
+        if first_block == 0 {
+            dispatched.first = time;
+        }
+        if head.detail && first_block < REPORTED_BLOCKS {
+            let start = time - dispatched.first;
+            let span = |(block, &sm)| BlockSpan { block, sm: sm as u32, start, cycles: 0 };
+            dispatched.spans.extend((first_block..).zip(sms).map(span));
+        }
+        let mut peers = [Peer::default(); 16];
+        for ((block, &sm), peer) in (first_block..).zip(sms).zip(&mut peers) {
+            let (slot, first_warp) = self.rooms[sm].take(serial, &head.demand);
+            self.fits[sm] = self.rooms[sm].fits(serial, &head.demand);
+            let tenant = self.tenant(sm, slot);
+            let number = tenant.number.wrapping_add(1);
+            *tenant = Tenant { number, first_warp, block, demand: Some(head.demand), serial };
+            *peer = Peer::new(sm, slot.into(), number.into());
+            outbox.send(sm, Reply::Launch { kernel, slot, first_warp, block, time });
+        }
+        let peers = &peers[..if clustered { sms.len() } else { 0 }];
+        for (sm, slot) in peers.iter().map(|peer| (peer.sm(), peer.slot())) {
+            for (rank, &peer) in (0..).zip(peers) {
+                outbox.send(sm.into(), Reply::Peer { slot, rank, peer });
+            }
+        }
+        head.blocks.saturating_sub(first_block + sms.len() as u64)
+    }
+
+    /// Finds an SM with room for each block of a cluster: the emptiest of the next group that has enough.
+    fn choose(&mut self, sms: &mut [usize]) -> Option<()> {
+        let room = |group: usize| {
+            let mut open: Vec<_> = self.plan.groups[group].clone().filter(|&sm| self.fits[sm] > 0).collect();
+            open.sort_by_key(|&sm| Reverse(self.fits[sm]));
+            Some((self.fits[*open.get(sms.len() - 1)?], group, open))
+        };
+        let turn = (0..self.plan.groups.len()).map(|step| (self.next_group + step) % self.plan.groups.len());
+        let (_, group, open) = turn.filter_map(room).min_by_key(|&(fits, ..)| Reverse(fits))?;
+        sms.copy_from_slice(&open[..sms.len()]);
+        self.next_group = group + 1;
+        Some(())
+    }
+}

@@ -1,0 +1,243 @@
+//! Runs commands that may overlap: each starts when what it waits for has ended, and there is room.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
+use smallvec::SmallVec;
+
+use super::copies::CopyEngines;
+use super::machine::{Exit, Machine};
+use super::order::{QUEUE_DEPTH, Step};
+use super::timeline::{Time, Timeline, nanoseconds, time_of};
+use crate::results::{CopyResult, KernelResult};
+use warpclock_base::Result;
+use warpclock_engine::Cycle;
+use warpclock_trace::Kernel;
+
+/// Where a group's kernels come from, and who follows it. Commands are named by their index in the group.
+pub(super) trait Host {
+    /// A launch's kernel, and whether its code has run before.
+    fn kernel(&mut self, step: usize) -> Result<(Kernel, bool)>;
+
+    /// Whether a launch has clusters.
+    fn has_clusters(&self, step: usize) -> bool;
+
+    /// Is told what share of the kernels that are running is done, and may stop them.
+    fn go_on(&mut self, _share: f64) -> bool {
+        true
+    }
+
+    /// A command has ended, so long after the start of the group.
+    fn ended(&mut self, step: usize, time: Time);
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Event {
+    Ended,
+    /// A programmatic launch that waits for this kernel may start.
+    Signalled,
+}
+
+/// A time in which the GPU always has a kernel. They all run at one clock.
+#[derive(Debug, Clone, Copy)]
+struct Busy {
+    start: Time,
+    clock_mhz: f64,
+    /// The end of the latest kernel to have ended.
+    cycles: Cycle,
+}
+
+impl Busy {
+    fn time_of(&self, cycle: Cycle) -> Time {
+        self.start.saturating_add(time_of(cycle as f64 * 1000.0 / self.clock_mhz))
+    }
+
+    fn cycle_of(&self, time: Time) -> Cycle {
+        (nanoseconds(time - self.start) * self.clock_mhz / 1000.0).round() as Cycle
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+struct State {
+    /// How many commands it still waits for.
+    waits: usize,
+    waiters: SmallVec<[(usize, Event); 2]>,
+    ended: bool,
+}
+
+struct Group<'a, H> {
+    machine: &'a mut Machine,
+    host: &'a mut H,
+    steps: &'a [Step],
+    states: Vec<State>,
+    /// The oldest command that has not ended.
+    oldest: usize,
+    /// Commands that wait for no other, and launches that wait only for a place among the resident kernels.
+    ready: BTreeSet<usize>,
+    queued: BTreeSet<usize>,
+    events: BinaryHeap<Reverse<(Time, Event, usize)>>,
+    /// Kernels that are in their launch overhead.
+    exits: Vec<Exit>,
+    engines: CopyEngines,
+    busy: Option<Busy>,
+    now: Time,
+    timeline: Timeline,
+}
+
+/// Runs `steps`, the first of which is at position `first`, after all earlier commands have ended. If that
+/// fails, the timeline has the kernels that had ended.
+pub(super) fn run(
+    machine: &mut Machine,
+    steps: &[Step],
+    first: usize,
+    host: &mut impl Host,
+) -> (Timeline, Result<()>) {
+    let mut states = vec![State::default(); steps.len()];
+    for (index, step) in steps.iter().enumerate() {
+        for &position in &step.after {
+            let Some(earlier) = (position as usize).checked_sub(first) else { continue };
+            let early = step.programmatic == Some(position) && steps[earlier].launch().is_some();
+            states[earlier].waiters.push((index, if early { Event::Signalled } else { Event::Ended }));
+            states[index].waits += 1;
+        }
+    }
+    let ready = (0..steps.len()).filter(|&index| states[index].waits == 0).collect();
+    let (queued, events, exits, engines, timeline) = Default::default();
+    let mut group = Group {
+        machine,
+        host,
+        steps,
+        states,
+        oldest: 0,
+        ready,
+        queued,
+        events,
+        exits,
+        engines,
+        busy: None,
+        now: 0,
+        timeline,
+    };
+    let outcome = group.run();
+    group.timeline.cycles += group.busy.map_or(0, |busy| busy.cycles);
+    group.timeline.kernels.sort_by_key(|kernel| kernel.id);
+    (group.timeline, outcome)
+}
+
+impl<H: Host> Group<'_, H> {
+    fn run(&mut self) -> Result<()> {
+        loop {
+            self.take_ready();
+            if self.next_event() != Some(self.now) {
+                self.launch_queued()?;
+                self.simulate()?;
+            }
+            let Some(Reverse((time, event, step))) = self.events.pop() else { return Ok(()) };
+            self.now = time;
+            if event == Event::Ended {
+                self.end(step);
+            }
+            for (waiter, awaited) in self.states[step].waiters.clone() {
+                self.states[waiter].waits -= usize::from(awaited == event);
+                if awaited == event && self.states[waiter].waits == 0 {
+                    self.ready.insert(waiter);
+                }
+            }
+        }
+    }
+
+    fn next_event(&self) -> Option<Time> {
+        self.events.peek().map(|event| event.0.0)
+    }
+
+    fn take_ready(&mut self) {
+        while let Some(&index) = self.ready.first().filter(|&&index| index < self.oldest + QUEUE_DEPTH) {
+            self.ready.remove(&index);
+            let step = &self.steps[index];
+            if step.launch().is_some() {
+                self.queued.insert(index);
+                continue;
+            }
+            let copy = self.engines.queue(self.machine.gpu(), step.command, self.now);
+            self.events.push(Reverse((copy.as_ref().map_or(self.now, |copy| copy.end), Event::Ended, index)));
+            self.timeline.copies.extend(copy.map(|copy| CopyResult {
+                kind: copy.kind,
+                bytes: copy.bytes,
+                stream: step.stream,
+                start_ns: nanoseconds(copy.start),
+                duration_ns: nanoseconds(copy.end - copy.start),
+            }));
+        }
+    }
+
+    fn launch_queued(&mut self) -> Result<()> {
+        let room = self.machine.room();
+        let mut launches = Vec::new();
+        for step in std::iter::from_fn(|| self.queued.pop_first()).take(room) {
+            launches.push((step, self.host.kernel(step)?));
+        }
+        if self.busy.is_none() && !launches.is_empty() {
+            let kernels = Vec::from_iter(launches.iter().map(|(_, (kernel, _))| kernel));
+            // A kernel that joins these later will have to keep their windows.
+            let near = self.oldest..self.steps.len().min(self.oldest + QUEUE_DEPTH);
+            let clusters = self.steps.len() > 1 && near.into_iter().any(|step| self.host.has_clusters(step));
+            let clock_mhz = self.machine.wake(&kernels, clusters);
+            self.busy = Some(Busy { start: self.now, clock_mhz, cycles: 0 });
+        }
+        for (step, (kernel, code_is_warm)) in launches {
+            let cycle = self.busy.map_or(0, |busy| busy.cycle_of(self.now));
+            self.machine.start(step, kernel, cycle, code_is_warm)?;
+        }
+        Ok(())
+    }
+
+    /// Lets the kernels run up to the next event, which may be the end of one of them.
+    fn simulate(&mut self) -> Result<()> {
+        let Some(busy) = self.busy else { return Ok(()) };
+        loop {
+            let until = self.next_event().map(|time| busy.cycle_of(time));
+            let Some(exit) = self.machine.run(until, |share| self.host.go_on(share))? else { return Ok(()) };
+            let ended = busy.time_of(exit.end).max(self.now);
+            let signalled = busy.time_of(exit.blocks_end) + time_of(self.machine.gpu().launch.dependent_ns);
+            self.events.push(Reverse((ended, Event::Ended, exit.step)));
+            if self.states[exit.step].waiters.iter().any(|waiter| waiter.1 == Event::Signalled) {
+                self.events.push(Reverse((signalled.clamp(self.now, ended), Event::Signalled, exit.step)));
+            }
+            self.exits.push(exit);
+        }
+    }
+
+    fn end(&mut self, index: usize) {
+        let step = &self.steps[index];
+        self.states[index].ended = true;
+        self.oldest += self.states[self.oldest..].iter().take_while(|state| state.ended).count();
+        self.timeline.picoseconds = self.now;
+        let (Some(place), Some(busy)) =
+            (self.exits.iter().position(|exit| exit.step == index), &mut self.busy)
+        else {
+            step.command
+                .written()
+                .into_iter()
+                .for_each(|(address, bytes)| self.machine.copied(address, bytes));
+            return self.host.ended(index, self.now);
+        };
+        let exit = self.exits.swap_remove(place);
+        let (start, end) = (busy.time_of(exit.start), busy.time_of(exit.end));
+        busy.cycles = busy.cycles.max(exit.end);
+        let kernel = KernelResult {
+            id: step.launch().map_or(0, |launch| launch + 1),
+            stream: step.stream,
+            start: self.timeline.cycles + exit.start,
+            clock_mhz: busy.clock_mhz,
+            start_ns: nanoseconds(start),
+            duration_ns: nanoseconds(end - start),
+            ..self.machine.collect(exit)
+        };
+        self.host.ended(index, self.now);
+        self.timeline.kernels.push(kernel);
+        if self.machine.resident() == 0 {
+            self.timeline.cycles += busy.cycles;
+            self.busy = None;
+        }
+    }
+}
