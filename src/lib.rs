@@ -22,6 +22,7 @@
 //! | Do what a command does, with the result's origin and notes | [`job`] |
 //! | Follow or stop a run from another thread | [`simulate_watched`] and [`Progress`] |
 //! | Run one kernel after another, without a trace | [`Simulator`] |
+//! | Trace a CUDA program without a GPU | [`job::Execution`] and [`execute`] |
 //! | Compare with Nsight Compute | [`validate`] |
 //! | Estimate other designs, or explain cache misses | [`analysis`] |
 //! | Run many designs | [`sweep`] |
@@ -45,8 +46,8 @@ pub use warpclock_trace::isa;
 #[doc(inline)]
 pub use {
     warpclock_analysis as analysis, warpclock_clusterize as clusterize, warpclock_engine as engine,
-    warpclock_gpu as gpu, warpclock_import as import, warpclock_report as report, warpclock_sweep as sweep,
-    warpclock_trace as trace,
+    warpclock_execute as execute, warpclock_gpu as gpu, warpclock_import as import,
+    warpclock_report as report, warpclock_sweep as sweep, warpclock_trace as trace,
 };
 
 /// The facts of the timing model that other models share.

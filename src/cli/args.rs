@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::analysis::notes;
 use crate::gpu::Gpu;
-use crate::import::{self, ImportOptions};
-use crate::job::{ChosenGpu, GpuChoice, Job};
+use crate::import::ImportOptions;
+use crate::job::{ChosenGpu, GpuChoice, Job, ProgramOptions};
 use crate::trace::Trace;
 use crate::{Options, Progress, Result};
 use clap::builder::RangedU64ValueParser;
@@ -16,7 +16,7 @@ use super::output::{OutputArgs, Outputs};
 // One trace.
 #[derive(clap::Args)]
 pub struct TraceArgs {
-    /// A trace folder, a kernel list, one kernel's file or a .wct
+    /// A trace folder, a kernel list, one kernel's file, a .wct or a .cu file
     pub trace: PathBuf,
     #[command(flatten)]
     pub read: ReadArgs,
@@ -25,12 +25,13 @@ pub struct TraceArgs {
 impl TraceArgs {
     /// The library's form of these arguments with a command's others.
     pub fn job(&self, gpu: GpuChoice, options: Options) -> Job {
-        Job { trace: self.trace.clone(), sass: self.read.sass.clone(), gpu, options }
-    }
-
-    /// Opens the trace. `progress` can stop its import.
-    pub fn open(&self, progress: &Progress) -> Result<Box<dyn Trace>> {
-        self.read.open(&self.trace, progress)
+        Job {
+            trace: self.trace.clone(),
+            sass: self.read.sass.clone(),
+            program: self.read.program.options(),
+            gpu,
+            options,
+        }
     }
 }
 
@@ -41,8 +42,37 @@ pub struct ReadArgs {
     #[arg(long, value_name = "FILE")]
     pub sass: Option<PathBuf>,
     /// Host threads; results do not depend on them [default: as many as help]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=Options::MAX_THREADS as u64))]
+    #[arg(long, value_name = "N", value_parser = threads_parser())]
     pub threads: Option<usize>,
+    #[command(flatten)]
+    pub program: ProgramArgs,
+}
+
+pub fn threads_parser() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=Options::MAX_THREADS as u64)
+}
+
+// How to compile and run a CUDA program.
+#[derive(clap::Args)]
+pub struct ProgramArgs {
+    /// Give nvcc one more flag or file for a .cu file, such as --nvcc=-DN=1024; repeat it for others
+    #[arg(long, value_name = "FLAG|FILE", allow_hyphen_values = true)]
+    nvcc: Vec<String>,
+    /// A CUDA program's own arguments
+    #[arg(last = true)]
+    arguments: Vec<String>,
+}
+
+impl ProgramArgs {
+    /// The library's form of these arguments.
+    pub fn options(&self) -> ProgramOptions {
+        ProgramOptions { nvcc: self.nvcc.clone(), arguments: self.arguments.clone() }
+    }
+
+    /// The files that they may name, which no output may replace.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.nvcc.iter().chain(&self.arguments).map(Path::new).filter(|path| path.is_file())
+    }
 }
 
 impl ReadArgs {
@@ -51,14 +81,9 @@ impl ReadArgs {
         ImportOptions { sass: self.sass.clone(), threads: self.threads, progress: progress.clone() }
     }
 
-    /// Opens a trace. `progress` can stop its import.
-    pub fn open(&self, path: &Path, progress: &Progress) -> Result<Box<dyn Trace>> {
-        import::open(path, &self.options(progress))
-    }
-
     /// The file named, which no output may replace.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        self.sass.as_deref().into_iter()
+        self.sass.as_deref().into_iter().chain(self.program.inputs())
     }
 }
 
@@ -201,6 +226,7 @@ impl JobArgs {
         Job {
             trace: trace.into(),
             sass: self.read.sass.clone(),
+            program: self.read.program.options(),
             gpu: self.gpu.choice(),
             options: self.options(),
         }

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::clusterize::{Options, clusterize};
-use crate::import::{self, ImportOptions};
-use crate::{Error, Result};
+use crate::clusterize::{Options, Runner, clusterize_verified};
+use crate::execute::Program;
+use crate::job::{ProgramOptions, SimulatedRunner};
+use crate::{Error, Progress, Result};
 
-use super::args::{GpuArgs, print_notes};
+use super::args::{GpuArgs, ProgramArgs, print_notes};
 use super::output::{Destination, first_repeat};
+use super::watch;
 
 /// The first generation with clusters, whose preset is the default.
 const HOPPER: u32 = 90;
@@ -35,7 +37,12 @@ pub struct Args {
     /// Allow floating-point sums that a thread makes in order to be regrouped
     #[arg(long)]
     reorder_sums: bool,
-    /// A trace of the program, for the cost model
+    /// Run the program before and after each change, and keep only those that give its results and are simulated to be faster
+    #[arg(long)]
+    verify: bool,
+    #[command(flatten)]
+    program: ProgramArgs,
+    /// A trace of the program, or its .cu file, for the cost model
     #[arg(long, value_name = "TRACE")]
     trace: Option<PathBuf>,
     /// Define a macro, as for the compiler
@@ -50,13 +57,28 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let gpu = args.gpu.resolve(HOPPER)?;
-    let trace = args.trace.as_ref().map(|path| import::open(path, &ImportOptions::default())).transpose()?;
+    let (given, progress) =
+        (args.program.options(), if args.verify { watch::interruptible() } else { Progress::default() });
     let Args { force, cluster_size, reorder_sums, defines, include_folders, .. } = args;
     let options = Options { force, cluster_size, reorder_sums, defines, include_folders };
-    let done = clusterize(&args.input, &gpu, trace.as_deref(), &options)?;
+    let mut runner = SimulatedRunner::new(&args.input, &gpu, &options, &given, &progress);
+    let is_run = args.verify || args.trace.as_deref().is_some_and(Program::is_source);
+    if !is_run && given != ProgramOptions::default() {
+        return Err(Error::invalid("--nvcc and arguments after -- are for --verify, which runs the program"));
+    }
+    let trace = args.trace.as_ref().map(|path| runner.open(path)).transpose()?;
+    let runner = args.verify.then_some(&mut runner as &mut dyn Runner);
+    let done = clusterize_verified(&args.input, &gpu, trace.as_deref(), &options, runner)?;
     trace.as_deref().into_iter().for_each(print_notes);
 
-    let inputs = || done.files.iter().chain(&args.trace).map(PathBuf::as_path).chain(args.gpu.inputs());
+    let inputs = || {
+        done.files
+            .iter()
+            .chain(&args.trace)
+            .map(PathBuf::as_path)
+            .chain(args.gpu.inputs())
+            .chain(args.program.inputs())
+    };
     let destination =
         |path: &Option<PathBuf>| path.as_ref().map(|path| Destination::new(path, inputs())).transpose();
     let (output, json) = (destination(&args.output)?, destination(&args.json)?);

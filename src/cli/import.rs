@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use crate::job::GpuChoice;
 use crate::trace::{Selection, write_wct};
 use crate::{Error, Options, Result};
 
@@ -28,8 +29,9 @@ pub fn run(args: Args) -> Result<()> {
         return Err(Error::invalid("a .wct is read in any order, so it cannot go to standard output"));
     };
     let progress = watch::interruptible();
-    let trace = args.trace.open(&progress)?;
-    let chosen =
-        Selection::new(&*trace, &Options { kernels: args.kernels, ..Options::default() }.choose(&*trace)?);
+    let options = Options { threads: args.trace.read.threads, kernels: args.kernels, ..Options::default() };
+    let job = args.trace.job(GpuChoice::default(), options);
+    let trace = job.open_trace(&progress)?;
+    let chosen = Selection::new(&*trace, &job.options.choose(&*trace)?);
     with_notes("Importing", &*trace, &progress, || write_wct(&chosen, output, &progress))
 }

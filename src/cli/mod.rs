@@ -13,6 +13,7 @@ mod output;
 mod predict;
 mod run;
 mod sweep;
+mod trace;
 mod validate;
 mod watch;
 
@@ -46,6 +47,8 @@ struct Cli {
 enum Command {
     /// Simulate a trace
     Run(run::Args),
+    /// Run a CUDA program without a GPU, and record its trace
+    Trace(trace::Args),
     /// Convert a trace to a .wct, which is smaller and much faster to read
     Import(import::Args),
     /// Try every combination of some settings, here or through Slurm
@@ -74,6 +77,7 @@ fn dispatch() -> Result<ExitCode> {
     }
     match Cli::parse().command {
         Command::Run(args) => run::run(args),
+        Command::Trace(args) => return trace::run(args),
         Command::Import(args) => import::run(args),
         Command::Sweep(args) => return sweep::run(args),
         Command::SweepTask(args) => sweep::run_task(args),

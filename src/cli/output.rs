@@ -164,12 +164,12 @@ impl Writer<'_> {
     }
 }
 
-fn is_taken(path: &Path) -> bool {
+pub fn is_taken(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
 }
 
 /// For `r.json`, the first of `r.partial.json`, `r.partial-2.json` and so on that does not exist.
-fn free_name_beside(path: &Path) -> PathBuf {
+pub fn free_name_beside(path: &Path) -> PathBuf {
     let name = |number: u64| {
         let mut ending =
             OsString::from(if number == 1 { "partial".into() } else { format!("partial-{number}") });

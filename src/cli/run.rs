@@ -10,7 +10,7 @@ use super::watch;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A trace folder, a kernel list, one kernel's file or a .wct
+    /// A trace folder, a kernel list, one kernel's file, a .wct or a .cu file
     trace: PathBuf,
     /// Repeat an earlier result: take the GPU and the options from its JSON. Other arguments change them
     #[arg(long, value_name = "RESULT.json")]

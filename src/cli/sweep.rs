@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::notes;
 use crate::gpu::Gpu;
+use crate::job::SOURCE_ARCHITECTURE;
 use crate::report::{html, sweep as report};
 use crate::sweep::{Axis, Event, Plan, Runner, Store, Sweep, SweepResult, slurm};
 use crate::{Error, Result, files};
@@ -25,7 +26,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Trace folders, kernel lists, kernels' files or .wct files
+    /// Trace folders, kernel lists, kernels' files, .wct files or .cu files
     #[arg(value_name = "TRACE", required_unless_present = "load")]
     traces: Vec<PathBuf>,
     /// A key of the GPU, slack or threads, with the values to try; repeat it for a cross product
@@ -80,10 +81,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
         from: args.from.as_ref().map(Gpu::load).transpose()?,
     };
     let gpu_notes = RefCell::new(Vec::new());
-    let sweep = Sweep::new(plan, &args.job.read.options(&progress), |architecture| {
+    let gpu = |architecture| {
         let chosen = args.job.gpu.choice().resolve(architecture)?;
         gpu_notes.borrow_mut().extend(chosen.notes);
         Ok(chosen.gpu)
+    };
+    let traced = RefCell::new(Vec::new());
+    let sweep = Sweep::with_programs(plan, &args.job.read.options(&progress), gpu, &|path, gpu| {
+        let Some(trace) = args.job.job(path).trace_source(gpu, &progress)? else { return Ok(None) };
+        let (name, base, file) = (path.display(), gpu(SOURCE_ARCHITECTURE)?.name, trace.path());
+        gpu_notes.borrow_mut().push(format!(
+            "{name} is traced once, on {base}: grids that it sizes for that GPU stay the same at every point"
+        ));
+        traced.borrow_mut().push(trace);
+        Ok(Some(file))
     })?;
     make_plots_folder(&args)?;
     let mut store = Store::open(args.store.clone().unwrap_or_else(|| default_store(&args, &sweep)))?;

@@ -84,7 +84,7 @@ impl Args {
         progress: &Progress,
     ) -> Result<(Workload, Origin, Vec<String>)> {
         let mut export = Export::read(export)?;
-        let trace = self.job.read.open(&case.trace, progress)?;
+        let trace = self.job.job(&case.trace).open_trace(progress)?;
         let mut chosen = self.job.gpu.choice().resolve(trace.architecture())?;
         let gpu = &mut chosen.gpu;
         // Memory keeps its own time, so cycles are comparable only at the clock of the measurement.

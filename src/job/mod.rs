@@ -13,17 +13,20 @@
 
 mod gpu;
 mod predict;
+mod program;
 mod run;
+mod verify;
 
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 pub use gpu::{ChosenGpu, GpuChoice};
+pub use program::{Execution, ProgramOptions, ProgramTrace, SOURCE_ARCHITECTURE};
+pub use verify::SimulatedRunner;
 
 use crate::analysis::notes;
 use crate::analysis::reuse::{CacheOptions, CacheResult, analyse_watched};
-use crate::import::{self, ImportOptions};
 use crate::origin::Origin;
 use crate::report::info::TraceInfo;
 use crate::trace::Trace;
@@ -32,10 +35,13 @@ use crate::{Error, Options, Progress, Result};
 /// A trace, a GPU, and how to simulate the one on the other.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Job {
-    /// A trace folder, a kernel list, one kernel's file or a `.wct`.
+    /// A trace folder, a kernel list, one kernel's file, a `.wct` or a `.cu` file.
     pub trace: PathBuf,
     /// A `cuobjdump -sass` listing; by default, the `*.sass` files beside the trace.
     pub sass: Option<PathBuf>,
+    /// What a `.cu` file is compiled and run with.
+    #[serde(default)]
+    pub program: ProgramOptions,
     /// The GPU.
     pub gpu: GpuChoice,
     /// How to simulate.
@@ -78,6 +84,7 @@ impl Job {
         origin.gpu.iter().try_for_each(|gpu| gpu.validate()).map_err(|error| Error::file(result, error))?;
         if origin.trace == self.trace.to_string_lossy() {
             self.sass = self.sass.or_else(|| Some(origin.options.get("sass")?.as_str()?.into()));
+            self.program = self.program.or_those_of(&origin);
         }
         self.gpu.like = Some(Box::new(origin));
         Ok(self)
@@ -106,8 +113,7 @@ impl Job {
     }
 
     fn open(&self, progress: &Progress) -> Result<Opened<'_>> {
-        let (sass, threads, progress) = (self.sass.clone(), self.options.threads, progress.clone());
-        let trace = import::open(&self.trace, &ImportOptions { sass, threads, progress })?;
+        let trace = self.open_trace(progress)?;
         let gpu = self.gpu.resolve(trace.architecture())?;
         Ok(Opened { job: self, chosen: self.options.choose(&*trace)?, trace, gpu })
     }
@@ -128,6 +134,7 @@ impl Opened<'_> {
         origin
             .options
             .extend(self.job.sass.iter().map(|sass| ("sass".into(), sass.to_string_lossy().into())));
+        self.job.program.add_to(&mut origin);
         origin
     }
 

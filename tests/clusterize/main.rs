@@ -5,10 +5,10 @@ mod common;
 
 mod command;
 mod decisions;
-#[cfg(target_os = "linux")]
-mod emulation;
+
 mod legality;
-mod nvcc;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod verified;
 
 use std::path::PathBuf;
 
@@ -41,10 +41,4 @@ fn rewritten(path: PathBuf, options: &Options) -> Clusterized {
 
 fn forced(cluster_size: Option<u32>) -> Options {
     Options { force: true, cluster_size, ..Options::default() }
-}
-
-/// Runs a compiler, which must succeed.
-fn compile(command: &mut std::process::Command) {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?} said:\n{}", String::from_utf8_lossy(&output.stderr));
 }

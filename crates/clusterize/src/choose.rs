@@ -7,7 +7,7 @@ use super::sizes::{Guard, NOMINAL_SIZE, Sizes};
 use super::source::Edit;
 use super::syntax::library::Intrinsic;
 use super::syntax::{Node, Storage};
-use super::{CLUSTER_SIZES, Estimate, Options};
+use super::{CLUSTER_SIZES, Estimate, Options, Verification};
 
 /// A rewrite must be predicted to gain this much: the model's ratios are within a few percent.
 pub const WORTHWHILE: f64 = 1.04;
@@ -35,6 +35,16 @@ pub struct Choice {
     pub accepted: bool,
     /// What stands against the rewrite, or against others.
     pub remarks: Vec<String>,
+    /// What running it showed, or what is wrong with it.
+    pub verdict: Option<Result<Verification, String>>,
+}
+
+impl Choice {
+    /// Keeps an accepted rewrite only if its run bears it out.
+    pub fn heed(&mut self, verdict: Result<Verification, String>, is_forced: bool) {
+        self.accepted = verdict.as_ref().is_ok_and(|run| is_forced || run.simulated_gain > 1.0);
+        self.verdict = Some(verdict);
+    }
 }
 
 pub struct Chooser<'a> {
@@ -154,7 +164,7 @@ impl Chooser<'_> {
             best.plan.guard = case.sizes.guard(size);
         }
         remarks.dedup();
-        Choice { best: Some((best.plan, best.estimate)), accepted, remarks }
+        Choice { best: Some((best.plan, best.estimate)), accepted, remarks, verdict: None }
     }
 
     fn offers(

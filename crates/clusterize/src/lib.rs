@@ -12,6 +12,7 @@ mod report;
 mod sizes;
 mod source;
 mod syntax;
+mod verify;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,6 +23,8 @@ use cost::Machine;
 pub use report::{Estimate, KernelReport, Report, Rewrite, Transformation};
 use source::{File, Source, Span};
 use syntax::{Program, Side};
+use verify::Verifier;
+pub use verify::{Launches, Runner, Verification};
 
 use warpclock_base::{Error, Result};
 use warpclock_gpu::Gpu;
@@ -81,10 +84,23 @@ pub fn clusterize(
     trace: Option<&dyn Trace>,
     options: &Options,
 ) -> Result<Clusterized> {
+    clusterize_verified(path, gpu, trace, options, None)
+}
+
+/// Like [`clusterize`]. With a `runner`, each rewrite is run, and kept only if it leaves in device memory
+/// what the original does and, unless it is forced, takes less simulated time.
+pub fn clusterize_verified(
+    path: impl AsRef<Path>,
+    gpu: &Gpu,
+    trace: Option<&dyn Trace>,
+    options: &Options,
+    runner: Option<&mut dyn Runner>,
+) -> Result<Clusterized> {
+    let path = path.as_ref();
     if let Some(size) = options.cluster_size.filter(|size| !CLUSTER_SIZES.contains(size)) {
         return Err(Error::invalid(format!("the cluster size must be 2, 4 or 8, not {size}")));
     }
-    let file = File::read(path.as_ref())?;
+    let file = File::read(path)?;
     let job = || {
         let source = Source::new(file, &options.defines, &options.include_folders);
         let mut report = Report { gpu: gpu.name.clone(), syntax_error: None, kernels: Vec::new() };
@@ -92,7 +108,9 @@ pub fn clusterize(
         let output = match Program::parse(&source) {
             Ok(tree) => {
                 let chooser = Chooser { machine: Machine::new(gpu), options };
-                source::bytes(&rewrite(&Program::new(&source, &tree), &chooser, trace, &mut report.kernels)?)
+                let (program, verifier) =
+                    (Program::new(&source, &tree), runner.map(|runner| Verifier::new(runner, path)));
+                source::bytes(&rewrite(&program, &chooser, trace, verifier, &mut report.kernels)?)
             }
             Err(place) => {
                 report.syntax_error = Some(place);
@@ -119,6 +137,7 @@ fn rewrite(
     program: &Program,
     chooser: &Chooser,
     trace: Option<&dyn Trace>,
+    mut verifier: Option<Verifier>,
     reports: &mut Vec<KernelReport>,
 ) -> Result<String> {
     let (source, gpu) = (program.source, chooser.machine.gpu);
@@ -159,10 +178,24 @@ fn rewrite(
                 let instances: Vec<_> = calls.iter().map(|call| Kernel::new(program, index, call)).collect();
                 let mut choice = chooser.choose(&instances, calls, trace);
                 let editable = output.check(&program.functions[index], text, calls[0].arguments.len());
-                match (&choice.best, editable) {
+                match (choice.best.clone(), editable) {
                     (Some(_), Err(cause)) => choice = decline(cause),
                     (Some((plan, _)), Ok(())) if choice.accepted => {
-                        output.rewrite(index, text, !calls[0].arguments.is_empty(), plan.clone())
+                        let apply = |output: &mut emit::Output| {
+                            output.rewrite(index, text, !calls[0].arguments.is_empty(), plan.clone())
+                        };
+                        if let Some(verifier) = &mut verifier {
+                            let mut alone = emit::Output::new(program);
+                            apply(&mut alone);
+                            let floats = Vec::from_iter(instances.iter().flat_map(Kernel::float_sizes));
+                            choice.heed(
+                                verifier.verify(&source::bytes(&alone.finish()), &floats)?,
+                                chooser.options.force,
+                            );
+                        }
+                        if choice.accepted {
+                            apply(&mut output);
+                        }
                     }
                     _ => {}
                 }

@@ -3,7 +3,9 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
+use warpclock_base::numbers::count;
 
+use super::Verification;
 use super::choose::{Choice, Plan, WORTHWHILE};
 use super::patterns::Pattern;
 
@@ -71,6 +73,8 @@ pub struct KernelReport {
     pub remarks: Vec<String>,
     /// Whether the estimate rests on a trace.
     pub traced: bool,
+    /// What running the rewrite showed, if that was asked for and its results were right.
+    pub verification: Option<Verification>,
 }
 
 /// The outcome for a file.
@@ -130,7 +134,16 @@ impl KernelReport {
     pub(super) fn new(name: &str, place: String, choice: &Choice, traced: bool) -> Self {
         let rewrite = choice.best.as_ref().map(|(plan, estimate)| Rewrite::new(plan, *estimate));
         let mut remarks = choice.remarks.clone();
-        if rewrite.as_ref().is_some_and(|rewrite| rewrite.predicted_gain < WORTHWHILE) {
+        let verification = choice.verdict.clone().and_then(Result::ok);
+        let pays = match &choice.verdict {
+            Some(Ok(run)) => run.simulated_gain > 1.0,
+            Some(Err(fault)) => {
+                remarks.insert(0, fault.clone());
+                true
+            }
+            None => rewrite.as_ref().is_none_or(|rewrite| rewrite.predicted_gain >= WORTHWHILE),
+        };
+        if !pays {
             remarks.insert(
                 0,
                 if choice.accepted {
@@ -141,7 +154,7 @@ impl KernelReport {
                 .into(),
             );
         }
-        Self { name: name.into(), place, changed: choice.accepted, rewrite, remarks, traced }
+        Self { name: name.into(), place, changed: choice.accepted, rewrite, remarks, traced, verification }
     }
 }
 
@@ -174,6 +187,17 @@ impl Report {
                 writeln!(
                     out,
                     "  predicted on {}{basis}: {predicted_gain:.2} times as fast, {before:.1} to {after:.1} us",
+                    self.gpu
+                )?;
+            }
+            if let Some(Verification { original_us, clustered_us, simulated_gain, compared_bytes }) =
+                kernel.verification
+            {
+                let compared = count(compared_bytes);
+                writeln!(out, "  verified: {compared} bytes of device memory agree with the original's")?;
+                writeln!(
+                    out,
+                    "  simulated on {}: {simulated_gain:.2} times as fast, {original_us:.1} to {clustered_us:.1} us",
                     self.gpu
                 )?;
             }

@@ -14,6 +14,10 @@ use warpclock_import::{self as import, ImportOptions};
 use warpclock_sim::Options;
 use warpclock_trace::{Selection, Trace, write_wct};
 
+/// Given a name that is a CUDA program's, and the GPU for a default SM number, traces the program and gives
+/// the file. That must last until the sweep has run.
+pub type Programs<'a> = &'a dyn Fn(&Path, &dyn Fn(u32) -> Result<Gpu>) -> Result<Option<PathBuf>>;
+
 /// A trace, and the GPU that is varied for it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Subject {
@@ -53,8 +57,11 @@ impl Subject {
         simulation: &Options,
         build: &str,
         gpu: impl Fn(u32) -> Result<Gpu>,
+        programs: Programs,
     ) -> Result<Self> {
-        let trace = import::open(path, options)?;
+        let traced = programs(path, &gpu)?;
+        let source = traced.as_deref().unwrap_or(path);
+        let trace = import::open(source, options)?;
         let chosen = simulation.choose(&*trace).map_err(|error| Error::file(path, error))?;
         let gpu = gpu(trace.architecture())?;
         let stamps: Vec<_> = trace.files().iter().map(|file| Stamp::of(file)).collect::<Result<_>>()?;
@@ -64,9 +71,9 @@ impl Subject {
             identity: hash(&(&content, &gpu)),
             gpu,
             bytes: stamps.iter().map(|stamp| stamp.bytes).sum(),
-            path: absolute(path),
+            path: absolute(source),
             sass: options.sass.as_deref().map(absolute),
-            imported: (!trace.is_native())
+            imported: (traced.is_some() || !trace.is_native())
                 .then(|| format!("trace-{}.wct", &hash(&(content, build, chosen))[..16])),
             stamps,
         })

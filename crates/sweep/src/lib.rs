@@ -28,6 +28,7 @@ pub mod slurm;
 mod store;
 
 pub use axis::Axis;
+pub use inputs::Programs;
 pub use plan::{MAX_POINTS, Plan, Sweep};
 pub use results::{Figures, Point, SweepResult};
 pub use run::{Event, Runner};

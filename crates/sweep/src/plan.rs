@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::axis::{Axis, combination, combinations};
-use super::inputs::{self, Subject};
+use super::inputs::{self, Programs, Subject};
 use warpclock_base::nearest::hint;
 use warpclock_base::{Error, Result};
 use warpclock_gpu::{Gpu, mechanism};
@@ -46,14 +46,24 @@ pub struct Sweep {
 
 impl Sweep {
     /// Checks `plan` and hashes its traces. `gpu` gives the GPU to vary, from a trace's SM number.
-    pub fn new(mut plan: Plan, import: &ImportOptions, gpu: impl Fn(u32) -> Result<Gpu>) -> Result<Self> {
+    pub fn new(plan: Plan, import: &ImportOptions, gpu: impl Fn(u32) -> Result<Gpu>) -> Result<Self> {
+        Self::with_programs(plan, import, gpu, &|_, _| Ok(None))
+    }
+
+    /// Like [`Sweep::new`], where some of the traces may be CUDA programs.
+    pub fn with_programs(
+        mut plan: Plan,
+        import: &ImportOptions,
+        gpu: impl Fn(u32) -> Result<Gpu>,
+        programs: Programs,
+    ) -> Result<Self> {
         plan.timings |= plan.axes.iter().any(Axis::is_host);
         check_shape(&plan)?;
         let build = inputs::build()?;
         let subjects: Vec<_> = plan
             .traces
             .iter()
-            .map(|path| Subject::new(path, import, &plan.options, &build, &gpu))
+            .map(|path| Subject::new(path, import, &plan.options, &build, &gpu, programs))
             .collect::<Result<_>>()?;
         check_keys(&plan.axes, &subjects[0].gpu)?;
         let mut sweep = Self { plan, subjects, build, refused: Vec::new() };

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The emulator's build divides the inputs by this.
+// The tests divide the inputs by this.
 #ifndef SMALLER
 #define SMALLER 1
 #endif

@@ -12,7 +12,7 @@ pub use host::{Argument, Call, calls};
 pub use shrink::Shrinking;
 
 use super::source::Source;
-use super::syntax::{Function, Kind, Node, Program, Storage, Tree};
+use super::syntax::{Base, Function, Kind, Node, Program, Storage, Tree};
 
 /// A kernel as one launch instantiates it.
 pub struct Kernel<'a> {
@@ -31,6 +31,14 @@ impl<'a> Kernel<'a> {
 
     pub fn source(&self) -> &'a Source {
         self.program.source
+    }
+
+    /// The sizes of the floats that it holds or points to.
+    pub fn float_sizes(&self) -> impl Iterator<Item = usize> {
+        self.tree.variables.iter().filter_map(|variable| match variable.ty.base {
+            Base::Float { bytes } => Some(bytes as usize),
+            _ => None,
+        })
     }
 
     pub fn path(&self, id: usize) -> Vec<&Node> {

@@ -8,7 +8,7 @@ use super::order::{QUEUE_DEPTH, Steps, groups};
 use super::timeline::{Time, Timeline, nanoseconds};
 use crate::Options;
 use crate::results::KernelResult;
-use warpclock_base::{Error, Result};
+use warpclock_base::{Error, Progress, Result};
 use warpclock_gpu::Gpu;
 use warpclock_trace::{Command, Kernel, Order};
 
@@ -30,6 +30,7 @@ pub struct Simulator {
     ends: Vec<Time>,
     timeline: Timeline,
     failure: Result<()>,
+    progress: Progress,
 }
 
 /// One group of the queue.
@@ -37,6 +38,7 @@ struct Queued<'a> {
     kernels: &'a mut [Option<(Kernel, bool)>],
     ends: &'a mut [Time],
     start: Time,
+    progress: &'a Progress,
 }
 
 impl Host for Queued<'_> {
@@ -48,6 +50,10 @@ impl Host for Queued<'_> {
         self.kernels[step].as_ref().is_some_and(|(kernel, _)| kernel.launch.cluster_size() > 1)
     }
 
+    fn go_on(&mut self, _share: f64) -> bool {
+        !self.progress.stopped()
+    }
+
     fn ended(&mut self, step: usize, time: Time) {
         self.ends[step] = self.start.saturating_add(time);
     }
@@ -56,12 +62,28 @@ impl Host for Queued<'_> {
 impl Simulator {
     /// An idle GPU with empty caches. Options that choose among a trace's launches have no effect.
     pub fn new(gpu: &Gpu, options: &Options) -> Result<Self> {
+        Self::watched(gpu, options, &Progress::default())
+    }
+
+    /// Like [`Simulator::new`], but another thread can stop it, which gives [`Error::Interrupted`].
+    pub fn watched(gpu: &Gpu, options: &Options, progress: &Progress) -> Result<Self> {
         gpu.validate()?;
         options.check()?;
         let (machine, in_order) =
             (Machine::new(gpu, options, options.placement()?), options.cold || options.in_order);
         let (queue, kernels, names, ends, timeline) = Default::default();
-        Ok(Self { machine, in_order, queue, kernels, launches: 0, names, ends, timeline, failure: Ok(()) })
+        Ok(Self {
+            machine,
+            in_order,
+            queue,
+            kernels,
+            launches: 0,
+            names,
+            ends,
+            timeline,
+            failure: Ok(()),
+            progress: progress.clone(),
+        })
     }
 
     /// Copies from the host to device memory after all the work before, which leaves the data in the L2.
@@ -112,7 +134,8 @@ impl Simulator {
         let mut kernels = std::mem::take(&mut self.kernels);
         for range in groups(&steps, 0..steps.len()) {
             let (kernels, ends) = (&mut kernels[range.clone()], &mut self.ends[first + range.start..]);
-            let mut host = Queued { kernels, ends, start: self.timeline.picoseconds };
+            let mut host =
+                Queued { kernels, ends, start: self.timeline.picoseconds, progress: &self.progress };
             let (timeline, outcome) =
                 group::run(&mut self.machine, &steps[range.clone()], first + range.start, &mut host);
             self.timeline.append(Timeline { copies: Vec::new(), ..timeline });
