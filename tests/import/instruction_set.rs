@@ -26,11 +26,11 @@ fn every_blackwell_instruction_has_a_class_and_its_listed_bits() {
 fn suffixes_settle_the_class() {
     let cases = [
         ("HMMA.16816.F32", Op::Mma { macs: 2048 }),
-        ("HMMA.1688.F32.TF32", Op::Mma { macs: 2048 }),
+        ("HMMA.1688.F32.TF32", Op::Mma { macs: 1024 }),
         ("HMMA.884.F32.F32.STEP0", Op::Mma { macs: 256 }),
-        ("QMMA.16832.F32.E4M3.E4M3", Op::Mma { macs: 2048 }),
-        ("IMMA.8816.S8.S8", Op::Mma { macs: 512 }),
-        ("QGMMA.64x256x32.F32.E4M3.E4M3", Op::WarpgroupMma { macs: 65536, commits: false }),
+        ("QMMA.16832.F32.E4M3.E4M3", Op::Mma { macs: 4096 }),
+        ("IMMA.8816.S8.S8", Op::Mma { macs: 1024 }),
+        ("QGMMA.64x256x32.F32.E4M3.E4M3", Op::WarpgroupMma { macs: 131072, commits: false }),
         ("UBLKCP.S.G", Op::Bulk(Transfer::Load)),
         ("UBLKCP.G.S", Op::Bulk(Transfer::Store)),
         ("MEMBAR.ALL.CTA", Op::Fence(Scope::Block)),

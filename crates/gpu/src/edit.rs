@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::{Gpu, limits, mechanism};
+use super::{Gpu, Opcodes, limits, mechanism};
 use warpclock_base::nearest::hint;
 use warpclock_base::{Error, Result};
 
@@ -83,6 +83,10 @@ impl<'a> Draft<'a> {
                 section.as_table_mut()?.entry(key.split_once('.')?.1).or_insert(parameter.default.into()),
             );
         }
+        if let Some((name, blank)) = key.strip_prefix("opcode.").and_then(Opcodes::blank) {
+            let section = self.table.entry("opcode").or_insert_with(|| Table::new().into());
+            return Some(section.as_table_mut()?.entry(name).or_insert(blank));
+        }
         let slot = match key.split_once('.') {
             Some((section, name)) => self.table.get_mut(section)?.get_mut(name),
             None => self.table.get_mut(key),
@@ -102,6 +106,9 @@ impl<'a> Draft<'a> {
 
     pub fn put(&mut self, key: &str, value: Value) -> Checked<()> {
         let Some(slot) = self.slot(key) else {
+            if key.starts_with("opcode.") {
+                return Err(format!("`{key}` must be `opcode.NAME.pipe`, `.interval` or `.latency`"));
+            }
             let keys: Vec<_> = self
                 .entries()
                 .map(|entry| entry.0)

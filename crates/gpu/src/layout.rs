@@ -5,7 +5,6 @@ use std::ops::Range;
 use super::cache::Geometry;
 use crate::{Gpu, Occupancy};
 use warpclock_trace::Launch;
-use warpclock_trace::stream::LINE_BYTES;
 
 /// The warp schedulers of an SM, each with its own execution units.
 pub const SUB_CORES: usize = 4;
@@ -99,7 +98,8 @@ impl Floorplan {
 /// The shape of the cache that a launch leaves in each L1.
 pub fn l1_geometry(gpu: &Gpu, occupancy: &Occupancy) -> Geometry {
     Geometry::new(
-        u64::from(occupancy.cache_kib.saturating_sub(gpu.l1.lost_kib).max(1)) * 1024 / LINE_BYTES,
+        u64::from(occupancy.cache_kib.saturating_sub(gpu.l1.lost_kib).max(1)) * 1024
+            / u64::from(gpu.l1.line_bytes),
         gpu.l1.ways,
     )
 }

@@ -21,8 +21,10 @@ pub mod mechanism;
 mod occupancy;
 mod presets;
 mod stored;
+mod timing;
 
 pub use accel_sim::AccelSimConfig;
 pub use description::*;
 pub use edit::resize_carveouts;
 pub use occupancy::{Limit, Occupancy};
+pub use timing::{Pipe, Timing};

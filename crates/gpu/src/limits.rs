@@ -5,9 +5,9 @@ use toml::Value;
 
 use warpclock_base::nearest::hint;
 
-use super::{Gpu, mechanism};
+use super::{Gpu, Pipe, mechanism};
 
-/// The end of a key's name, and its least and greatest value. The first match counts.
+/// The end of a key's name, or a section with its dot, and its least and greatest value. The first match counts.
 const RANGES: &[(&str, f64, f64)] = &[
     ("architecture", 10.0, 999.0),
     ("sm.count", 1.0, 4096.0),
@@ -19,7 +19,7 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("l1.carveouts_kib", 0.0, 16_384.0),
     ("l1.reserved_bytes", 0.0, 65_536.0),
     ("l1.lost_kib", 0.0, 16_384.0),
-    ("l1.outstanding", 32.0, 16_384.0),
+    ("l1.outstanding", 1.0, 16_384.0),
     ("interconnect.gpcs", 1.0, 256.0),
     ("interconnect.latency", 4.0, 100_000.0),
     ("cluster.max_size", 1.0, 16.0),
@@ -38,6 +38,14 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("link.latency_ns", 0.0, 1e7),
     ("link.bandwidth_gb_s", 0.01, 1e7),
     ("link.copy_engines", 1.0, 3.0),
+    ("opcode.", 0.0, 65_535.0),
+    ("launch.warp_interval", 0.0, 1024.0),
+    ("sm.max_sleep_ns", 0.0, 1e6),
+    ("fetch.line_bytes", 16.0, 4096.0),
+    ("pipes.queue", 0.0, 1024.0),
+    ("pipes.fp64_macs_per_cycle", 0.0, 1e6),
+    ("l1.return_interval", 0.0, 1024.0),
+    ("_rate", 0.001, 1024.0),
     // A run of instructions keeps these in few bits.
     ("sm.convergence_latency", 0.0, 255.0),
     ("pipes.fp32_interval", 1.0, 255.0),
@@ -85,7 +93,12 @@ pub(super) fn check(key: &str, value: &Value) -> Result<(), String> {
     };
     let parameter = mechanism::parameters().find(|(name, _)| name == key);
     let own = parameter.map(|(_, parameter)| parameter.range.clone().into_inner());
-    let by_ending = || RANGES.iter().find(|range| key.ends_with(range.0)).map(|range| (range.1, range.2));
+    let by_ending = || {
+        RANGES
+            .iter()
+            .find(|range| key.ends_with(range.0) || range.0.ends_with('.') && key.starts_with(range.0))
+            .map(|range| (range.1, range.2))
+    };
     let Some((least, most)) = own.or_else(by_ending) else { return Ok(()) };
     let least = if value.is_integer() { least.ceil() } else { least };
     if (least..=most).contains(&number) {
@@ -113,6 +126,10 @@ pub(super) fn check_together(gpu: &Gpu) -> Result<(), String> {
         format!("`l1.carveouts_kib` has {kib}, which leaves no cache in an `l1.size_kib` of {}", l1.size_kib)
     } else if u64::from(sm.count) * u64::from(l1.size_kib) > MAX_TOTAL_L1_KIB {
         format!("`sm.count` times `l1.size_kib` must be at most {MAX_TOTAL_L1_KIB}")
+    } else if !(32..=512).contains(&l1.line_bytes) || !l1.line_bytes.is_power_of_two() {
+        format!("`l1.line_bytes` must be 32, 64, 128, 256 or 512, not {}", l1.line_bytes)
+    } else if gpu.pipe_names().len() > Pipe::MOST {
+        format!("the `opcode` keys name too many pipes: a sub-core can have {}", Pipe::MOST)
     } else if interconnect.gpcs > sm.count {
         format!("`interconnect.gpcs` is {}, more than the `sm.count` of {}", interconnect.gpcs, sm.count)
     } else if l2.slices < l2.partitions {

@@ -26,6 +26,8 @@ const CHOICES: &[Choice] = &[
     ("l2.policy", |gpu| &gpu.l2.policy, &["lru"]),
     ("l2.prefetcher", |gpu| &gpu.l2.prefetcher, &["none"]),
     ("l2.address_map", |gpu| &gpu.l2.address_map, &["hashed"]),
+    ("sm.translation", |gpu| &gpu.sm.translation, &["none"]),
+    ("sm.observer", |gpu| &gpu.sm.observer, &["none"]),
 ];
 
 static REGISTERED: RwLock<Vec<&'static Mechanism>> = RwLock::new(Vec::new());

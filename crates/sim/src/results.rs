@@ -1,6 +1,8 @@
 //! What a simulation reports. Everything outside [`Host`] is a pure function of the trace, the GPU
 //! and the options other than threads and plan.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::origin::Origin;
@@ -211,6 +213,9 @@ records! {
         /// In a sample, how many launches it stands for.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub stands_for: Option<f64>,
+        /// The work of each pipe that had any, by its name.
+        #[serde(default)]
+        pub pipes: BTreeMap<String, PipeUse>,
         /// What registered mechanisms counted.
         #[serde(default, skip_serializing_if = "Counters::is_empty")]
         pub counters: Counters,
@@ -316,6 +321,7 @@ impl KernelResult {
         self.cpi_stack += other.cpi_stack;
         self.memory_stalls += other.memory_stalls;
         self.warp_states += other.warp_states;
+        other.pipes.iter().for_each(|(name, &used)| *self.pipes.entry(name.clone()).or_default() += used);
         self.counters.absorb(&other.counters);
     }
 
@@ -324,6 +330,25 @@ impl KernelResult {
         let mut sum = Self::default();
         launches.into_iter().for_each(|launch| sum.absorb(launch));
         sum
+    }
+}
+
+/// One pipe's work, summed over all sub-cores.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+pub struct PipeUse {
+    /// Warp instructions.
+    pub instructions: u64,
+    /// The operations of their active lanes. A fused multiply-add is two, and so is a packed pair.
+    pub operations: u64,
+    /// The cycles for which it was held, also by the work of pipes that share its datapath.
+    pub busy_cycles: f64,
+}
+
+impl std::ops::AddAssign for PipeUse {
+    fn add_assign(&mut self, other: Self) {
+        self.instructions = self.instructions.saturating_add(other.instructions);
+        self.operations = self.operations.saturating_add(other.operations);
+        self.busy_cycles += other.busy_cycles;
     }
 }
 
@@ -336,6 +361,12 @@ breakdown! {
         load_hits,
         /// Sectors of global stores.
         store_sectors,
+        /// Sectors of local loads.
+        local_load_sectors,
+        /// Those found in the L1, or on their way to it.
+        local_load_hits,
+        /// Sectors of local stores.
+        local_store_sectors,
         /// Passes through the shared-memory banks.
         shared_wavefronts,
         /// Shared-memory instructions. Each takes at least one pass.

@@ -200,7 +200,7 @@ impl Program {
 fn cost(op: Op, gpu: &Gpu) -> (u32, u32) {
     let pipes = &gpu.pipes;
     match op {
-        Op::Compute(Unit::Fp64) => (pipes.fp64_interval, pipes.fp64_latency),
+        Op::Compute(Unit::Fp64) => (pipes.fp64_interval as u32, pipes.fp64_latency),
         Op::Compute(Unit::Special) => (1, pipes.special_latency),
         Op::Compute(Unit::SpecialRegister) => (1, pipes.special_register_latency),
         Op::Mma { macs } => ((f64::from(macs) / pipes.mma_macs_per_cycle) as u32, 0),

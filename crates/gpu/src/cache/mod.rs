@@ -4,6 +4,7 @@ mod lru;
 mod policy;
 mod prefetcher;
 mod regions;
+mod shape;
 mod tags;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ pub use lru::Lru;
 pub use policy::{Access, CachePolicy, Ways};
 pub use prefetcher::{Prefetcher, Prefetches, Prefetching};
 pub use regions::Regions;
+pub use shape::LineShape;
 pub use tags::{Cache, Outcome, Tags, Visit};
 pub use way::{DATA_BITS, Field, Victim, Way};
 

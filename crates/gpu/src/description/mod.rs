@@ -12,9 +12,11 @@ macro_rules! sections {
     )*};
 }
 
+mod opcodes;
 mod sm;
 mod uncore;
 
+pub use opcodes::*;
 pub use sm::*;
 pub use uncore::*;
 
@@ -51,6 +53,9 @@ sections! {
         pub l2: L2,
         /// Device memory.
         pub dram: Dram,
+        /// Opcodes that have a timing of their own.
+        #[serde(default, skip_serializing_if = "Opcodes::is_empty")]
+        pub opcode: Opcodes,
         /// The parameters of registered mechanisms, as `NAME.PARAMETER`.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         pub mechanism: BTreeMap<String, f64>,
@@ -64,6 +69,8 @@ sections! {
         pub block_interval: f64,
         /// From a block's end to the start of the next in its slot.
         pub block_latency: u32,
+        /// Between the starts of a block's warps.
+        pub warp_interval: u32,
         /// Kernels that can be on the GPU together.
         pub resident_kernels: u32,
         /// From the end of a kernel's blocks to the start of a programmatic launch that depends on it.

@@ -19,6 +19,10 @@ sections! {
         pub register_unit: u32,
         /// The warp scheduler, by name.
         pub scheduler: String,
+        /// Address translation, by name; `none` takes no time.
+        pub translation: String,
+        /// An observer, by name, or `none`.
+        pub observer: String,
         /// Added by a taken branch.
         pub branch_latency: u32,
         /// Added where divergent lanes may rejoin.
@@ -29,40 +33,76 @@ sections! {
         pub barrier_interval: u32,
         /// From a warp's last instruction until its resources are free.
         pub exit_latency: u32,
+        /// A GPU-wide fence joins one of its SM that started no longer ago than this.
+        pub fence_window: u32,
+        /// The longest that `NANOSLEEP` sleeps.
+        pub max_sleep_ns: u32,
     }
 
     /// The execution units of one sub-core. An interval is the time that a warp instruction holds one.
     pub struct Pipes {
         /// FP32 multiply-add.
-        pub fp32_interval: u32,
+        pub fp32_interval: f64,
         /// Integer multiply-add and packed FP16.
-        pub multiply_interval: u32,
+        pub multiply_interval: f64,
+        /// Packed FP16 that is marked `.MMA` takes the tensor pipe, which doubles its rate.
+        pub half_on_tensor: bool,
         /// Integer addition and logic.
-        pub alu_interval: u32,
+        pub alu_interval: f64,
+        /// From an FP32, FP16 or integer instruction to one that needs its result.
+        pub fixed_latency: u32,
         /// Double precision.
-        pub fp64_interval: u32,
-        /// Double precision, where the code waits for it on a counter.
+        pub fp64_interval: f64,
+        /// From a double-precision instruction to one that needs its result.
         pub fp64_latency: u32,
         /// Transcendentals and conversions.
-        pub special_interval: u32,
+        pub special_interval: f64,
         /// Transcendentals and conversions.
         pub special_latency: u32,
         /// Reads of special registers.
         pub special_register_latency: u32,
         /// Reads of special registers.
-        pub special_register_interval: u32,
+        pub special_register_interval: f64,
+        /// Instructions that can wait in front of a unit of variable latency.
+        pub queue: u32,
+        /// From an instruction's turn at such a unit until its source registers are free.
+        pub source_latency: u32,
         /// Dense FP16 multiply-adds per cycle, for warp-level products.
         pub mma_macs_per_cycle: f64,
         /// The same for warpgroup products.
         pub warpgroup_macs_per_cycle: f64,
-        /// From the end of a product's time in the pipe to its result.
+        /// The rate of FP16 and FP8 products with FP32 sums, against that with FP16 sums.
+        pub fp32_sum_rate: f64,
+        /// The rate of TF32 products, against FP16's.
+        pub tf32_rate: f64,
+        /// The same for FP8 and FP6.
+        pub fp8_rate: f64,
+        /// The same for FP4.
+        pub fp4_rate: f64,
+        /// The same for 8-bit integers.
+        pub int8_rate: f64,
+        /// The same for 4-bit integers.
+        pub int4_rate: f64,
+        /// The same for single bits.
+        pub binary_rate: f64,
+        /// FP64 multiply-adds per cycle on the tensor core; with 0, FP64 products take the FP64 pipe.
+        pub fp64_macs_per_cycle: f64,
+        /// From the end of a warp-level product's time in the pipe to its result.
+        pub mma_latency: u32,
+        /// The same for a warpgroup product.
         pub tensor_latency: u32,
+        /// Warpgroup products that can wait in front of the tensor core.
+        pub product_queue: u32,
     }
 
     /// Instruction and constant caches.
     pub struct Fetch {
         /// Code that an SM holds.
         pub cache_kib: u32,
+        /// Every instruction and constant hits.
+        pub perfect: bool,
+        /// A line of code.
+        pub line_bytes: u32,
         /// Fetching a kernel's first line of code.
         pub first_line_latency: u32,
         /// Fetching a line that the prefetcher did not foresee.
@@ -97,13 +137,29 @@ sections! {
         pub policy: String,
         /// The prefetcher, by name.
         pub prefetcher: String,
+        /// Every load hits, and stores end in the L1.
+        pub perfect: bool,
+        /// Global accesses go past the L1.
+        pub bypass: bool,
+        /// A miss fetches only the sectors that it needs, and not the whole line.
+        pub sectored: bool,
+        /// A line: 32, 64, 128, 256 or 512. It has four sectors, of at least 32 bytes.
+        pub line_bytes: u32,
+        /// What a store does.
+        pub write_policy: L1WritePolicy,
         /// A global load that hits.
         pub latency: u32,
         /// A shared load without conflicts.
         pub shared_latency: u32,
+        /// What each further pass through the banks adds to it.
+        pub conflict_latency: u32,
+        /// What a shuffle adds to it.
+        pub shuffle_latency: u32,
         /// A texture fetch, which is taken to hit.
         pub texture_latency: u32,
-        /// Lines that may be on their way to or from the L2.
+        /// The time that a warp's texture fetch takes at the tags.
+        pub texture_interval: f64,
+        /// MSHRs: lines that may be on their way to or from the L2.
         pub outstanding: u32,
         /// Between two memory instructions of one sub-core.
         pub issue_interval: u32,
@@ -113,8 +169,12 @@ sections! {
         pub global_queue: u32,
         /// The time that a line takes at the tags.
         pub tag_interval: f64,
+        /// The time that a pass takes at the data banks.
+        pub wavefront_interval: f64,
         /// The time that a fill takes at the data banks.
         pub fill_interval: f64,
+        /// The time that each pass of a missed load takes on its way to the registers.
+        pub return_interval: u32,
         /// From a store's turn at the tags until a later load of its warp can have one.
         pub store_latency: u32,
         /// Of what shared memory leaves, the part that does not hold lines.
@@ -129,7 +189,26 @@ sections! {
         pub latency: u32,
         /// Between two copies.
         pub interval: u32,
+        /// Between the requests for a copy's lines.
+        pub line_interval: f64,
         /// A wait on an mbarrier that succeeds at once.
         pub mbarrier_latency: u32,
     }
+}
+
+/// What a store does to the L1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum L1WritePolicy {
+    /// It goes on to the L2, and takes a line that is evicted first.
+    #[serde(rename = "write-through")]
+    Through,
+    /// It goes on to the L2, and changes only a line that is there.
+    #[serde(rename = "write-around")]
+    Around,
+    /// It goes on to the L2, and empties a line that is there.
+    #[serde(rename = "write-evict")]
+    Evict,
+    /// It stays until its line is evicted, a fence asks for it, or the SM is empty.
+    #[serde(rename = "write-back")]
+    Back,
 }

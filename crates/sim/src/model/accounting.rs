@@ -3,19 +3,20 @@
 //! Each scheduler's cycle is an issue (`base`), has no warp to issue from (`idle`), or is a stall.
 //! Stalls are divided among their causes in proportion to the time that warps spent waiting for each.
 
+use std::collections::BTreeMap;
+
 use super::cause::Cause;
-use super::program::{Pipe, Program, resolution_of, stall_of};
+use super::program::{Cost, Program};
 use super::tally::{Stalls, Tally};
-use crate::results::{CpiStack, InstructionResult, KernelResult};
-use warpclock_gpu::Gpu;
+use crate::results::{CpiStack, InstructionResult, KernelResult, PipeUse};
 use warpclock_gpu::layout::SUB_CORES;
+use warpclock_gpu::{Gpu, Pipe};
 use warpclock_trace::Instruction;
+use warpclock_trace::isa::{Op, Opcode};
 
 /// Adds the warp-cycles that an instruction always costs, which need no simulating.
-fn add_fixed(stalls: &mut Stalls, instruction: &Instruction, gpu: &Gpu) {
-    for (cause, cycles) in
-        [(Cause::Wait, stall_of(instruction) - 1), (Cause::Branch, resolution_of(instruction, gpu))]
-    {
+fn add_fixed(stalls: &mut Stalls, instruction: &Instruction, cost: Cost) {
+    for (cause, cycles) in [(Cause::Wait, cost.stall - 1), (Cause::Branch, cost.resolution)] {
         let sum = &mut stalls[cause as usize];
         *sum = sum.saturating_add(instruction.executions.saturating_mul(cycles.into()));
     }
@@ -25,17 +26,37 @@ fn add_fixed(stalls: &mut Stalls, instruction: &Instruction, gpu: &Gpu) {
 /// not only the issue port. Runs do not tell the two apart, so it is found from the instruction mix.
 fn throttled_share(program: &Program) -> f64 {
     let (mut issued, mut uses) = (0.0, [0.0; Pipe::FIXED]);
-    for (index, run) in program.runs.iter().enumerate() {
+    for (index, run) in (0..).zip(&program.runs) {
         let executions = program.instructions(index)[0].executions as f64;
-        issued += executions * f64::from(run.issues);
-        for (pipe, uses) in uses.iter_mut().enumerate() {
-            *uses += executions * run.busy.at(pipe) as f64;
+        issued += executions * f64::from(run.instructions);
+        for (uses, busy) in uses.iter_mut().zip(run.busy.to_array()) {
+            *uses += executions * f64::from(busy);
         }
     }
     let span = uses.into_iter().fold(issued.max(1.0), f64::max);
     // Warps pile up behind a pipe in proportion to its load, and find it taken for half of its turns.
     let loads = uses.iter().map(|busy| busy / span);
     loads.map(|load| load * load / 2.0).sum::<f64>().min(0.5)
+}
+
+/// The work of each pipe that has any.
+fn pipe_uses(program: &Program, gpu: &Gpu) -> BTreeMap<String, PipeUse> {
+    let (launch, mut uses) = (&program.kernel.launch, [PipeUse::default(); Pipe::MOST]);
+    for (instruction, timing) in program.kernel.code.iter().zip(&program.timings) {
+        let lanes = (instruction.executions as f64 * launch.thread_instructions as f64
+            / launch.warp_instructions.max(1) as f64) as u64;
+        let own = &mut uses[timing.pipe.index()];
+        own.instructions = own.instructions.saturating_add(instruction.executions);
+        own.operations = own.operations.saturating_add(match instruction.op {
+            Op::Mma { macs } | Op::WarpgroupMma { macs, .. } => {
+                instruction.executions.saturating_mul(2 * u64::from(macs))
+            }
+            _ => lanes.saturating_mul(Opcode(&instruction.opcode).operations().into()),
+        });
+        uses[timing.holds.index()].busy_cycles += instruction.executions as f64 * timing.interval;
+    }
+    let named = gpu.pipe_names().into_iter().map(String::from).zip(uses);
+    named.filter(|(_, used)| *used != PipeUse::default()).collect()
 }
 
 fn total(counts: impl Iterator<Item = u64>) -> u64 {
@@ -47,7 +68,10 @@ pub(crate) fn account(result: &mut KernelResult, program: &Program, tally: &Tall
     let code = &program.kernel.code;
     let issued = total(code.iter().map(|instruction| instruction.executions));
     let mut stalls = tally.stalls;
-    code.iter().for_each(|instruction| add_fixed(&mut stalls, instruction, gpu));
+    code.iter()
+        .zip(&program.costs)
+        .for_each(|(instruction, &cost)| add_fixed(&mut stalls, instruction, cost));
+    result.pipes = pipe_uses(program, gpu);
     result.warp_states.selected = issued;
     for &cause in Cause::ALL {
         let state = cause.state(&mut result.warp_states);
@@ -81,19 +105,19 @@ pub(crate) fn account(result: &mut KernelResult, program: &Program, tally: &Tall
         level.into_iter().for_each(|level| *level += stalls[cause as usize] as f64 * weight);
     }
 
-    for (index, (run, blamed)) in program.runs.iter().zip(&tally.blame).enumerate() {
+    for (index, (run, blamed)) in (0..).zip(program.runs.iter().zip(&tally.blame)) {
         for (position, instruction) in program.instructions(index).iter().enumerate() {
             // A run's waits for pipes and for code are spread over it; the rest are its head's doing,
             // but for a taken branch, which is its last instruction.
             let mut own = if position == 0 { *blamed } else { Stalls::default() };
             for spread in [Cause::Pipe as usize, Cause::Fetch as usize] {
-                own[spread] = (blamed[spread] + position as u64) / u64::from(run.issues);
+                own[spread] = (blamed[spread] + position as u64) / u64::from(run.instructions);
             }
-            let last = position + 1 == usize::from(run.issues);
+            let last = position + 1 == usize::from(run.instructions);
             for closing in [Cause::Branch as usize, Cause::Drain as usize] {
                 own[closing] = if last { blamed[closing] } else { 0 };
             }
-            add_fixed(&mut own, instruction, gpu);
+            add_fixed(&mut own, instruction, program.costs[program.span(index).start + position]);
             result.instructions.push(InstructionResult {
                 pc: instruction.pc,
                 opcode: instruction.opcode.to_string(),

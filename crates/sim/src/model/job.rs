@@ -1,15 +1,17 @@
 //! All that the SMs need to know to run one kernel. It does not change, and they share it.
 
-use super::coarse::{Ticks, cycles, span};
 use super::memory::nearest_hit;
+use super::message::KernelSlot;
 use super::program::{Head, Program};
+use super::coarse::cycles;
+use super::time::Ticks;
 use crate::Options;
 use warpclock_base::{Error, Result};
 use warpclock_engine::Cycle;
 use warpclock_gpu::address::MemoryMap;
-use warpclock_gpu::cache::Geometry;
+use warpclock_gpu::cache::{Geometry, LineShape};
 use warpclock_gpu::layout::l1_geometry;
-use warpclock_gpu::{Gpu, Occupancy};
+use warpclock_gpu::{Gpu, L1WritePolicy, Occupancy};
 use warpclock_trace::Kernel;
 use warpclock_trace::stream::SECTOR_BYTES;
 
@@ -39,10 +41,11 @@ pub(crate) struct Job {
     pub warps_per_block: usize,
     pub cluster_size: usize,
     pub uses_cluster_barrier: bool,
-    /// It has copy groups, warpgroup products, mbarriers or cluster barriers.
-    pub asynchronous: bool,
-    /// Each warp's block slot.
-    slots: [u8; 128],
+    /// Its place among the kernels that are on the GPU together.
+    pub slot: KernelSlot,
+    /// The issue loop, and the L1, have nothing to do for an observer or for a key that is seldom set.
+    pub plain_issue: bool,
+    pub plain_l1: bool,
     /// When its first block starts.
     pub start: Cycle,
     /// The shortest trip to the L2 and back.
@@ -56,8 +59,9 @@ pub(crate) struct Job {
     /// The kernel has run before, and instruction caches were kept.
     pub code_is_warm: bool,
     pub fence_latency: Cycle,
-    /// The time that a line takes at the L1's tags, and a fill at its banks.
+    /// The time that a line takes at the L1's tags, and a pass and a fill at its banks.
     pub tag_interval: Ticks,
+    pub wavefront: Ticks,
     pub fill_interval: Ticks,
     /// The time that a sector takes on its way into the SM, and out of it.
     pub read_sector: Ticks,
@@ -65,12 +69,6 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    /// The slot of a warp's block.
-    #[inline(always)]
-    pub fn slot_of(&self, warp: usize) -> usize {
-        self.slots[warp % self.slots.len()].into()
-    }
-
     /// Prepares a kernel to be dispatched from `now` on.
     pub fn new(kernel: Kernel, gpu: &Gpu, options: &Options, now: Cycle, code_is_warm: bool) -> Result<Self> {
         let occupancy = gpu.occupancy(&kernel.launch).map_err(|cause| Error::file(&kernel.path, cause))?;
@@ -79,7 +77,7 @@ impl Job {
         let program = Program::new(kernel, gpu, options.coalesce);
         let lookahead = cycles(nearest_hit(gpu));
         let window = window(gpu, options, cluster_size > 1);
-        let sector = |bytes_per_cycle: f64| span(SECTOR_BYTES as f64 / bytes_per_cycle);
+        let sector = |bytes_per_cycle: f64| Ticks::span(SECTOR_BYTES as f64 / bytes_per_cycle);
         Ok(Self {
             gpu: gpu.clone(),
             occupancy,
@@ -87,8 +85,14 @@ impl Job {
             l1: l1_geometry(gpu, &occupancy),
             warps_per_block,
             cluster_size,
-            asynchronous: program.runs.iter().any(|run| run.head.is_asynchronous()),
-            slots: std::array::from_fn(|warp| (warp / warps_per_block) as u8),
+            slot: 0,
+            plain_issue: gpu.sm.observer == "none" && gpu.opcode.is_empty(),
+            plain_l1: [&gpu.sm.observer, &gpu.sm.translation, &gpu.l1.prefetcher]
+                .iter()
+                .all(|name| *name == "none")
+                && LineShape::new(gpu.l1.line_bytes, gpu.l1.sectored) == LineShape::TRACED
+                && gpu.l1.write_policy == L1WritePolicy::Through
+                && !(gpu.l1.perfect || gpu.l1.bypass),
             uses_cluster_barrier: program.runs.iter().any(|run| run.head == Head::ClusterArrive),
             program,
             start: now + window,
@@ -99,8 +103,9 @@ impl Job {
             detail: options.detail,
             code_is_warm,
             fence_latency: (f64::from(gpu.l2.fence_latency) * gpu.sm.clock_mhz / gpu.l2.clock_mhz) as Cycle,
-            tag_interval: span(gpu.l1.tag_interval),
-            fill_interval: span(gpu.l1.fill_interval),
+            tag_interval: Ticks::span(gpu.l1.tag_interval),
+            wavefront: Ticks::span(gpu.l1.wavefront_interval),
+            fill_interval: Ticks::span(gpu.l1.fill_interval),
             read_sector: sector(gpu.interconnect.sm_read_bytes),
             write_sector: sector(gpu.interconnect.sm_write_bytes),
         })

@@ -1,9 +1,13 @@
 //! What SMs count as they run. Every count is an integer sum, so the SMs of one thread share a tally
 //! and the total does not depend on how they were divided.
 
+use std::ops::{Deref, DerefMut};
+
 use hdrhistogram::Histogram;
 
 use super::cause::Cause;
+use super::job::Job;
+use super::message::KernelSlot;
 use super::time::Stamp;
 use crate::results::{Activity, L1Traffic, Latency};
 use warpclock_engine::Cycle;
@@ -57,6 +61,57 @@ impl Tally {
         self.sm_cycles += other.sm_cycles;
         self.warp_cycles += other.warp_cycles;
         self.slack_offset = self.slack_offset.max(other.slack_offset);
+    }
+}
+
+/// The tallies of the kernels that are on the GPU together. It stands for that of the one being worked on.
+#[derive(Debug, Default)]
+pub(crate) struct Tallies {
+    current: Tally,
+    slot: KernelSlot,
+    others: Vec<Tally>,
+}
+
+impl Tallies {
+    #[inline(always)]
+    pub fn select(&mut self, job: &Job) {
+        self.turn_to(job.slot);
+        if job.detail && self.blame.len() != job.program.runs.len() {
+            self.blame.resize(job.program.runs.len(), Stalls::default());
+        }
+    }
+
+    #[inline(always)]
+    fn turn_to(&mut self, slot: KernelSlot) {
+        if slot != self.slot {
+            self.others
+                .resize_with(self.others.len().max(usize::from(slot.max(self.slot)) + 1), Tally::default);
+            std::mem::swap(&mut self.current, &mut self.others[usize::from(self.slot)]);
+            std::mem::swap(&mut self.current, &mut self.others[usize::from(slot)]);
+            self.slot = slot;
+        }
+    }
+
+    /// A kernel's tally, at its end.
+    pub fn take(&mut self, slot: KernelSlot) -> Tally {
+        self.turn_to(slot);
+        std::mem::take(&mut self.current)
+    }
+}
+
+impl Deref for Tallies {
+    type Target = Tally;
+
+    #[inline(always)]
+    fn deref(&self) -> &Tally {
+        &self.current
+    }
+}
+
+impl DerefMut for Tallies {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Tally {
+        &mut self.current
     }
 }
 

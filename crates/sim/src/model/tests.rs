@@ -2,7 +2,7 @@
 
 use super::cause::Cause;
 use super::coarse::Port;
-use super::program::{Head, Program, resolution_of, stall_of};
+use super::program::{Head, Program};
 use super::time::Stamp;
 use warpclock_gpu::Gpu;
 
@@ -42,20 +42,18 @@ fn runs_cover_the_code_and_hide_no_wait() {
     assert_eq!(single.runs.len(), single.kernel.code.len());
     assert!(joined.runs.len() < single.runs.len());
     let mut alone = single.runs.iter();
-    for (index, run) in joined.runs.iter().enumerate() {
+    for (index, run) in (0..).zip(&joined.runs) {
         let (code, parts) =
-            (joined.instructions(index), Vec::from_iter(alone.by_ref().take(run.issues.into())));
+            (joined.instructions(index), Vec::from_iter(alone.by_ref().take(run.instructions.into())));
         assert_eq!(run.head, parts[0].head);
         assert!(parts[1..].iter().all(|part| part.head == Head::Fixed));
         assert!(code[1..].iter().all(|next| next.control.wait == 0 && next.executions == code[0].executions));
-        assert_eq!(run.length, code.iter().map(|one| stall_of(one) + resolution_of(one, &gpu)).sum::<u16>());
-        for pipe in 0..4 {
-            assert_eq!(run.busy.at(pipe), parts.iter().map(|part| part.busy.at(pipe)).sum::<u64>());
-        }
+        assert_eq!(run.length, parts.iter().map(|part| part.length).sum::<u32>());
+        assert_eq!(run.busy, parts.iter().map(|part| part.busy).sum::<wide::f32x8>());
     }
     assert!(alone.next().is_none());
     for (stretch, runs) in joined.kernel.stretches.iter().zip(&joined.stretches) {
-        let issues: u32 = runs.clone().map(|run| u32::from(joined.runs[run as usize].issues)).sum();
+        let issues: u32 = runs.clone().map(|run| u32::from(joined.runs[run as usize].instructions)).sum();
         assert_eq!(issues, stretch.length);
     }
 }

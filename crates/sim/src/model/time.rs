@@ -5,7 +5,7 @@
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
 use super::cause::Cause;
-use warpclock_engine::{Cycle, NEVER};
+use warpclock_engine::Cycle;
 
 /// A time or a duration in 65,536ths of an SM cycle. Other clocks and fractional rates are converted to it
 /// once, on load.
@@ -118,15 +118,16 @@ impl Stamp {
         Self(time << (Self::CAUSE_BITS + Self::RUN_BITS) | cause as u64)
     }
 
-    /// Until somebody else acts.
-    pub fn blocked(cause: Cause) -> Self {
-        Self::new(NEVER, cause)
-    }
-
     /// Names the run, in a stamp that names none yet.
     #[inline(always)]
     pub fn by(self, run: u32) -> Self {
         Self(self.0 | u64::from(run.min(Self::LAST_RUN)) << Self::CAUSE_BITS)
+    }
+
+    /// The same time and cause, with no run.
+    #[inline(always)]
+    pub fn unblamed(self) -> Self {
+        Self(self.0 & !(u64::from(Self::LAST_RUN) << Self::CAUSE_BITS))
     }
 
     /// The same blame at another time.

@@ -17,7 +17,7 @@ const REPORTED_WARPS: usize = 24;
 pub(super) fn collect(engine: &Engine<Sm, Uncore>, job: &Job, exit: Exit) -> KernelResult {
     let (gpu, launch) = (&job.gpu, &job.program.kernel.launch);
     let mut tally = Tally::default();
-    engine.each_local(|local| tally.absorb(std::mem::take(local)));
+    engine.each_local(|local| tally.absorb(local.take(job.slot)));
     let mut result = KernelResult {
         name: launch.name.clone(),
         grid: launch.grid,
@@ -34,6 +34,7 @@ pub(super) fn collect(engine: &Engine<Sm, Uncore>, job: &Job, exit: Exit) -> Ker
         l1: tally.l1,
         miss_latency: std::mem::take(&mut tally.miss_latency).summary(job.detail),
         slack_offset: tally.slack_offset,
+        counters: exit.counters,
         blocks: exit.dispatched.spans,
         ..KernelResult::default()
     };

@@ -9,6 +9,7 @@ use super::collect::{collect, fault};
 use super::segments::INSTRUCTION_WORK;
 use super::warm_up::copied;
 use crate::Options;
+use crate::mechanism::Counters;
 use crate::model::dispatch::{Demand, Dispatched, Dispatcher, Grid};
 use crate::model::interconnect::Gpc;
 use crate::model::job::{Job, window};
@@ -49,6 +50,8 @@ pub(super) struct Exit {
     pub blocks_end: Cycle,
     pub end: Cycle,
     pub dispatched: Dispatched,
+    /// What the SMs' mechanisms counted.
+    pub counters: Counters,
 }
 
 pub(super) struct Machine {
@@ -125,6 +128,7 @@ impl Machine {
 
     /// Leaves nothing of the earlier kernels, so that the next has the same result on any machine.
     pub fn flush(&mut self) {
+        self.engine.each_front(Sm::flush);
         self.engine.each_back(|partition| {
             if let Uncore::Bank(bank) = partition {
                 bank.flush();
@@ -209,7 +213,7 @@ impl Machine {
         let mut job =
             Job::new(kernel, &self.gpu, &self.options, self.now, code_has_run && !self.options.cold)?;
         job.start = self.origin.saturating_add(cycle).clamp(self.now + self.window, NEVER - 1);
-        job.window = self.window;
+        (job.window, job.slot) = (self.window, slot as u8);
         let (job, detail) = (Arc::new(job), self.options.detail);
         let launch = &job.program.kernel.launch;
         let demand = Demand {
@@ -276,15 +280,15 @@ impl Machine {
         let resident =
             self.residents[usize::from(dispatched.grid.kernel)].as_mut().expect("the kernel is resident");
         resident.running = false;
-        let mut end = dispatched.first;
+        let (mut end, mut counters) = (dispatched.first, Counters::default());
         self.engine.each_front(|sm| {
             // The overhead was measured on kernels that end in a write to the L2.
-            let (exited, written) = sm.end();
+            let (exited, written) = sm.finish(resident.job.slot, &mut counters);
             end = end.max(exited).max(written.saturating_sub(2 * resident.job.lookahead));
         });
         let overhead = (self.gpu.launch.kernel_ns * self.gpu.sm.clock_mhz / 1000.0).round() as Cycle;
         let [start, blocks_end] = [dispatched.first, end].map(|time| time - self.origin);
-        Exit { step: resident.step, start, blocks_end, end: blocks_end + overhead, dispatched }
+        Exit { step: resident.step, start, blocks_end, end: blocks_end + overhead, dispatched, counters }
     }
 
     /// Takes a kernel's figures, once its launch overhead has passed.

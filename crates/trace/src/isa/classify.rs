@@ -56,7 +56,7 @@ fn memory(opcode: Opcode, access: Access, space: Space) -> MemoryOp {
     }
 }
 
-/// The work of a matrix product, in FP16 multiply-adds.
+/// The work of a matrix product, in multiply-adds. Those that sparsity skips are left out.
 fn macs(opcode: Opcode) -> u32 {
     let [m, n, k] = opcode.matrix_shape().unwrap_or([16, 8, 16]);
     let mut work = m * n * k;
@@ -67,13 +67,5 @@ fn macs(opcode: Opcode) -> u32 {
     if opcode.has("SP") {
         work /= 2;
     }
-    match opcode.mnemonic().as_bytes()[0] {
-        b'D' => work * 16,
-        b'B' => work / 16,
-        b'O' => work / 4,
-        b'I' if opcode.has_any(&["S4", "U4"]) => work / 4,
-        b'I' | b'Q' => work / 2,
-        _ if opcode.has("TF32") => work * 2,
-        _ => work,
-    }
+    work
 }

@@ -108,7 +108,7 @@ pub enum Op {
     Compute(Unit),
     /// A warp-level matrix product.
     Mma {
-        /// Its work in FP16 multiply-adds: M·N·K, doubled for TF32 and halved for 8-bit types.
+        /// Its multiply-adds: M·N·K, halved if it is sparse.
         macs: u32,
     },
     /// `LDC`: a load from constant memory, whose address is not traced.

@@ -4,6 +4,27 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Opcode<'a>(pub &'a str);
 
+/// The type of a matrix product's factors.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    /// Double precision.
+    Fp64,
+    /// TensorFloat-32.
+    Tf32,
+    /// FP16 or BF16.
+    Fp16,
+    /// FP8, or a narrower type in a byte of its own.
+    Fp8,
+    /// Packed FP4.
+    Fp4,
+    /// 8-bit integers.
+    Int8,
+    /// 4-bit integers.
+    Int4,
+    /// Single bits.
+    Binary,
+}
+
 impl<'a> Opcode<'a> {
     /// The part before the first dot.
     pub fn mnemonic(self) -> &'a str {
@@ -59,6 +80,42 @@ impl<'a> Opcode<'a> {
             _ => 1,
         };
         matches!(self.mnemonic(), "LDSM" | "STSM").then(count)
+    }
+
+    /// The type of a matrix product's factors.
+    pub fn product_format(self) -> Format {
+        match self.mnemonic().trim_start_matches("UTC").bytes().next() {
+            Some(b'D') => Format::Fp64,
+            Some(b'B') => Format::Binary,
+            Some(b'O') => Format::Fp4,
+            Some(b'Q') => Format::Fp8,
+            Some(b'I') if self.has_any(&["S4", "U4"]) => Format::Int4,
+            Some(b'I') => Format::Int8,
+            _ if self.has("TF32") => Format::Tf32,
+            _ => Format::Fp16,
+        }
+    }
+
+    /// Whether a matrix product sums in FP32. That type comes first.
+    pub fn has_fp32_sums(self) -> bool {
+        self.suffixes().find(|suffix| matches!(*suffix, "F16" | "F32")) == Some("F32")
+    }
+
+    /// The arithmetic operations of one lane. A fused multiply-add is two, and so is a packed pair.
+    pub fn operations(self) -> u32 {
+        let name = self.mnemonic().trim_end_matches("32I").trim_end_matches('_');
+        let is_move = name == "IMAD" && self.has_any(&["MOV", "SHL", "IADD"]);
+        let fused = name.contains("FMA") || name.contains("MAD") && !is_move;
+        match name {
+            "IDP" | "IDP4A" => {
+                if self.has("2A") {
+                    4
+                } else {
+                    8
+                }
+            }
+            _ => (1 + u32::from(fused)) * (1 + u32::from(name.ends_with('2'))),
+        }
     }
 
     /// M, N and K of a matrix product, from a suffix such as `16816` or `64x128x16`.

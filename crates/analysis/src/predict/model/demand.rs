@@ -52,10 +52,10 @@ impl Demand {
     pub fn new(kernel: &Measured, design: &Design, memory: &Memory) -> Self {
         let (gpu, work, traffic) = (&design.gpu, &kernel.profile.work, memory.traffic);
         let (pipes, l1, ports, dram) = (&gpu.pipes, &gpu.l1, &gpu.interconnect, &gpu.dram);
-        let each = |count: u64, interval: u32| count as f64 * f64::from(interval);
+        let each = |count: u64, interval: f64| count as f64 * interval;
         let through = |sectors: f64, bytes_per_cycle: f64| sectors * SECTOR_BYTES as f64 / bytes_per_cycle;
         // At one a cycle, FP32 has a pipe beside the multiplier.
-        let fp32 = if pipes.fp32_interval > 1 { each(work.fp32, pipes.fp32_interval) } else { 0.0 };
+        let fp32 = if pipes.fp32_interval > 1.0 { each(work.fp32, pipes.fp32_interval) } else { 0.0 };
         let tensor = work.mma_macs as f64 / pipes.mma_macs_per_cycle
             + work.warpgroup_macs as f64 / pipes.warpgroup_macs_per_cycle;
 
@@ -86,7 +86,7 @@ impl Demand {
                     ("fp64", each(work.fp64, pipes.fp64_interval)),
                     ("special", each(work.special, pipes.special_interval)),
                     ("tensor", tensor),
-                    ("l1", each(work.accesses, l1.issue_interval)),
+                    ("l1", each(work.accesses, l1.issue_interval.into())),
                 ],
             ),
             sm: Load::of_units(
@@ -106,7 +106,7 @@ impl Demand {
                         "miss queue",
                         (read_lines * flight + work.written.lines as f64 * hit) / f64::from(l1.outstanding),
                     ),
-                    ("barriers", each(work.barriers, gpu.sm.barrier_interval)),
+                    ("barriers", each(work.barriers, gpu.sm.barrier_interval.into())),
                     ("cluster network", through(work.remote_flits as f64, gpu.cluster.bytes_per_cycle)),
                 ],
             ),

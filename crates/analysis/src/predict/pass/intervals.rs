@@ -5,8 +5,8 @@
 //! memory latencies, and one trial for each latency inside the SM.
 
 use crate::predict::path::{Delay, LADDER, Path};
-use warpclock_gpu::Gpu;
-use warpclock_sim::program::{Head, Pipe, Run};
+use warpclock_gpu::{Gpu, Pipe};
+use warpclock_sim::program::{Head, Run};
 use warpclock_trace::Operand;
 use warpclock_trace::isa::{COUNTERS, Control, Transfer};
 use warpclock_trace::stream::MbarrierAction;
@@ -169,9 +169,9 @@ impl<'a> Timer<'a> {
         let (now, gpu) = (self.warp.now(), self.gpu);
         let after = |delay: Delay| now.plus(self.delays[delay as usize]);
         match head {
-            Head::Unit { pipe: Pipe::Special, .. } => return Some(after(Delay::Special)),
-            Head::Unit { latency, .. } => return Some(now.after(latency.into())),
-            Head::Constant => return Some(after(Delay::Constant)),
+            Head::Unit(turn) if turn.pipe == Pipe::SPECIAL => return Some(after(Delay::Special)),
+            Head::Unit(turn) => return Some(now.after(turn.latency.into())),
+            Head::Constant(_) => return Some(after(Delay::Constant)),
             Head::Shuffle => return Some(after(Delay::Shared)),
             Head::Texture => return Some(now.after(gpu.l1.texture_latency.into())),
             Head::Shared | Head::Generic { .. } => return self.access(now, operands),
@@ -180,7 +180,7 @@ impl<'a> Timer<'a> {
                 self.warp.stored = now.after(gpu.l1.store_latency.into());
                 return Some(done);
             }
-            Head::Load { load, .. } => {
+            Head::Load(load) => {
                 let mut start = now;
                 start.raise(self.warp.stored);
                 let done = self.access(start, operands)?;
@@ -195,10 +195,10 @@ impl<'a> Timer<'a> {
             }
             Head::GroupWait { remaining } => self.warp.wait(self.warp.copies.awaited(remaining)),
             Head::WarpgroupWait { remaining } => self.warp.wait(self.warp.products.awaited(remaining)),
-            Head::WarpgroupMma { commits, cycles } => {
+            Head::WarpgroupMma { commits, turn } => {
                 let warp = &mut self.warp;
                 warp.tensor_core.raise(now);
-                warp.tensor_core = warp.tensor_core.after(cycles.into());
+                warp.tensor_core = warp.tensor_core.after(turn.interval.into());
                 warp.products.all = warp.tensor_core.plus(self.delays[Delay::Tensor as usize]);
                 if commits {
                     warp.products.commit();

@@ -1,14 +1,13 @@
-//! The instruction cache with its prefetcher, and the constant cache.
+//! One kernel's part of the instruction cache with its prefetcher, and of the constant cache.
 
 use std::collections::VecDeque;
 
-use super::issue::{Issue, SOURCES_READ};
-use super::warp::UNUSED;
-use super::{Core, Step};
+use warpclock_engine::{Cycle, NEVER};
+
+use super::step::Step;
 use crate::model::cause::Cause;
 use crate::model::job::Job;
-use crate::model::program::{CODE_LINE_BYTES, Pipe, Run};
-use warpclock_engine::{Cycle, NEVER};
+use crate::model::program::Run;
 
 #[derive(Debug, Default)]
 pub(super) struct Fetch {
@@ -23,16 +22,15 @@ pub(super) struct Fetch {
 }
 
 fn capacity(job: &Job) -> usize {
-    (job.gpu.fetch.cache_kib as usize * 1024 / CODE_LINE_BYTES as usize).max(16)
+    (job.gpu.fetch.cache_kib as usize * 1024 / job.gpu.fetch.line_bytes as usize).max(16)
 }
 
 impl Fetch {
-    pub fn renewed(mut self, job: &Job) -> Self {
-        let lines = job.program.code_lines.len();
-        self.arrivals.clear();
-        self.arrivals.resize(lines, if job.code_is_warm && lines <= capacity(job) { 0 } else { NEVER });
-        self.resident.clear();
-        Self { started: false, constants: None, ..self }
+    pub fn new(job: &Job) -> Self {
+        let (lines, perfect) = (job.program.code_lines.len(), job.gpu.fetch.perfect);
+        let is_there = perfect || job.code_is_warm && lines <= capacity(job);
+        let arrivals = vec![if is_there { 0 } else { NEVER }; lines];
+        Self { arrivals, constants: perfect.then_some(0), ..Self::default() }
     }
 
     /// Whether a run that starts at `time` would get ahead of its code.
@@ -47,9 +45,9 @@ impl Fetch {
         let (job, run) = (step.job, &step.job.program.runs[index as usize]);
         let last = run.code_line as usize;
         let (fetch, addresses) = (&job.gpu.fetch, &job.program.code_lines);
-        let code = job.program.instructions(index as usize);
+        let code = job.program.instructions(index);
         let first =
-            last.saturating_sub(addresses[last].saturating_sub(code[0].pc / CODE_LINE_BYTES) as usize);
+            last.saturating_sub(addresses[last].saturating_sub(code[0].pc / fetch.line_bytes) as usize);
         for line in first..=last {
             if self.arrivals[line] != NEVER {
                 continue;
@@ -59,8 +57,8 @@ impl Fetch {
             // The prefetcher runs some lines ahead of the last that was used.
             let distance = |earlier: usize| Cycle::from(addresses[line].wrapping_sub(addresses[earlier]));
             let ahead = Cycle::from(fetch.prefetch_lines);
-            let mut stream = (0..line).rev().take_while(|&earlier| distance(earlier) <= ahead);
-            self.arrivals[line] = match stream.find(|&earlier| self.arrivals[earlier] != NEVER) {
+            let mut before = (0..line).rev().take_while(|&earlier| distance(earlier) <= ahead);
+            self.arrivals[line] = match before.find(|&earlier| self.arrivals[earlier] != NEVER) {
                 Some(earlier) => {
                     self.arrivals[earlier].max(ready.saturating_sub(ahead * interval))
                         + distance(earlier) * interval
@@ -80,19 +78,10 @@ impl Fetch {
         step.tally.stall(index, Cause::Fetch, time - ready);
         time
     }
-}
 
-impl Core {
-    /// A load from constant memory. Its address is not traced, so only an SM's first one misses.
+    /// When the kernel's constants are there, for a load whose turn starts at `start`. Only an SM's first misses.
     #[inline(always)]
-    pub(super) fn constant(&mut self, step: &mut Step, issue: Issue) -> Cycle {
-        let fetch = &step.job.gpu.fetch;
-        let (time, start) = self.queue_at(step, issue, Pipe::Constant, fetch.constant_interval.into());
-        let filled = *self.fetch.constants.get_or_insert(start + Cycle::from(fetch.constant_miss_latency));
-        let hit = issue.stamp(start + Cycle::from(fetch.constant_latency), Cause::Constant);
-        let sources = issue.stamp(start + SOURCES_READ, Cause::Constant);
-        let awaited = if issue.run.write == UNUSED { 0 } else { filled };
-        self.raise(issue, hit.max(issue.stamp(awaited, Cause::ConstantMiss)), sources);
-        time
+    pub fn constants(&mut self, step: &Step, start: Cycle) -> Cycle {
+        *self.constants.get_or_insert(start + Cycle::from(step.job.gpu.fetch.constant_miss_latency))
     }
 }

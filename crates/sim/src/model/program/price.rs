@@ -1,0 +1,133 @@
+//! What one instruction does and costs on one GPU.
+
+use warpclock_gpu::{Gpu, Pipe, Timing};
+use warpclock_trace::Instruction;
+use warpclock_trace::isa::{Access, MemoryOp, Op, Opcode, Space, Unit};
+
+use super::run::{Busy, Global, HOLD, Head, Run, UNUSED, UnitUse};
+use crate::model::message::Verb;
+
+/// The cycles that an instruction always costs its warp.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Cost {
+    /// From its issue to its warp's next.
+    pub stall: u32,
+    /// The further cycles for which the branch unit holds the warp.
+    pub resolution: u32,
+}
+
+impl Cost {
+    /// As the control bits have it.
+    pub fn compiled(instruction: &Instruction, gpu: &Gpu) -> Self {
+        let control = instruction.control;
+        let converges =
+            instruction.op == Op::Compute(Unit::Branch) && Opcode(&instruction.opcode).converges();
+        Self {
+            stall: control.stall.max(1 + u8::from(control.yields)).into(),
+            resolution: if converges { gpu.sm.convergence_latency } else { 0 },
+        }
+    }
+}
+
+pub(super) fn unit_use(timing: &Timing, latency: u32) -> UnitUse {
+    let latency = timing.latency.unwrap_or(latency).min(u16::MAX.into()) as u16;
+    UnitUse { pipe: timing.holds, latency, interval: timing.interval as f32 }
+}
+
+/// A run of one instruction.
+pub(super) fn alone(
+    instruction: &Instruction,
+    timing: &Timing,
+    cost: Cost,
+    code_line: u32,
+    gpu: &Gpu,
+) -> Run {
+    let control = instruction.control;
+    let mut more_waits = control.wait & ((1 << HOLD) - 1);
+    let waits = more_waits | 1 << HOLD;
+    let first_waits = [(); 2].map(|()| {
+        let entry = (more_waits.trailing_zeros() as u8).min(HOLD);
+        more_waits &= more_waits.wrapping_sub(1);
+        entry
+    });
+    let (head, mut busy) = (head(instruction, timing, gpu), [0.0; Pipe::FIXED]);
+    // At one a cycle, only the issue port can be in the way.
+    let can_throttle = head == Head::Fixed && (timing.interval > 1.0 || timing.holds != Pipe::FP32);
+    if let Some(busy) = busy.get_mut(timing.holds.index()).filter(|_| can_throttle) {
+        *busy = timing.interval as f32;
+    }
+    let length = cost.stall + cost.resolution;
+    Run {
+        head,
+        length,
+        tail: length.min(u16::MAX.into()) as u16,
+        waits,
+        first_waits,
+        more_waits,
+        write: control.write.unwrap_or(UNUSED),
+        read: control.read.unwrap_or(UNUSED),
+        instructions: 1,
+        port: 1,
+        pc_units: (instruction.pc / 8) as u16,
+        code_line,
+        busy: Busy::from(busy),
+    }
+}
+
+/// Whether the compiler waits for its result on a counter, and not by stall counts.
+pub(super) fn is_counted(instruction: &Instruction) -> bool {
+    instruction.control.write.or(instruction.control.read).is_some()
+}
+
+fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
+    let remaining = instruction.immediate.min(255) as u8;
+    match instruction.op {
+        Op::Compute(_) | Op::Mma { .. } => {
+            // An uncounted read of a special register is that of the clock, which takes no trip.
+            let is_idle = timing.holds == Pipe::SPECIAL_REGISTER && !timing.described;
+            match (is_counted(instruction), timing.holds.index() < Pipe::FIXED) {
+                (false, true) => Head::Fixed,
+                (false, false) if is_idle => Head::Fixed,
+                _ => Head::Unit(unit_use(timing, gpu.pipes.special_register_latency)),
+            }
+        }
+        Op::Memory(op) => {
+            let (verb, local) = (verb(op), op.space == Space::Local);
+            let global = Global { verb, caching: op.caching, local, copy: op.access == Access::Copy };
+            match op.space {
+                Space::Shared => Head::Shared,
+                Space::Generic => Head::Generic(global),
+                _ if verb.sends_data() => Head::Write(global),
+                _ => Head::Load(global),
+            }
+        }
+        Op::WarpgroupMma { commits, .. } => Head::WarpgroupMma { commits, turn: unit_use(timing, 0) },
+        Op::Constant => Head::Constant(timing.interval as f32),
+        Op::Shuffle => Head::Shuffle,
+        Op::Texture => Head::Texture,
+        Op::CopyCommit | Op::BulkCommit => Head::Commit,
+        Op::CounterWait => Head::GroupWait { remaining },
+        Op::Barrier { waits } => Head::Barrier { waits },
+        Op::Fence(scope) => Head::Fence(scope),
+        Op::InvalidateL1 => Head::InvalidateL1,
+        Op::Sleep => Head::Sleep,
+        Op::ClusterArrive => Head::ClusterArrive,
+        Op::ClusterWait => Head::ClusterWait,
+        Op::Mbarrier | Op::AsyncStore => Head::Mbarrier,
+        Op::Bulk(transfer) => Head::Bulk(transfer),
+        Op::WarpgroupArrive => Head::WarpgroupArrive,
+        Op::WarpgroupWait => Head::WarpgroupWait { remaining },
+    }
+}
+
+fn verb(op: MemoryOp) -> Verb {
+    match (op.access, op.float) {
+        (Access::Load | Access::Copy, _) if op.prefetch_sectors >= 4 => Verb::ReadAhead,
+        (Access::Load | Access::Copy, _) => Verb::Read,
+        (Access::Store, _) => Verb::Write,
+        (Access::Reduce, false) => Verb::Reduce,
+        (Access::Reduce, true) => Verb::ReduceFloat,
+        (Access::Atomic, false) => Verb::Atomic,
+        (Access::Atomic, true) => Verb::AtomicFloat,
+    }
+}

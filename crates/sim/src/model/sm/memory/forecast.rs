@@ -1,0 +1,72 @@
+//! Under slack, when loads are expected to return: see [`offsets`](crate::model::sm::offsets).
+
+use std::ops::Range;
+
+use warpclock_engine::Cycle;
+use warpclock_gpu::layout::SUB_CORES;
+
+use super::returns::Returns;
+use crate::model::cause::Cause;
+use crate::model::sm::step::{Issue, Step};
+use crate::model::time::Stamp;
+
+/// Instructions whose latency is remembered, by their run's index.
+const SITES: usize = 128;
+
+#[derive(Debug)]
+pub(super) struct Forecast {
+    /// Each site's recent latency and what served it; 0 if it has had none.
+    latencies: [Stamp; SITES],
+    /// The guess for each of this window's requests, from the token `first` on.
+    expected: Vec<Stamp>,
+    first: u32,
+    /// The guess for each sub-core's latest miss.
+    returned: [Stamp; SUB_CORES],
+}
+
+impl Forecast {
+    pub fn new() -> Self {
+        Self {
+            latencies: [Stamp::default(); SITES],
+            expected: Vec::new(),
+            first: 0,
+            returned: Default::default(),
+        }
+    }
+
+    /// Starts a window whose first new request has this token.
+    pub fn begin(&mut self, first: u32) {
+        self.expected.clear();
+        (self.first, self.returned) = (first, Default::default());
+    }
+
+    /// When a load that issues at `time` is expected to return, if that is within the window.
+    pub fn guess(
+        &mut self,
+        step: &Step,
+        issue: Issue,
+        time: Cycle,
+        own: Range<u32>,
+        returns: &Returns,
+    ) -> Option<Stamp> {
+        let end = Stamp::new(step.window.end, Cause::L2);
+        let latency = self.latencies[issue.index as usize % SITES];
+        let alone = if latency.time() == 0 { end } else { latency.at(time + latency.time()) };
+        self.expected.resize(own.start.wrapping_sub(self.first) as usize, end);
+        self.expected.resize(own.end.wrapping_sub(self.first) as usize, alone);
+        let returned = &mut self.returned[issue.sub_core()];
+        returned.raise(returns.returned);
+        for token in returns.joined().chain((own.start != own.end).then_some(own.start)) {
+            returned
+                .raise(self.expected.get(token.wrapping_sub(self.first) as usize).copied().unwrap_or(alone));
+        }
+        Some(*returned).filter(|guess| guess.time() < step.window.end)
+    }
+
+    /// Learns a site's latency from a load's own requests.
+    pub fn learn(&mut self, run: u32, issued: Cycle, answer: Stamp) {
+        let (latency, new) =
+            (&mut self.latencies[run as usize % SITES], answer.time().saturating_sub(issued));
+        *latency = answer.at(if latency.time() == 0 { new } else { (3 * latency.time() + new) / 4 });
+    }
+}

@@ -1,0 +1,276 @@
+//! The lines of an SM's L1, and the mechanisms that steer and watch it.
+
+use warpclock_engine::Cycle;
+use warpclock_gpu::L1WritePolicy;
+use warpclock_gpu::cache::{Access, Field, LineShape, Prefetching, Regions, Tags, Visit, WHOLE_LINE};
+use warpclock_trace::stream::Line;
+
+use super::returns::Returns;
+use super::uplink::{Outgoing, Target, Uplink};
+use crate::mechanism::{Counters, Observer};
+use crate::model::job::Job;
+use crate::model::message::Verb;
+use crate::model::sm::step::Step;
+use crate::model::time::{Stamp, Ticks};
+
+/// The sectors of a line that are on their way, and the low bits of the token of its latest request.
+const PENDING: Field = Field::first(4);
+const TOKEN: Field = PENDING.then(23);
+
+/// A warp's load or store on its way through the lines.
+pub(super) struct Walk<'a> {
+    pub uplink: &'a mut Uplink,
+    pub returns: &'a mut Returns,
+    pub warp: u32,
+    pub pc_units: u16,
+    /// When its burst began, and when the line that is next is at the tags.
+    pub now: Cycle,
+    pub at_tags: Ticks,
+    /// The last of the fills that it has found on their way, of those whose times are known.
+    pub fill: Stamp,
+    /// The lines that it will fill.
+    pub fills: u64,
+}
+
+impl Walk<'_> {
+    #[inline(always)]
+    pub fn post<const PLAIN: bool>(&mut self, step: &mut Step, line: Line, verb: Verb) {
+        let request =
+            Outgoing { target: Target::Line(line), verb, pc_units: self.pc_units, earliest: self.at_tags };
+        self.uplink.post::<PLAIN>(step, request, self.now);
+    }
+
+    #[inline(always)]
+    pub fn access(&self, line: Line, write: bool, evict_first: bool) -> Access {
+        let (pc, warp) = (Some(u32::from(self.pc_units) * 8), Some(self.warp));
+        Access { sectors: line.sectors, write, evict_first, pc, warp, ..Access::of(line.number) }
+    }
+}
+
+/// Its methods are compiled twice. `PLAIN` is for an L1 with a trace's lines that writes through and has
+/// no prefetcher or observer, for which most of their work falls away.
+#[derive(Default)]
+pub(super) struct L1 {
+    tags: Tags,
+    shape: LineShape,
+    /// The lines looked up in this window.
+    lookups: u32,
+    /// The latest stores to part of a line, which others may join: line and sectors, and time.
+    stores: [(u64, Cycle); 4],
+    /// Under write-back: the lines that have been written since the last flush.
+    written: Vec<u64>,
+    regions: Regions,
+    prefetcher: Prefetching,
+    pub observer: Option<Box<dyn Observer>>,
+}
+
+impl L1 {
+    /// Empty and with new mechanisms, in the same memory.
+    pub fn renewed(self, job: &Job, sm: usize) -> Self {
+        let (gpu, mut tags) = (&job.gpu, self.tags);
+        tags.renew(gpu, "l1.policy", sm, job.l1);
+        Self {
+            tags,
+            shape: LineShape::new(gpu.l1.line_bytes, gpu.l1.sectored),
+            prefetcher: Prefetching::new(gpu, "l1.prefetcher", sm),
+            observer: gpu.outside_mechanism("sm.observer", sm),
+            ..Self::default()
+        }
+    }
+
+    /// Empties it, for a kernel that has the whole SM.
+    pub fn reshape(&mut self, job: &Job) {
+        self.tags.reset(job.l1);
+    }
+
+    pub fn invalidate(&mut self) {
+        self.tags.reset(self.tags.geometry());
+    }
+
+    pub fn report(&mut self, counters: &mut Counters) {
+        self.tags.report(counters);
+        self.prefetcher.report(counters);
+        self.observer.iter_mut().for_each(|observer| observer.report(counters));
+    }
+
+    /// Makes ready for an access of so many lines.
+    #[inline(always)]
+    pub fn open(&mut self, lines: u8) {
+        self.tags.open();
+        self.lookups = self.lookups.saturating_add(lines.into());
+    }
+
+    /// Starts bringing the tags into the host's cache, if the last window used enough of them.
+    #[inline(always)]
+    pub fn prefetch(&mut self) {
+        if std::mem::take(&mut self.lookups) as usize * 160 > self.tags.places() {
+            self.tags.prefetch_all();
+        }
+    }
+
+    /// Shows the observer an access.
+    #[inline(always)]
+    pub fn show<const PLAIN: bool>(&mut self, walk: &Walk, access: Access, hit: bool) {
+        if !PLAIN && let Some(observer) = &mut self.observer {
+            observer.access(&access, hit, walk.at_tags.cycle());
+        }
+    }
+
+    /// Finds one of the cache's own lines or makes room for it, and writes back what that evicts.
+    #[inline(always)]
+    fn visit<const PLAIN: bool>(&mut self, step: &mut Step, walk: &mut Walk, access: Access) -> Visit<'_> {
+        let visit = self.tags.access(self.tags.geometry().set_of(access.line), access);
+        if !PLAIN && visit.victim.dirty() != 0 {
+            let own = self.regions.line(visit.place, visit.victim);
+            write_back(self.shape, step, walk, own, visit.victim.dirty(), visit.victim.valid());
+        }
+        visit
+    }
+
+    /// Reads a traced line, and asks for what is missing. Returns the sectors of `access` that missed.
+    #[inline(always)]
+    pub fn read<const PLAIN: bool>(
+        &mut self,
+        step: &mut Step,
+        walk: &mut Walk,
+        access: Access,
+        verb: Verb,
+    ) -> u8 {
+        let (shape, mut missed) = (if PLAIN { LineShape::TRACED } else { self.shape }, 0);
+        for (own, needed) in shape.own(access.line, access.sectors) {
+            let mut way =
+                self.visit::<PLAIN>(step, walk, Access { line: own, sectors: needed, ..access }).way;
+            let (valid, mut pending) = (way.valid(), way.get(PENDING) as u8);
+            if pending != 0 {
+                let next = walk.uplink.token();
+                let token = next.wrapping_sub(next.wrapping_sub(way.get(TOKEN)) & TOKEN.most());
+                let waits = needed & pending != 0 && !access.prefetch;
+                match walk.uplink.mshrs.completion(token) {
+                    Some(fill) if fill.time() <= walk.now => pending = 0,
+                    Some(fill) if waits => walk.fill.raise(fill),
+                    None if waits && token != next => walk.returns.merge_with(token),
+                    _ => {}
+                }
+                way.set(PENDING, pending.into());
+            }
+            let fetched = shape.fetched(own, needed & !valid, valid);
+            if fetched != 0 {
+                for (number, sectors) in shape.traced(own, fetched) {
+                    way.set(TOKEN, walk.uplink.token());
+                    walk.post::<PLAIN>(step, Line { number, sectors, partial: 0 }, verb);
+                    missed |= if number == access.line { sectors & access.sectors } else { 0 };
+                }
+                way.mark(fetched, 0);
+                way.set(PENDING, (pending | fetched).into());
+                walk.fills += 1;
+            }
+        }
+        if !PLAIN && !access.prefetch {
+            self.prefetcher.observe(access, missed == 0);
+        }
+        missed
+    }
+
+    /// Fetches what the prefetcher has asked for. Returns how many lines that was.
+    pub fn fetch_ahead(&mut self, step: &mut Step, walk: &mut Walk) -> u64 {
+        let mut lines = 0;
+        while let Some((line, sectors)) = self.prefetcher.wanted() {
+            self.read::<false>(
+                step,
+                walk,
+                Access { sectors, prefetch: true, ..Access::of(line) },
+                Verb::Read,
+            );
+            lines += 1;
+        }
+        lines
+    }
+
+    /// Stores to a traced line. Returns whether the store must go on to the L2.
+    #[inline(always)]
+    pub fn write<const PLAIN: bool>(
+        &mut self,
+        step: &mut Step,
+        walk: &mut Walk,
+        access: Access,
+        partial: u8,
+    ) -> bool {
+        let (shape, policy) = if PLAIN {
+            (LineShape::TRACED, L1WritePolicy::Through)
+        } else {
+            (self.shape, step.job.gpu.l1.write_policy)
+        };
+        let (places, mut goes_on) = (self.tags.places(), policy != L1WritePolicy::Back);
+        for (own, sectors) in shape.own(access.line, access.sectors) {
+            let whole = shape.covered(access.line, access.sectors & !partial, (own, sectors));
+            let access = Access { line: own, sectors, ..access };
+            match policy {
+                L1WritePolicy::Through => self.visit::<PLAIN>(step, walk, access).way.mark(whole, 0),
+                L1WritePolicy::Around | L1WritePolicy::Evict => {
+                    let Some(place) = self.tags.find(self.tags.geometry().set_of(own), own) else { continue };
+                    let mut way = self.tags.way(place);
+                    if policy == L1WritePolicy::Evict { way.forget(WHOLE_LINE) } else { way.mark(whole, 0) }
+                }
+                L1WritePolicy::Back => {
+                    let Visit { mut way, place, .. } =
+                        self.visit::<PLAIN>(step, walk, Access { evict_first: false, ..access });
+                    let was_clean = way.dirty() == 0;
+                    way.mark(whole, sectors);
+                    // A line that the policy keeps out has the spare place.
+                    goes_on |= place + 1 == places;
+                    self.regions.note(place, places, own);
+                    if was_clean {
+                        self.remember(own);
+                    }
+                }
+            }
+        }
+        goes_on
+    }
+
+    fn remember(&mut self, own: u64) {
+        if self.written.len() > 2 * self.tags.places() {
+            let tags = &self.tags;
+            self.written.sort_unstable();
+            self.written.dedup();
+            self.written.retain(|&own| tags.find(tags.geometry().set_of(own), own).is_some());
+        }
+        self.written.push(own);
+    }
+
+    /// Whether it may hold what the L2 lacks.
+    #[inline(always)]
+    pub fn is_dirty(&self) -> bool {
+        !self.written.is_empty()
+    }
+
+    /// Writes every dirty line back.
+    pub fn flush(&mut self, step: &mut Step, walk: &mut Walk) {
+        for own in self.written.drain(..) {
+            let Some(place) = self.tags.find(self.tags.geometry().set_of(own), own) else { continue };
+            let mut way = self.tags.way(place);
+            let (dirty, valid) = (way.dirty(), way.valid());
+            way.forget(dirty);
+            way.mark(valid, 0);
+            write_back(self.shape, step, walk, own, dirty, valid);
+        }
+    }
+
+    /// Whether a store joins one to the same sectors that is no older than `window`.
+    #[inline(always)]
+    pub fn combine(&mut self, line: Line, time: Cycle, window: Cycle) -> bool {
+        let key = line.number << 4 | u64::from(line.sectors);
+        let joins = self.stores.iter().any(|&(other, then)| other == key && time.abs_diff(then) < window);
+        if !joins {
+            self.stores = [(key, time), self.stores[0], self.stores[1], self.stores[2]];
+        }
+        joins
+    }
+}
+
+fn write_back(shape: LineShape, step: &mut Step, walk: &mut Walk, own: u64, dirty: u8, valid: u8) {
+    for (number, sectors) in shape.traced(own, dirty) {
+        let partial = shape.traced(own, dirty & !valid).find(|it| it.0 == number).map_or(0, |it| it.1);
+        walk.post::<false>(step, Line { number, sectors, partial }, Verb::Write);
+    }
+}

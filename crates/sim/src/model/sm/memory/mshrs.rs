@@ -1,0 +1,175 @@
+//! The L1's miss status holding registers: one for each request that is on its way.
+//!
+//! They are used in a ring, as the L1 returns its misses in order: a request gets the register of the one
+//! that was sent `l1.outstanding` before it, once that has completed. A request's *token* is its serial number.
+
+use warpclock_base::hints::prefetch;
+use warpclock_engine::Cycle;
+
+use crate::model::cause::Cause;
+use crate::model::job::Job;
+use crate::model::message::KernelSlot;
+use crate::model::time::Stamp;
+
+/// Under slack, so many times more requests are remembered, since a register is freed before its answer.
+const SLACK_MARGIN: usize = 8;
+
+/// A request's completion; until it is answered, the earliest that this can be.
+#[derive(Debug, Clone, Copy, Default)]
+struct Mshr(Stamp);
+
+impl Mshr {
+    const UNANSWERED: u32 = 1;
+    const WRITES: u32 = 2;
+    const KERNEL_SHIFT: u32 = 2;
+
+    #[inline(always)]
+    fn new(leaves: Cycle, writes: bool, kernel: KernelSlot) -> Self {
+        let marks =
+            Self::UNANSWERED | (Self::WRITES * u32::from(writes)) | u32::from(kernel) << Self::KERNEL_SHIFT;
+        Self(Stamp::new(leaves, Cause::L2).by(marks))
+    }
+
+    #[inline(always)]
+    fn is_unanswered(self) -> bool {
+        self.0.run() & Self::UNANSWERED != 0
+    }
+
+    /// The kernel whose write it is, if it is one.
+    #[inline(always)]
+    fn writer(self) -> Option<KernelSlot> {
+        (self.0.run() & Self::WRITES != 0).then_some((self.0.run() >> Self::KERNEL_SHIFT) as KernelSlot)
+    }
+
+    #[inline(always)]
+    fn answered(self, done: Stamp) -> Self {
+        Self(done.at(done.time().max(self.0.time())).by(self.0.run() & !Self::UNANSWERED))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Mshrs {
+    /// The latest requests, by token. Its length is a power of two.
+    ring: Vec<Mshr>,
+    count: u32,
+    /// The token of the next request to be sent.
+    sent: u32,
+    /// Under slack, the time that requests have taken of late, in sixteenths of a cycle.
+    latency: Option<Cycle>,
+    /// When each kernel's last write so far is acknowledged.
+    written: Vec<Cycle>,
+}
+
+impl Mshrs {
+    pub fn renewed(mut self, job: &Job) -> Self {
+        let count = job.gpu.l1.outstanding;
+        self.ring.clear();
+        self.ring.resize(
+            (count as usize).next_power_of_two() * if job.slack { SLACK_MARGIN } else { 1 },
+            Mshr::default(),
+        );
+        Self { ring: self.ring, count, latency: job.slack.then_some(32 * job.lookahead), ..Self::default() }
+    }
+
+    #[inline(always)]
+    fn place(&self, token: u32) -> usize {
+        token as usize & (self.ring.len() - 1)
+    }
+
+    /// The token of the next request to be sent.
+    #[inline(always)]
+    pub fn sent(&self) -> u32 {
+        self.sent
+    }
+
+    /// When the next request can have a register, if that is known.
+    #[inline(always)]
+    pub fn free_at(&self, window_start: Cycle) -> Option<Cycle> {
+        let last = self.ring[self.place(self.sent.wrapping_sub(self.count))];
+        match self.latency {
+            None => (!last.is_unanswered()).then_some(last.0.time()),
+            Some(_) if self.ring[self.place(self.sent)].is_unanswered() => None,
+            Some(latency) if last.is_unanswered() => Some((last.0.time() + latency / 16).max(window_start)),
+            Some(_) => Some(last.0.time()),
+        }
+    }
+
+    /// Gives that register to a request, and returns its token.
+    #[inline(always)]
+    pub fn allocate(&mut self, leaves: Cycle, writes: bool, kernel: KernelSlot) -> u32 {
+        let (token, place) = (self.sent, self.place(self.sent));
+        (self.ring[place], self.sent) = (Mshr::new(leaves, writes, kernel), token.wrapping_add(1));
+        token
+    }
+
+    #[inline(always)]
+    pub fn answer(&mut self, token: u32, done: Stamp) {
+        let place = self.place(token);
+        if let Some(latency) = &mut self.latency {
+            *latency = *latency - *latency / 16 + done.time().saturating_sub(self.ring[place].0.time());
+        }
+        self.settle(place, self.ring[place].answered(done));
+    }
+
+    /// Makes a request complete no sooner than `time`, whether or not it has been answered.
+    #[inline(always)]
+    pub fn hold_back(&mut self, token: u32, time: Cycle) {
+        let place = self.place(token);
+        let old = self.ring[place].0;
+        self.settle(place, Mshr(old.max(old.at(time))));
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, place: usize, mshr: Mshr) {
+        self.ring[place] = mshr;
+        if let Some(kernel) = mshr.writer().map(usize::from) {
+            if self.written.len() <= kernel {
+                self.written.resize(kernel + 1, 0);
+            }
+            self.written[kernel] = self.written[kernel].max(mshr.0.time());
+        }
+    }
+
+    /// The register of a request; `None` if it has not been sent. One of long ago has completed.
+    #[inline(always)]
+    fn of(&self, token: u32) -> Option<Mshr> {
+        let age = self.sent.wrapping_sub(token) as i32;
+        (age > 0).then(|| {
+            if age as usize <= self.ring.len() { self.ring[self.place(token)] } else { Mshr::default() }
+        })
+    }
+
+    /// When a request completes and what serves it, if that is known.
+    #[inline(always)]
+    pub fn completion(&self, token: u32) -> Option<Stamp> {
+        self.of(token).filter(|mshr| !mshr.is_unanswered()).map(|mshr| mshr.0.unblamed())
+    }
+
+    /// The first of some requests that is not known to be over as a write, or else their end.
+    pub fn first_open_write(&self, from: u32, end: u32) -> u32 {
+        let oldest = self.sent.wrapping_sub(self.ring.len() as u32);
+        let mut token = if from.wrapping_sub(oldest) as i32 > 0 { from } else { oldest };
+        let is_over = |mshr: Mshr| !mshr.is_unanswered() || mshr.writer().is_none();
+        while end.wrapping_sub(token) as i32 > 0 {
+            if !self.of(token).is_some_and(is_over) {
+                return token;
+            }
+            token = token.wrapping_add(1);
+        }
+        end
+    }
+
+    /// When the last of a kernel's writes that have been answered is acknowledged.
+    pub fn written(&self, kernel: KernelSlot) -> Cycle {
+        self.written.get(usize::from(kernel)).copied().unwrap_or(0)
+    }
+
+    /// Starts bringing the registers that were used last, and those to be used next, into the host's cache.
+    #[inline(always)]
+    pub fn prefetch(&self, recent: u32) {
+        let reach = recent.min(self.ring.len() as u32 / 2);
+        for token in (0..2 * reach).step_by(8) {
+            prefetch(&self.ring[self.place(self.sent.wrapping_sub(reach).wrapping_add(token))]);
+        }
+    }
+}

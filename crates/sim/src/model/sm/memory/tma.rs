@@ -1,0 +1,82 @@
+//! The tensor memory accelerator, which makes bulk copies behind the warps.
+
+use std::collections::VecDeque;
+
+use warpclock_engine::Cycle;
+use warpclock_trace::isa::Transfer;
+use warpclock_trace::stream::{BulkOperand, Region};
+
+use super::mshrs::Mshrs;
+use super::returns::Awaited;
+use super::uplink::{Outgoing, Target, Uplink};
+use crate::model::cause::Cause;
+use crate::model::message::Verb;
+use crate::model::sm::step::{Issue, Step};
+use crate::model::sm::warps::Warps;
+use crate::model::time::{Port, Stamp, Ticks};
+
+/// A bulk load, which completes its bytes on mbarriers.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::model::sm) struct BulkLoad {
+    /// The slot of the block that asked for it, and when.
+    pub block: u8,
+    pub asked: Cycle,
+    pub operand: BulkOperand,
+    /// When it completes; until it is answered, the earliest that this can be.
+    pub done: Stamp,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Tma {
+    unit: Port,
+    /// They complete in order.
+    loads: VecDeque<(BulkLoad, Awaited)>,
+}
+
+impl Tma {
+    /// Makes a copy's requests. Returns when its turn starts, and when its last request leaves.
+    pub fn copy(
+        &mut self,
+        step: &mut Step,
+        warps: &mut Warps,
+        issue: Issue,
+        (transfer, operand): (Transfer, BulkOperand),
+        uplink: &mut Uplink,
+    ) -> (Cycle, Cycle) {
+        let tma = &step.job.gpu.tma;
+        let line_interval = Ticks::span(tma.line_interval);
+        let length = Ticks::of(tma.interval.into()).max(line_interval * operand.lines.into());
+        let start = self.unit.reserve(Ticks::of(issue.now), length).cycle().max(issue.time);
+        let verb = match transfer {
+            Transfer::Load => Verb::Read,
+            Transfer::Prefetch => Verb::Prefetch,
+            Transfer::Store => Verb::Write,
+            Transfer::Reduce => Verb::Reduce,
+        };
+        let (first_token, mut last) = (uplink.token(), start);
+        for sent in 0..operand.lines {
+            let target = Target::Line(warps.stream(issue.warp).line(Region::Global));
+            let earliest = Ticks::of(start + Cycle::from(tma.latency)) + line_interval * sent.into();
+            uplink.post::<false>(
+                step,
+                Outgoing { target, verb, pc_units: issue.run.pc_units, earliest },
+                issue.now,
+            );
+            last = earliest.max(uplink.room).cycle();
+        }
+        uplink.close(step, warps, issue, first_token);
+        if transfer == Transfer::Load && operand.lines > 0 {
+            let (block, done) = (warps.seats[issue.warp].block, Stamp::new(last, Cause::L2));
+            let load = BulkLoad { block, asked: issue.time, operand, done };
+            self.loads.push_back((load, Awaited::new(first_token..uplink.token())));
+        }
+        (start, last)
+    }
+
+    /// The first load, if all its answers have come.
+    #[inline(always)]
+    pub fn landed(&mut self, mshrs: &Mshrs) -> Option<BulkLoad> {
+        let answer = self.loads.front_mut()?.1.poll(mshrs)?;
+        self.loads.pop_front().map(|(load, _)| BulkLoad { done: load.done.max(answer), ..load })
+    }
+}

@@ -1,0 +1,211 @@
+//! An SM's way to the rest of the chip: its MSHRs, its ports, and the requests that wait for them.
+
+use std::collections::VecDeque;
+
+use warpclock_engine::{Cycle, NEVER};
+use warpclock_gpu::layout::SUB_CORES;
+use warpclock_trace::stream::{LINE_BYTES, Line};
+
+use super::gpc_load::GpcLoad;
+use super::mshrs::Mshrs;
+use crate::mechanism::Translation;
+use crate::model::cause::Cause;
+use crate::model::job::Job;
+use crate::model::message::{KernelSlot, LineRequest, RemoteRequest, Request, Verb};
+use crate::model::program::HOLD;
+use crate::model::sm::step::{Issue, Step};
+use crate::model::sm::warps::Warps;
+use crate::model::time::{Port, Stamp, Ticks};
+
+/// A request is kept back until it can leave within this time, so that its message can say when.
+const LONGEST_DELAY: Cycle = 1 << 14;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Target {
+    Line(Line),
+    /// Another SM's shared memory, in so many sector-sized pieces.
+    Remote {
+        sm: u16,
+        pieces: u8,
+    },
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Outgoing {
+    pub target: Target,
+    pub verb: Verb,
+    pub pc_units: u16,
+    /// When it is through the L1.
+    pub earliest: Ticks,
+}
+
+/// A request that waits for an MSHR.
+#[derive(Debug, Clone, Copy)]
+struct Held {
+    request: Outgoing,
+    kernel: KernelSlot,
+    /// If it is its instruction's last.
+    closes: Option<Issuer>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Issuer {
+    warp: u8,
+    run: u32,
+    /// Its sub-core's queue was full, so the warp waits for this.
+    waits: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Uplink {
+    pub mshrs: Mshrs,
+    inward: Port,
+    outward: Port,
+    pub load: GpcLoad,
+    /// The token of this window's first request.
+    first: u32,
+    /// The latest time at which a request has found room. The L1's tags stand still until then.
+    pub room: Ticks,
+    held: VecDeque<Held>,
+    /// Each sub-core's instructions among those.
+    held_instructions: [u32; SUB_CORES],
+    pub translation: Option<Box<dyn Translation>>,
+}
+
+impl Uplink {
+    pub fn renewed(self, job: &Job) -> Self {
+        Self { mshrs: self.mshrs.renewed(job), translation: self.translation, ..Self::default() }
+    }
+
+    /// The token of the next request.
+    #[inline(always)]
+    pub fn token(&self) -> u32 {
+        self.mshrs.sent().wrapping_add(self.held.len() as u32)
+    }
+
+    /// Sends a request that is made at `now`, or keeps it until there is room. Only a `PLAIN` one is
+    /// known to need no translation.
+    #[inline(always)]
+    pub fn post<const PLAIN: bool>(&mut self, step: &mut Step, mut request: Outgoing, now: Cycle) {
+        if !PLAIN && let (Some(translation), Target::Line(line)) = (&mut self.translation, request.target) {
+            let delay = translation.translate(line.number.wrapping_mul(LINE_BYTES), request.earliest.cycle());
+            request.earliest += Ticks::of(delay.min(u32::MAX.into()));
+        }
+        match self.admission(step, &request) {
+            time if time < step.window.end && self.held.is_empty() => {
+                self.send(step, request, step.job.slot, now, time)
+            }
+            _ => {
+                self.held.push_back(Held { request, kernel: step.job.slot, closes: None });
+                self.room = self.room.max(Ticks::of(step.window.end));
+            }
+        }
+    }
+
+    /// When a request can be sent; [`NEVER`] if that hangs on an answer.
+    #[inline(always)]
+    fn admission(&self, step: &Step, request: &Outgoing) -> Cycle {
+        let leaves = request.earliest.max(self.inward.free).max(self.outward.free).cycle();
+        self.mshrs.free_at(step.window.start).unwrap_or(NEVER).max(leaves.saturating_sub(LONGEST_DELAY))
+    }
+
+    #[inline(always)]
+    fn send(&mut self, step: &mut Step, request: Outgoing, kernel: KernelSlot, now: Cycle, admitted: Cycle) {
+        let (job, sm, Outgoing { verb, pc_units, .. }) = (step.job, step.address.sm, request);
+        let made = now.max(admitted).max(step.window.start);
+        let mut room = Ticks::of(admitted);
+        if let Target::Line(line) = request.target {
+            let sectors = u64::from(line.sectors.count_ones());
+            let (read, written) =
+                (sectors * u64::from(verb.returns_data()), sectors * u64::from(verb.sends_data()));
+            self.load.add(read, written);
+            room = room.max(self.outward.reserve(Ticks::of(made), job.write_sector * written.max(1)));
+            if verb.returns_data() {
+                room = room.max(self.inward.reserve(Ticks::of(made), job.read_sector * read));
+            }
+        }
+        self.room = self.room.max(room);
+        let leaves = room.max(request.earliest).cycle().max(made);
+        let token = self.mshrs.allocate(leaves, verb.sends_data(), kernel);
+        let (made, delay) = ((made - step.window.start) as u16, (leaves - made).min(u16::MAX.into()) as u16);
+        match request.target {
+            Target::Line(line) => {
+                let target = line.number << 8 | u64::from(line.sectors | line.partial << 4);
+                let request = LineRequest { target, token, delay, made, pc_units, sm, kernel, verb };
+                step.outbox.send(job.map.group_of(line.number) as usize, Request::Line(request));
+            }
+            Target::Remote { sm: to, pieces } => {
+                let (made, delay) = (made.into(), delay.into());
+                let request = RemoteRequest { token, made, delay, sm, to, kernel, verb, pieces };
+                step.outbox.send(step.address.gpc, Request::Remote(request));
+            }
+        }
+    }
+
+    /// Ends an instruction whose first request, if any, had this token. If its sub-core's queue is full of
+    /// instructions that wait for MSHRs, its warp waits until it has left.
+    #[inline(always)]
+    pub fn close(&mut self, step: &Step, warps: &mut Warps, issue: Issue, first_token: u32) {
+        let has_requests = self.token() != first_token;
+        if let Some(last) = self.held.back_mut().filter(|_| has_requests) {
+            let queued = &mut self.held_instructions[issue.sub_core()];
+            *queued += 1;
+            let waits = *queued > step.job.gpu.l1.global_queue;
+            last.closes = Some(Issuer { warp: issue.warp as u8, run: issue.index, waits });
+            if waits {
+                warps.open(issue.warp, HOLD);
+            }
+        }
+    }
+
+    /// Holds the last window's requests back, in order, to between two times.
+    pub fn spread_over(&mut self, first: Cycle, last: Cycle) {
+        let count = self.mshrs.sent().wrapping_sub(self.first);
+        let gap = Ticks::of(self.load.own_share(last - first)) / count.max(1).into();
+        for position in 0..count {
+            let time = first + (gap * u64::from(position + 1)).cycle();
+            self.mshrs.hold_back(self.first.wrapping_add(position), time);
+        }
+    }
+
+    /// Starts a window, once its answers are in, with the requests that now find room.
+    #[inline(always)]
+    pub fn begin(&mut self, step: &mut Step, warps: &mut Warps) {
+        self.load.turn_over();
+        self.first = self.mshrs.sent();
+        while let Some(&Held { request, kernel, closes }) = self.held.front() {
+            let time = self.admission(step, &request);
+            if time >= step.window.end {
+                self.room = self.room.max(Ticks::of(step.window.end));
+                return;
+            }
+            self.held.pop_front();
+            let now = self.room.cycle().min(step.window.end - 1);
+            self.send(step, request, kernel, now, time);
+            if let Some(Issuer { warp, run, waits }) = closes {
+                self.held_instructions[usize::from(warp) % SUB_CORES] -= 1;
+                if waits {
+                    step.select(kernel);
+                    warps.close(
+                        step,
+                        warp.into(),
+                        HOLD,
+                        Stamp::new(now.max(time), Cause::GlobalQueue).by(run),
+                    );
+                }
+            }
+        }
+    }
+
+    /// Ends a window. Returns when a request that waits can be sent.
+    #[inline(always)]
+    pub fn end(&mut self, step: &mut Step) -> Cycle {
+        self.load.report(step);
+        self.held.front().map_or(NEVER, |held| self.admission(step, &held.request).max(step.window.end))
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.mshrs.prefetch(self.mshrs.sent().wrapping_sub(self.first));
+    }
+}

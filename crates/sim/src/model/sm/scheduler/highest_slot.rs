@@ -1,0 +1,17 @@
+//! `highest-slot`: stay with a warp while it is ready, then take the one in the highest slot, which
+//! within a block is the youngest.
+
+use crate::mechanism::{Cycle, Pick, WarpScheduler, WarpSet};
+
+#[derive(Debug, Default)]
+pub(super) struct HighestSlot {
+    last: usize,
+}
+
+impl WarpScheduler for HighestSlot {
+    #[inline(always)]
+    fn pick(&mut self, ready: WarpSet, _: Cycle) -> Pick {
+        self.last = std::hint::select_unpredictable(ready.contains(self.last), self.last, ready.highest());
+        Pick::Warp(self.last)
+    }
+}

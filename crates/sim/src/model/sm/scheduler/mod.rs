@@ -1,0 +1,199 @@
+//! The four warp schedulers of an SM: when each warp can issue, and which does.
+//!
+//! A warp in slot `n` of the SM is in slot `n / 4` of sub-core `n % 4`.
+
+mod by_age;
+mod highest_slot;
+mod policy;
+mod round_robin;
+#[cfg(test)]
+mod tests;
+
+use warpclock_base::hints::{bits, rarely};
+use warpclock_engine::{Cycle, NEVER};
+use warpclock_gpu::Gpu;
+use warpclock_gpu::layout::SUB_CORES;
+use wide::i32x8;
+
+use self::policy::{Policy, ask};
+use crate::mechanism::{Counters, Pick, Stall, Turn, WarpScheduler, WarpSet};
+
+/// Slots are searched in groups of this many; the second group is only for over 64 warps.
+const GROUP: usize = 16;
+/// The time of a warp that cannot issue until it is woken. It leaves room for a sub-core's number.
+const ASLEEP: i32 = i32::MAX / SUB_CORES as i32;
+/// Times count from an epoch, which moves up once a window ends this long after it.
+const EPOCH_SPAN: Cycle = 1 << 26;
+
+/// When each of a sub-core's warps can issue.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+struct Times([i32; WarpSet::SLOTS]);
+
+impl Times {
+    /// The warps of a group that can issue by `time`.
+    #[inline(always)]
+    fn ready(&self, first: usize, time: i32) -> u32 {
+        let (limit, mut ready) = (i32x8::splat(time + 1), 0);
+        for eight in self.0[first..first + GROUP].as_chunks::<8>().0.iter().rev() {
+            ready = ready << 8 | limit.simd_gt(i32x8::from(*eight)).to_bitmask();
+        }
+        ready << first
+    }
+
+    /// The earliest time in a group, but for one warp's.
+    #[inline(always)]
+    fn earliest(&self, first: usize, but: usize) -> i32 {
+        let mut earliest = ASLEEP;
+        for slot in first..first + GROUP {
+            earliest = earliest.min(if slot as i32 == but as i32 { ASLEEP } else { self.0[slot] });
+        }
+        earliest
+    }
+}
+
+pub(super) struct Schedulers {
+    /// When each sub-core next issues, above its number. While a warp has its turn, that is without it.
+    next: [i32; SUB_CORES],
+    /// When each issue port is free.
+    ports: [i32; SUB_CORES],
+    /// The warp that has its turn, if any.
+    issuing: usize,
+    epoch: Cycle,
+    wide: bool,
+    /// A policy has picked a warp that was not ready.
+    pub wayward: bool,
+    policies: [Policy; SUB_CORES],
+    times: [Times; SUB_CORES],
+}
+
+#[inline(always)]
+fn key(time: i32, sub_core: usize) -> i32 {
+    time * SUB_CORES as i32 + sub_core as i32
+}
+
+impl Schedulers {
+    pub fn new(gpu: &Gpu, sm: usize) -> Self {
+        Self {
+            next: [i32::MAX; SUB_CORES],
+            ports: [0; SUB_CORES],
+            issuing: usize::MAX,
+            epoch: 0,
+            wide: gpu.sm.max_warps as usize > GROUP * SUB_CORES,
+            wayward: false,
+            policies: std::array::from_fn(|sub_core| Policy::new(gpu, sm * SUB_CORES + sub_core)),
+            times: [Times([ASLEEP; WarpSet::SLOTS]); SUB_CORES],
+        }
+    }
+
+    /// The next warp to issue and when, which has its turn until [`Schedulers::issued`]; or else the
+    /// time from `end` on at which one may. A time far ahead may be early: the warp is then not ready.
+    #[inline(always)]
+    pub fn pick(&mut self, end: Cycle) -> Result<(usize, Cycle), Cycle> {
+        loop {
+            let least = self.next[0].min(self.next[1]).min(self.next[2].min(self.next[3])) as usize;
+            let (sub_core, time) = (least % SUB_CORES, (least / SUB_CORES) as i32);
+            let now = self.epoch + time as Cycle;
+            if now >= end {
+                return Err(if time == ASLEEP { NEVER } else { now });
+            }
+            let times = &self.times[sub_core];
+            let ready = WarpSet(times.ready(0, time) | if self.wide { times.ready(GROUP, time) } else { 0 });
+            match ask!(&mut self.policies[sub_core], pick(ready, now)) {
+                Pick::Warp(slot) if ready.contains(slot) => {
+                    self.next[sub_core] = key(self.earliest(sub_core, slot), sub_core);
+                    self.issuing = slot * SUB_CORES + sub_core;
+                    return Ok((self.issuing, now));
+                }
+                Pick::Warp(_) => {
+                    self.wayward = true;
+                    return Err(NEVER);
+                }
+                Pick::Idle(cycles) => {
+                    rarely();
+                    self.ports[sub_core] = time + i32::from(cycles.max(1));
+                    self.next[sub_core] = key(self.ports[sub_core], sub_core);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn earliest(&self, sub_core: usize, but: usize) -> i32 {
+        let times = &self.times[sub_core];
+        let near = times.earliest(0, but);
+        if self.wide { near.min(times.earliest(GROUP, but)) } else { near }
+    }
+
+    /// Ends a warp's turn: it has had the issue port until `port`, and can next issue at `ready`.
+    #[inline(always)]
+    pub fn issued(&mut self, warp: usize, instructions: u32, port: Cycle, ready: Cycle) {
+        let (sub_core, slot) = (warp % SUB_CORES, warp / SUB_CORES % WarpSet::SLOTS);
+        // A turn starts within its window and is short, so the port's time needs no clamping.
+        let (port, time) = ((port - self.epoch) as i32, self.encode(ready));
+        (self.ports[sub_core], self.times[sub_core].0[slot], self.issuing) = (port, time, usize::MAX);
+        self.next[sub_core] = self.next[sub_core].min(key(time, sub_core)).max(key(port, sub_core));
+        let stall = if ready >= NEVER { Stall::Long } else { Stall::Until(ready) };
+        ask!(&mut self.policies[sub_core], issued(Turn { warp: slot, instructions, stall }));
+    }
+
+    #[inline(always)]
+    fn encode(&self, time: Cycle) -> i32 {
+        let near = time.saturating_sub(self.epoch).min(ASLEEP as Cycle - 1) as i32;
+        if time >= NEVER { ASLEEP } else { near }
+    }
+
+    /// Sets when a warp can issue. If that is later than it was, [`Schedulers::refresh`] must follow.
+    #[inline(always)]
+    pub fn wake(&mut self, warp: usize, ready: Cycle) {
+        if warp != self.issuing {
+            let (sub_core, time) = (warp % SUB_CORES, self.encode(ready));
+            self.times[sub_core].0[warp / SUB_CORES % WarpSet::SLOTS] = time;
+            self.next[sub_core] = self.next[sub_core].min(key(time.max(self.ports[sub_core]), sub_core));
+        }
+    }
+
+    pub fn refresh(&mut self) {
+        for sub_core in 0..SUB_CORES {
+            self.next[sub_core] =
+                key(self.earliest(sub_core, usize::MAX).max(self.ports[sub_core]), sub_core);
+        }
+    }
+
+    /// Of the first 64 warps, those that can issue before `end`.
+    #[inline(always)]
+    pub fn due(&self, end: Cycle) -> impl Iterator<Item = usize> + use<> {
+        let (last, mut due) = (self.encode(end) - 1, 0u64);
+        for times in self.times.iter().rev() {
+            due = due << GROUP | u64::from(times.ready(0, last));
+        }
+        bits(due).map(|bit| bit % GROUP * SUB_CORES + bit / GROUP)
+    }
+
+    #[inline(always)]
+    pub fn admit(&mut self, warp: usize) {
+        ask!(&mut self.policies[warp % SUB_CORES], admit(warp / SUB_CORES));
+    }
+
+    #[inline(always)]
+    pub fn retire(&mut self, warp: usize) {
+        ask!(&mut self.policies[warp % SUB_CORES], retire(warp / SUB_CORES));
+    }
+
+    pub fn report(&mut self, counters: &mut Counters) {
+        self.policies.iter_mut().for_each(|policy| ask!(policy, report(counters)));
+    }
+
+    /// Moves the epoch to `start` if it is too old for a window that ends at `end`.
+    #[inline(always)]
+    pub fn renew(&mut self, start: Cycle, end: Cycle) {
+        if end - self.epoch > EPOCH_SPAN {
+            let passed = start - std::mem::replace(&mut self.epoch, start);
+            let times = self.times.iter_mut().flat_map(|times| &mut times.0).chain(&mut self.ports);
+            for time in times.filter(|time| **time != ASLEEP) {
+                *time = (*time as Cycle).saturating_sub(passed) as i32;
+            }
+            self.refresh();
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! The units of an SM, and a warp's turn at them: which of them each instruction goes to.
+
+use warpclock_base::hints::bits;
+use warpclock_engine::{Cycle, NEVER};
+use warpclock_gpu::Pipe;
+use warpclock_gpu::layout::SUB_CORES;
+
+use super::block::Block;
+use super::fetch::Fetch;
+use super::groups::WarpGroups;
+use super::memory::{BulkLoad, Lsu};
+use super::pipes::{Burst, Pipes};
+use super::step::{Issue, Step};
+use super::warps::Warps;
+use crate::model::cause::Cause;
+use crate::model::message::{Signal, Verb};
+use crate::model::program::{Busy, Global, HOLD, Head, UNUSED, UnitUse};
+use crate::model::time::Port;
+use crate::model::time::Ticks;
+
+pub(super) struct Units {
+    pub warps: Warps,
+    pub pipes: [Pipes; SUB_CORES],
+    pub lsu: Lsu,
+    pub blocks: Vec<Block>,
+    /// Counts arrivals at barriers, one after another.
+    pub barrier_unit: Port,
+    /// `LDGSTS` and bulk stores, and warpgroup products.
+    pub copies: WarpGroups,
+    pub products: WarpGroups,
+}
+
+/// Why a warp's turn ended.
+pub(super) enum End {
+    /// It can go on at this time; [`NEVER`] if it waits to be woken.
+    Stalled(Cycle),
+    /// It has used up what it has of its stream.
+    OutOfStream,
+    /// Its stream is damaged.
+    OutsideCode,
+}
+
+impl Units {
+    /// Lets a warp issue from `now`, for as long as its runs start within the job's burst length.
+    ///
+    /// The warp is taken for each run's length and each wait, but the issue port only for the number
+    /// of instructions: other warps fill the gaps, as they would have. Only a `PLAIN` job is known to
+    /// have no observer, and no pipe in front of a memory instruction.
+    #[inline(always)]
+    pub fn turn<const PLAIN: bool>(
+        &mut self,
+        step: &mut Step,
+        fetch: &mut Fetch,
+        id: usize,
+        now: Cycle,
+    ) -> (Burst, End) {
+        let job = step.job;
+        let (runs, limit) = (&job.program.runs[..], (now + job.burst).min(step.window.end));
+        let (mut index, mut free) = (self.warps.hot[id].run, self.warps.hot[id].free);
+        let mut burst = Burst { warp: id, now, instructions: 0, port: 0, busy: Busy::ZERO, last: index };
+        let mut passed_over = 0;
+        let end = loop {
+            let run = &runs[index as usize];
+            let blocker = self.warps.hot[id].blocker(run);
+            let ready =
+                if run.waits & self.warps.seats[id].open == 0 { free.max(blocker.time()) } else { NEVER };
+            if ready >= limit {
+                break End::Stalled(ready);
+            }
+            step.tally.charge(blocker, ready - free);
+            let mut issue = Issue { warp: id, run, index, now, time: ready.max(now) };
+            passed_over += issue.time - ready;
+            if fetch.is_late(run, issue.time) {
+                issue.time = fetch.wait(step, index, issue.time);
+            }
+            if !PLAIN {
+                issue.time = self.pass_described(step, issue);
+            }
+            free = self.execute(step, fetch, issue) + Cycle::from(run.length);
+            burst.instructions += u32::from(run.instructions);
+            burst.port += u32::from(run.port);
+            burst.busy += run.busy;
+            burst.last = index;
+            index += 1;
+            let warp = &mut self.warps.hot[id];
+            if index == warp.stretch_end {
+                if warp.stream.at_end() {
+                    break End::OutOfStream;
+                }
+                let Some(next) = job.program.stretches.get(warp.stream.stretch() as usize) else {
+                    break End::OutsideCode;
+                };
+                free += branch_penalty(step, index, next.start);
+                (index, warp.stretch_end) = (next.start, next.end);
+            }
+        };
+        step.tally.stalls[Cause::NotSelected as usize] += passed_over;
+        let free = self.pipes[id % SUB_CORES].pass(step, &burst, free);
+        (self.warps.hot[id].run, self.warps.hot[id].free) = (index, free);
+        (burst, if let End::Stalled(ready) = end { End::Stalled(ready.max(free)) } else { end })
+    }
+
+    /// Shows a run to the observer, and puts it through any pipe that the description adds in front of it.
+    fn pass_described(&mut self, step: &mut Step, issue: Issue) -> Cycle {
+        let program = &step.job.program;
+        self.lsu.show(issue.warp, program.instructions(issue.index), issue.time);
+        let Some(turn) = program.described_unit(issue.index) else { return issue.time };
+        let (_, start) = self.pipes[issue.sub_core()].queue(step, issue, turn);
+        step.tally.stall(issue.index, Cause::UnitQueue, start - issue.time);
+        self.warps.hold(
+            issue.warp,
+            issue.run.result_or_hold(),
+            issue.stamp(start + Cycle::from(turn.latency), Cause::Unit),
+        );
+        start
+    }
+
+    /// Does what a run's first instruction does. Returns when it has issued.
+    #[inline(always)]
+    fn execute(&mut self, step: &mut Step, fetch: &mut Fetch, issue: Issue) -> Cycle {
+        let warps = &mut self.warps;
+        match issue.run.head {
+            Head::Fixed => issue.time,
+            Head::Unit(turn) => {
+                let (time, start) = self.pipes[issue.sub_core()].queue(step, issue, turn);
+                let result = issue.stamp(start + Cycle::from(turn.latency), Cause::Unit);
+                warps.raise(issue, result, issue.sources_read(step, start, Cause::Unit).min(result));
+                time
+            }
+            Head::Constant(interval) => {
+                let turn = UnitUse { pipe: Pipe::CONSTANT, latency: 0, interval };
+                let (time, start) = self.pipes[issue.sub_core()].queue(step, issue, turn);
+                let filled = fetch.constants(step, start);
+                let hit =
+                    issue.stamp(start + Cycle::from(step.job.gpu.fetch.constant_latency), Cause::Constant);
+                let miss =
+                    issue.stamp(if issue.run.write == UNUSED { 0 } else { filled }, Cause::ConstantMiss);
+                warps.raise(issue, hit.max(miss), issue.sources_read(step, start, Cause::Constant));
+                time
+            }
+            Head::Shared => self.lsu.shared(step, warps, issue),
+            Head::Barrier { waits } => {
+                if let Some(barrier) = warps.stream(issue.warp).barrier() {
+                    let time = pass_barrier_unit(&mut self.barrier_unit, step, issue);
+                    let block = &mut self.blocks[usize::from(warps.seats[issue.warp].block)];
+                    block.arrive(step, warps, issue, barrier, waits, time);
+                }
+                issue.time
+            }
+            _ => execute_apart(self, step, issue.warp, issue.index, issue.now, issue.time),
+        }
+    }
+
+    #[inline(always)]
+    fn execute_global(&mut self, step: &mut Step, issue: Issue) -> Cycle {
+        let (lsu, warps) = (&mut self.lsu, &mut self.warps);
+        match issue.run.head {
+            // The usual accesses are compiled once more, with what is known of them as constants.
+            Head::Load(load @ Global { verb: Verb::Read, local: false, .. }) if step.job.plain_l1 => lsu
+                .load::<true>(
+                    step,
+                    warps,
+                    issue,
+                    Global { verb: Verb::Read, local: false, ..load },
+                    &mut self.copies,
+                ),
+            Head::Write(write @ Global { verb: Verb::Write, local: false, .. }) if step.job.plain_l1 => {
+                lsu.write::<true>(step, warps, issue, Global { verb: Verb::Write, local: false, ..write })
+            }
+            _ => execute_rare(self, step, issue),
+        }
+    }
+
+    #[inline(always)]
+    fn execute_other(&mut self, step: &mut Step, issue: Issue) -> Cycle {
+        let (lsu, warps, id) = (&mut self.lsu, &mut self.warps, issue.warp);
+        let block = &mut self.blocks[usize::from(warps.seats[id].block)];
+        let executed = |warps: &mut Warps| warps.stream(id).byte() != 0;
+        match issue.run.head {
+            Head::Load(load) => return lsu.load::<false>(step, warps, issue, load, &mut self.copies),
+            Head::Write(write) => return lsu.write::<false>(step, warps, issue, write),
+            Head::Shuffle => return lsu.shuffle(step, warps, issue),
+            Head::Texture => return lsu.texture(step, warps, issue),
+            Head::Generic(access) => return lsu.generic(step, warps, issue, access, &block.peers),
+            Head::WarpgroupMma { commits, turn } => {
+                let (time, start) = self.pipes[issue.sub_core()].queue_product(step, issue, turn);
+                let (done, products) =
+                    (issue.stamp(start + Cycle::from(turn.latency), Cause::Product), self.products.of(id));
+                products.add(done);
+                if commits {
+                    products.commit(warps, id, UNUSED);
+                }
+                warps.raise(issue, done, issue.sources_read(step, start, Cause::Product));
+                return time;
+            }
+            Head::Bulk(transfer) => {
+                if let Some(load) = lsu.bulk(step, warps, issue, transfer, &mut self.copies) {
+                    self.complete_bulk(step, load);
+                }
+            }
+            Head::Commit => self.copies.of(id).commit(warps, id, issue.run.write.min(issue.run.read)),
+            Head::GroupWait { remaining } => self.copies.of(id).wait(warps, issue, remaining),
+            Head::WarpgroupWait { remaining } => self.products.of(id).wait(warps, issue, remaining),
+            Head::InvalidateL1 => lsu.invalidate(step, issue),
+            Head::Mbarrier => block.use_mbarriers(step, warps, issue, self.copies.of(id)),
+            Head::WarpgroupArrive => block.meet_warpgroup(step, warps, issue),
+            Head::Fence(scope) if executed(warps) => lsu.fence(step, warps, issue, scope),
+            Head::ClusterArrive if executed(warps) => {
+                let time = pass_barrier_unit(&mut self.barrier_unit, step, issue);
+                block.cluster_arrive(step, warps, id, time);
+            }
+            Head::ClusterWait if executed(warps) => block.cluster_wait(step, warps, issue),
+            Head::Sleep if executed(warps) => {
+                let sm = &step.job.gpu.sm;
+                let nanoseconds =
+                    step.job.program.instructions(issue.index)[0].immediate.min(sm.max_sleep_ns);
+                let until = issue.time + (f64::from(nanoseconds) * sm.clock_mhz / 1000.0) as Cycle;
+                warps.hold(id, HOLD, issue.stamp(until, Cause::Sleep));
+            }
+            _ => {}
+        }
+        issue.time
+    }
+
+    /// Completes a bulk load's bytes on its mbarriers, unless the block that asked for it has made way.
+    pub fn complete_bulk(&mut self, step: &mut Step, BulkLoad { block, asked, operand, done }: BulkLoad) {
+        let block = &mut self.blocks[usize::from(block)];
+        if block.started <= asked {
+            step.select(block.kernel);
+            let bytes = -(operand.bytes.min(i32::MAX as u32) as i32);
+            let signal = Signal::Mbarrier { offset: operand.mbarrier, arrivals: 0, bytes, pieces: 0 };
+            bits(operand.ranks)
+                .for_each(|rank| block.signal(step, &mut self.warps, rank as u8, done, signal));
+        }
+    }
+}
+
+/// What it costs to go on at run `next`, in place of `following`.
+#[inline(always)]
+pub(super) fn branch_penalty(step: &mut Step, following: u32, next: u32) -> Cycle {
+    let penalty = if next == following { 0 } else { step.job.gpu.sm.branch_latency.into() };
+    step.tally.stall(following - 1, Cause::Branch, penalty);
+    penalty
+}
+
+#[inline(always)]
+fn pass_barrier_unit(unit: &mut Port, step: &Step, issue: Issue) -> Cycle {
+    unit.reserve(Ticks::of(issue.now), Ticks::of(step.job.gpu.sm.barrier_interval.into()))
+        .cycle()
+        .max(issue.time)
+}
+
+/// The instructions that are long. Within the issue loop, they would take its registers.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn execute_apart(
+    units: &mut Units,
+    step: &mut Step,
+    warp: usize,
+    index: u32,
+    now: Cycle,
+    time: Cycle,
+) -> Cycle {
+    let run = &step.job.program.runs[index as usize];
+    units.execute_global(step, Issue { warp, run, index, now, time })
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn execute_rare(units: &mut Units, step: &mut Step, issue: Issue) -> Cycle {
+    units.execute_other(step, issue)
+}
