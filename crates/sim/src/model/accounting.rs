@@ -41,17 +41,17 @@ fn throttled_share(program: &Program) -> f64 {
 
 /// The work of each pipe that has any.
 fn pipe_uses(program: &Program, gpu: &Gpu) -> BTreeMap<String, PipeUse> {
-    let (launch, mut uses) = (&program.kernel.launch, [PipeUse::default(); Pipe::MOST]);
+    let mut uses = [PipeUse::default(); Pipe::MOST];
     for (instruction, timing) in program.kernel.code.iter().zip(&program.timings) {
-        let lanes = (instruction.executions as f64 * launch.thread_instructions as f64
-            / launch.warp_instructions.max(1) as f64) as u64;
         let own = &mut uses[timing.pipe.index()];
         own.instructions = own.instructions.saturating_add(instruction.executions);
         own.operations = own.operations.saturating_add(match instruction.op {
             Op::Mma { macs } | Op::WarpgroupMma { macs, .. } => {
                 instruction.executions.saturating_mul(2 * u64::from(macs))
             }
-            _ => lanes.saturating_mul(Opcode(&instruction.opcode).operations().into()),
+            _ => {
+                instruction.thread_executions.saturating_mul(Opcode(&instruction.opcode).operations().into())
+            }
         });
         uses[timing.holds.index()].busy_cycles += instruction.executions as f64 * timing.interval;
     }

@@ -1,9 +1,9 @@
 //! All that the SMs need to know to run one kernel. It does not change, and they share it.
 
+use super::coarse::cycles;
 use super::memory::nearest_hit;
 use super::message::KernelSlot;
 use super::program::{Head, Program};
-use super::coarse::cycles;
 use super::time::Ticks;
 use crate::Options;
 use warpclock_base::{Error, Result};

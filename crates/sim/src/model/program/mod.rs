@@ -45,7 +45,11 @@ impl Program {
         }));
         let mut costs =
             Vec::from_iter(kernel.code.iter().map(|instruction| Cost::compiled(instruction, gpu)));
-        latency::restall(&kernel.code, &timings, &mut costs, gpu);
+        latency::restall(&kernel, &timings, &mut costs, gpu);
+
+        let partial_waits = kernel.code.iter().filter(|instruction| instruction.immediate > 0);
+        let counted_down =
+            partial_waits.filter_map(price::awaited_counter).fold(0u8, |all, counter| all | 1 << counter);
 
         let mut boundary = vec![!coalesce; kernel.code.len() + 1];
         for stretch in &kernel.stretches {
@@ -60,8 +64,11 @@ impl Program {
                 code_lines.push(line);
             }
             run_of.push(runs.len() as u32);
-            let alone =
+            let mut alone =
                 price::alone(instruction, &timings[index], costs[index], code_lines.len() as u32 - 1, gpu);
+            if let Head::Load(load) = &mut alone.head {
+                load.commits = !load.copy && counted_down >> alone.write & 1 == 1;
+            }
             intervals = intervals.max(alone.busy);
             if boundary[index] || !runs.last_mut().is_some_and(|run| run.absorb(&alone)) {
                 runs.push(alone);

@@ -43,7 +43,8 @@ pub(super) fn alone(
     gpu: &Gpu,
 ) -> Run {
     let control = instruction.control;
-    let mut more_waits = control.wait & ((1 << HOLD) - 1);
+    let emptied = awaited_counter(instruction).filter(|_| instruction.immediate == 0);
+    let mut more_waits = (control.wait | emptied.map_or(0, |counter| 1 << counter)) & ((1 << HOLD) - 1);
     let waits = more_waits | 1 << HOLD;
     let first_waits = [(); 2].map(|()| {
         let entry = (more_waits.trailing_zeros() as u8).min(HOLD);
@@ -74,6 +75,12 @@ pub(super) fn alone(
     }
 }
 
+/// The counter that a `DEPBAR` is known to wait on.
+pub(super) fn awaited_counter(instruction: &Instruction) -> Option<u8> {
+    (instruction.op == Op::CounterWait && instruction.operands.is_some())
+        .then_some(instruction.counter % HOLD)
+}
+
 /// Whether the compiler waits for its result on a counter, and not by stall counts.
 pub(super) fn is_counted(instruction: &Instruction) -> bool {
     instruction.control.write.or(instruction.control.read).is_some()
@@ -93,7 +100,8 @@ fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
         }
         Op::Memory(op) => {
             let (verb, local) = (verb(op), op.space == Space::Local);
-            let global = Global { verb, caching: op.caching, local, copy: op.access == Access::Copy };
+            let global =
+                Global { verb, caching: op.caching, local, copy: op.access == Access::Copy, commits: false };
             match op.space {
                 Space::Shared => Head::Shared,
                 Space::Generic => Head::Generic(global),

@@ -101,6 +101,8 @@ pub struct Global {
     pub(crate) local: bool,
     /// The data goes to shared memory, and the load belongs to the warp's next group.
     pub copy: bool,
+    /// A `DEPBAR` waits for its counter to fall part of the way, so it is a group of its own.
+    pub(crate) commits: bool,
 }
 
 /// One instruction of any kind, and the fixed-latency instructions after it that wait for nothing.

@@ -95,7 +95,10 @@ impl Mbarriers {
         let waiter = Waiter { offset, odd, warp, entry, run: issue.index };
         match self.get(offset).filter(|barrier| barrier.has_ended(odd)) {
             Some(barrier) => warps.hold(warp, entry, barrier.flipped.by(issue.index)),
-            None if self.waiters.iter().any(|it| (it.offset, it.odd, it.warp, it.entry) == (offset, odd, warp, entry)) => {}
+            None if self
+                .waiters
+                .iter()
+                .any(|it| (it.offset, it.odd, it.warp, it.entry) == (offset, odd, warp, entry)) => {}
             None => {
                 warps.open(warp, entry);
                 self.waiters.push(waiter);

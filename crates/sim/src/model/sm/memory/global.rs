@@ -142,12 +142,15 @@ impl GlobalPath {
         let sources = issue.sources_read(step, lookup.passage.start, Cause::GlobalSources);
         warps.raise(issue, if load.copy { sources } else { done }, sources);
         self.uplink.close(step, warps, issue, first_token);
-        let waits = self.await_answers(step, warps, issue, lookup, own, load.copy);
-        if load.copy {
+        let waits = self.await_answers(step, warps, issue, lookup, own, Some(load));
+        if load.copy || load.commits {
             let copies = copies.of(issue.warp);
             copies.add(done);
             if waits {
                 copies.start();
+            }
+            if load.commits {
+                copies.commit(warps, issue.warp, UNUSED);
             }
         }
         lookup.passage.time
@@ -163,13 +166,14 @@ impl GlobalPath {
         issue: Issue,
         lookup: Lookup,
         own: Range<u32>,
-        copy: bool,
+        load: Option<Global>,
     ) -> bool {
         let (returns, has_own) = (&mut self.returns[issue.sub_core()], own.start != own.end);
         if !has_own && !returns.has_joined() {
             return false;
         }
-        let (entry, issued) = (if copy { UNUSED } else { issue.run.write }, lookup.passage.time);
+        let entry = if load.is_some_and(|load| load.copy) { UNUSED } else { issue.run.write };
+        let (copy, issued) = (load.is_some_and(|load| load.copy || load.commits), lookup.passage.time);
         let forecast =
             self.forecast.as_mut().filter(|_| !copy && self.uplink.mshrs.sent() == self.uplink.token());
         let guess = forecast.and_then(|forecast| forecast.guess(step, issue, issued, own.clone(), returns));
@@ -279,7 +283,7 @@ impl GlobalPath {
         );
         self.uplink.close(step, warps, issue, first_token);
         if verb.returns_data() {
-            self.await_answers(step, warps, issue, lookup, first_token..self.uplink.token(), false);
+            self.await_answers(step, warps, issue, lookup, first_token..self.uplink.token(), None);
         }
         let stored = sent.max(start + Cycle::from(step.job.gpu.l1.store_latency));
         warps.hold(issue.warp, UNUSED, issue.stamp(stored, Cause::Drain));
