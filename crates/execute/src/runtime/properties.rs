@@ -55,7 +55,7 @@ pub fn attribute(gpu: &Gpu, number: u32) -> Option<u64> {
         76 => (gpu.architecture % 10).into(),
         81 => gpu.most_shared_bytes() + u64::from(gpu.l1.reserved_bytes),
         82 => gpu.sm.registers.into(),
-        87 => (gpu.pipes.fp64_interval / gpu.pipes.fp32_interval).into(),
+        87 => (gpu.pipes.fp64_interval / gpu.pipes.fp32_interval) as u64,
         97 => gpu.most_shared_bytes(),
         106 => gpu.sm.max_blocks.into(),
         108 if gpu.architecture >= 80 => l2_bytes / 8 * 5,
