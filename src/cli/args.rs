@@ -29,6 +29,7 @@ impl TraceArgs {
             trace: self.trace.clone(),
             sass: self.read.sass.clone(),
             program: self.read.program.options(),
+            source: None,
             gpu,
             options,
         }
@@ -227,6 +228,7 @@ impl JobArgs {
             trace: trace.into(),
             sass: self.read.sass.clone(),
             program: self.read.program.options(),
+            source: None,
             gpu: self.gpu.choice(),
             options: self.options(),
         }
@@ -252,8 +254,19 @@ impl JobArgs {
         traces: &[&Path],
         other: impl IntoIterator<Item = &'a Path>,
     ) -> Result<Outputs> {
+        self.prepare_with(None, traces, other)
+    }
+
+    /// Like [`Self::prepare`], with a timeline among the outputs.
+    pub fn prepare_with<'a>(
+        &'a self,
+        timeline: Option<&Path>,
+        traces: &[&Path],
+        other: impl IntoIterator<Item = &'a Path>,
+    ) -> Result<Outputs> {
         let named = self.read.inputs().chain(self.gpu.inputs()).chain(self.simulation.partitions.as_deref());
-        self.outputs.prepare(traces, named.chain(other))
+        let [json, csv, html] = self.outputs.paths();
+        Outputs::new([json, csv, html, timeline], traces, named.chain(other))
     }
 }
 

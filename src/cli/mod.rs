@@ -6,6 +6,7 @@ mod args;
 mod cache;
 mod clusterize;
 mod completions;
+mod diff;
 mod gpus;
 mod import;
 mod info;
@@ -59,6 +60,8 @@ enum Command {
     Predict(predict::Args),
     /// Say why kernels miss in the L1 and L2, and what would help
     Cache(cache::Args),
+    /// Compare two results: their keys, their kernels and their CPI stacks
+    Diff(diff::Args),
     /// List a trace's kernels
     Info(info::Args),
     /// Compare a simulation with Nsight Compute's measurements
@@ -83,6 +86,7 @@ fn dispatch() -> Result<ExitCode> {
         Command::SweepTask(args) => sweep::run_task(args),
         Command::Predict(args) => predict::run(args),
         Command::Cache(args) => cache::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Info(args) => info::run(args),
         Command::Validate(args) => validate::run(args),
         Command::Clusterize(args) => clusterize::run(args),

@@ -39,7 +39,7 @@ impl TableArgs {
         traces: &[&Path],
         other: impl IntoIterator<Item = &'a Path>,
     ) -> Result<Outputs> {
-        Outputs::new([self.json.as_deref(), self.csv.as_deref(), None], traces, other)
+        Outputs::new([self.json.as_deref(), self.csv.as_deref(), None, None], traces, other)
     }
 }
 
@@ -50,7 +50,8 @@ impl OutputArgs {
         traces: &[&Path],
         other: impl IntoIterator<Item = &'a Path>,
     ) -> Result<Outputs> {
-        Outputs::new(self.paths(), traces, other)
+        let [json, csv, html] = self.paths();
+        Outputs::new([json, csv, html, None], traces, other)
     }
 
     /// Where the JSON, the CSV and the page go.
@@ -64,11 +65,13 @@ pub struct Outputs {
     json: Option<Destination>,
     csv: Option<Destination>,
     html: Option<Destination>,
+    timeline: Option<Destination>,
 }
 
 impl Outputs {
-    fn new<'a>(
-        paths: [Option<&Path>; 3],
+    /// Checks the places of the JSON, the CSV, the page and the timeline.
+    pub fn new<'a>(
+        paths: [Option<&Path>; 4],
         traces: &[&Path],
         other: impl IntoIterator<Item = &'a Path>,
     ) -> Result<Self> {
@@ -83,8 +86,8 @@ impl Outputs {
             inputs.extend(opened.flat_map(|trace| trace.files()));
         }
         let destination = |path| Destination::new(path, inputs.iter().map(PathBuf::as_path));
-        let [json, csv, html] = paths.map(|path| path.map(destination).transpose());
-        let outputs = Self { json: json?, csv: csv?, html: html? };
+        let [json, csv, html, timeline] = paths.map(|path| path.map(destination).transpose());
+        let outputs = Self { json: json?, csv: csv?, html: html?, timeline: timeline? };
         if let Some(twice) = first_repeat(&Vec::from_iter(outputs.all())) {
             return Err(Error::invalid(format!("two outputs would go to {}", twice.name().display())));
         }
@@ -92,7 +95,7 @@ impl Outputs {
     }
 
     fn all(&self) -> impl Iterator<Item = &Destination> {
-        [&self.json, &self.csv, &self.html].into_iter().flatten()
+        [&self.json, &self.csv, &self.html, &self.timeline].into_iter().flatten()
     }
 
     /// Lets `write` write each output. One that fails does not stop the others. A result that is not
@@ -140,6 +143,11 @@ impl Writer<'_> {
     /// Writes the page.
     pub fn html(&mut self, page: impl FnOnce() -> String) {
         self.to(self.outputs.html.as_ref(), |out| out.write_all(page().as_bytes()));
+    }
+
+    /// Writes the timeline.
+    pub fn timeline(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        self.to(self.outputs.timeline.as_ref(), write);
     }
 
     /// Writes text for people on standard output, unless another format goes there.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::Result;
-use crate::report::{html, run as report};
+use crate::report::{html, run as report, timeline};
 
 use super::args::JobArgs;
 use super::watch;
@@ -20,6 +20,12 @@ pub struct Args {
     /// Also report each instruction's cost, activity over time and latency histograms
     #[arg(long)]
     detail: bool,
+    /// The source that the trace's line numbers refer to, to show beside them [default: the trace's own]
+    #[arg(long, value_name = "FILE.cu")]
+    source: Option<PathBuf>,
+    /// Write the streams, kernels, copies, blocks and bandwidths over time, for Perfetto
+    #[arg(long, value_name = "FILE.json", help_heading = "Output")]
+    timeline: Option<PathBuf>,
     /// Run twice on one thread, and project the time on 2 to 64
     #[arg(long)]
     project: bool,
@@ -36,8 +42,10 @@ fn parse_percent(text: &str) -> std::result::Result<f64, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let outputs = args.job.prepare(&[&args.trace], args.like.as_deref())?;
+    let other = args.like.iter().chain(&args.source).map(PathBuf::as_path);
+    let outputs = args.job.prepare_with(args.timeline.as_deref(), &[&args.trace], other)?;
     let mut job = args.job.job(&args.trace);
+    job.source.clone_from(&args.source);
     job.options.detail = args.detail;
     job.options.project = args.project;
     (job.options.sample, job.options.store) = (args.sample, args.store);
@@ -49,16 +57,18 @@ pub fn run(args: Args) -> Result<()> {
     }
     let progress = watch::interruptible();
     let page = args.job.outputs.html.is_some();
-    let (finished, drawn) = watch::with_bar("Simulating", &progress, || match page {
-        true => job.run_to_draw(page, &progress),
-        false => job.run(&progress).map(|finished| (finished, Default::default())),
-    })?;
+    let (finished, drawn) =
+        watch::with_bar("Simulating", &progress, || match page || args.timeline.is_some() {
+            true => job.run_to_draw(page, &progress),
+            false => job.run(&progress).map(|finished| (finished, Default::default())),
+        })?;
     let result = &finished.result;
     outputs.finish(&finished, &result.notes, result.kernels.len(), |to| {
         to.json(result);
         to.csv(|out| report::write_csv(out, result));
         let gpu = result.origin.gpu.as_ref().expect("a job records its GPU");
         to.html(|| html::run::page(&result.origin.trace, gpu, &drawn, &result.notes));
+        to.timeline(|out| timeline::write(out, &drawn));
         to.text(|out| report::write_text(out, result));
     })
 }

@@ -1,6 +1,5 @@
 //! `warpclock sweep`
 
-use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::iter::repeat;
 use std::num::NonZeroUsize;
@@ -8,14 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use crate::analysis::notes;
-use crate::gpu::Gpu;
-use crate::job::SOURCE_ARCHITECTURE;
+use crate::job::SweepJob;
 use crate::report::{html, sweep as report};
-use crate::sweep::{Axis, Event, Plan, Runner, Store, Sweep, SweepResult, slurm};
+use crate::sweep::{Axis, Event, SweepResult, slurm};
 use crate::{Error, Result, files};
 
-use super::args::JobArgs;
+use super::args::{JobArgs, parse_setting};
 use super::output::{Destination, Outputs};
 use super::{note, tell, watch};
 
@@ -29,9 +26,15 @@ pub struct Args {
     /// Trace folders, kernel lists, kernels' files, .wct files or .cu files
     #[arg(value_name = "TRACE", required_unless_present = "load")]
     traces: Vec<PathBuf>,
-    /// A key of the GPU, slack or threads, with the values to try; repeat it for a cross product
+    /// A key of the GPU, gpu itself, slack or threads, with the values to try; repeat it for a cross product
     #[arg(long, value_name = "KEY=A,B,C", required_unless_present = "load")]
     vary: Vec<Axis>,
+    /// The value of a varied key over which speed-ups are reckoned; repeat it for more keys [default: the first]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
+    baseline: Vec<(String, String)>,
+    /// Report each launch of each point; the CSV then has a row for each
+    #[arg(long)]
+    per_kernel: bool,
     /// Simulate each trace once, and predict the points with the interval model
     #[arg(long)]
     model: bool,
@@ -54,7 +57,7 @@ pub struct Args {
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
     sbatch: Vec<String>,
     /// Report an earlier sweep from its JSON, instead of running one
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["traces", "vary", "model", "jobs", "timings", "store", "slurm", "GpuArgs", "ReadArgs", "slack", "LaunchArgs"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["traces", "vary", "per_kernel", "model", "jobs", "timings", "store", "slurm", "GpuArgs", "ReadArgs", "slack", "LaunchArgs"])]
     load: Option<PathBuf>,
     #[command(flatten)]
     job: JobArgs,
@@ -65,69 +68,52 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let traces = Vec::from_iter(args.traces.iter().map(PathBuf::as_path));
-    let outputs = args.job.prepare(&traces, args.from.iter().chain(&args.load).map(PathBuf::as_path))?;
+    let gpus =
+        args.vary.iter().filter(|axis| axis.key == Axis::GPU).flat_map(|axis| &axis.values).map(Path::new);
+    let outputs =
+        args.job.prepare(&traces, args.from.iter().chain(&args.load).map(PathBuf::as_path).chain(gpus))?;
     if let Some(file) = &args.load {
-        let result = SweepResult::load(file)?;
+        let mut result = SweepResult::load(file)?;
+        if !args.baseline.is_empty() {
+            result.compare_with(&args.baseline)?;
+        }
         make_plots_folder(&args)?;
         return write(&args, &outputs, &result, true).map(|()| ExitCode::SUCCESS);
     }
     let progress = watch::interruptible();
-    let plan = Plan {
+    let job = SweepJob {
         traces: args.traces.clone(),
-        axes: args.vary.clone(),
+        sass: args.job.read.sass.clone(),
+        program: args.job.read.program.options(),
+        gpu: args.job.gpu.choice(),
         options: args.job.options(),
+        vary: args.vary.clone(),
+        baseline: args.baseline.clone(),
+        per_kernel: args.per_kernel,
         timings: args.timings,
         model: args.model,
-        from: args.from.as_ref().map(Gpu::load).transpose()?,
+        from: args.from.clone(),
+        store: args.store.clone(),
+        jobs: args.jobs.map(usize::from),
+        slurm: args.slurm.then(|| args.sbatch.clone()),
     };
-    let gpu_notes = RefCell::new(Vec::new());
-    let gpu = |architecture| {
-        let chosen = args.job.gpu.choice().resolve(architecture)?;
-        gpu_notes.borrow_mut().extend(chosen.notes);
-        Ok(chosen.gpu)
-    };
-    let traced = RefCell::new(Vec::new());
-    let sweep = Sweep::with_programs(plan, &args.job.read.options(&progress), gpu, &|path, gpu| {
-        let Some(trace) = args.job.job(path).trace_source(gpu, &progress)? else { return Ok(None) };
-        let (name, base, file) = (path.display(), gpu(SOURCE_ARCHITECTURE)?.name, trace.path());
-        gpu_notes.borrow_mut().push(format!(
-            "{name} is traced once, on {base}: grids that it sizes for that GPU stay the same at every point"
-        ));
-        traced.borrow_mut().push(trace);
-        Ok(Some(file))
-    })?;
+    let checked = job.check(&progress)?;
     make_plots_folder(&args)?;
-    let mut store = Store::open(args.store.clone().unwrap_or_else(|| default_store(&args, &sweep)))?;
-    let runner = Runner { jobs: args.jobs.map(usize::from), slurm: args.slurm.then(|| args.sbatch.clone()) };
-
-    let result =
-        watch::with_bar("Sweeping", &progress, || sweep.run(&mut store, &runner, &progress, reporter()))
-            .and_then(|mut result| {
-                notes::add(&mut result.notes, gpu_notes.take());
-                write(&args, &outputs, &result, result.failures() == 0).map(|()| result)
-            });
-    let complete = result.as_ref().is_ok_and(|result| result.failures() == 0);
-    if args.store.is_none() && (complete || store.is_empty()) {
-        store.remove().unwrap_or_else(note);
-    } else if !complete {
-        note(format!("finished points are kept in {} for the next run", store.folder().display()));
-    }
-    result.map(|_| if complete { ExitCode::SUCCESS } else { ExitCode::from(POINTS_FAILED) })
+    let deliver = |result: &SweepResult| write(&args, &outputs, result, result.failures() == 0);
+    let result = watch::with_bar("Sweeping", &progress, || {
+        checked.run(store_beside(&args), &progress, reporter(), deliver)
+    })?;
+    Ok(if result.failures() == 0 { ExitCode::SUCCESS } else { ExitCode::from(POINTS_FAILED) })
 }
 
-/// Named after the first output file, so that a corrected sweep finds it too. Without one, in the user's cache.
-fn default_store(args: &Args, sweep: &Sweep) -> PathBuf {
+/// Named after the first output file, so that a corrected sweep finds it too.
+fn store_beside(args: &Args) -> Option<PathBuf> {
     let is_file = |path: &&Path| {
         *path != Path::new("-") && path.parent() != Some(Path::new("/dev")) && !files::is_stream(path)
     };
-    if let Some(file) = args.job.outputs.paths().into_iter().flatten().find(is_file) {
-        let mut name = file.as_os_str().to_owned();
-        name.push(".warpclock-store");
-        return name.into();
-    }
-    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = chosen.or_else(|| Some(std::env::home_dir()?.join(".cache"))).unwrap_or_default();
-    cache.join(format!("warpclock-sweep-{}", sweep.id()))
+    let mut name = args.job.outputs.paths().into_iter().flatten().find(is_file)?.as_os_str().to_owned();
+    name.push(".warpclock-store");
+    Some(name.into())
 }
 
 fn reporter() -> impl FnMut(Event) {

@@ -16,6 +16,7 @@ mod predict;
 mod program;
 mod run;
 mod verify;
+mod sweep;
 
 use std::path::{Path, PathBuf};
 
@@ -24,6 +25,7 @@ use serde::Deserialize;
 pub use gpu::{ChosenGpu, GpuChoice};
 pub use program::{Execution, ProgramOptions, ProgramTrace, SOURCE_ARCHITECTURE};
 pub use verify::SimulatedRunner;
+pub use sweep::{CheckedSweep, SweepJob};
 
 use crate::analysis::notes;
 use crate::analysis::reuse::{CacheOptions, CacheResult, analyse_watched};
@@ -42,6 +44,8 @@ pub struct Job {
     /// What a `.cu` file is compiled and run with.
     #[serde(default)]
     pub program: ProgramOptions,
+    /// The source file that the trace's line numbers refer to, where the trace does not name one.
+    pub source: Option<PathBuf>,
     /// The GPU.
     pub gpu: GpuChoice,
     /// How to simulate.

@@ -8,6 +8,7 @@ use crate::analysis::predict::{Calibration, Prediction};
 use crate::gpu::Gpu;
 use crate::origin::Origin;
 use crate::{Error, Progress, Result, files};
+use warpclock_sim::check_fit;
 
 impl Job {
     /// `warpclock predict`. `from` is the GPU to simulate once. The calibration is read from `stored` if
@@ -19,6 +20,7 @@ impl Job {
         progress: &Progress,
     ) -> Result<Finished<Prediction>> {
         let opened = self.open(progress)?;
+        check_fit(&*opened.trace, &opened.gpu.gpu, &self.options)?;
         let from = from.map(Gpu::load).transpose()?;
         // An empty file is a name that was reserved, as by mktemp.
         let (calibration, own, failure) = match stored {

@@ -5,8 +5,10 @@ mod common;
 
 mod accel_sim;
 mod damage;
+mod diff;
 mod finished;
 mod gpus;
+mod instructions;
 mod origin;
 mod outputs;
 mod predict;
@@ -14,4 +16,5 @@ mod presets;
 mod released;
 mod run;
 mod samples;
+mod timeline;
 mod validate;

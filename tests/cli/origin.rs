@@ -103,6 +103,20 @@ fn every_command_notes_another_generation_and_an_unvalidated_gpu() {
 }
 
 #[test]
+fn a_grid_that_is_sized_for_another_number_of_sms_is_noted() {
+    let scratch = with_trace();
+    scratch.trace("t", &[streaming("first", 4), streaming("second", 264)]);
+    for command in COMMANDS {
+        let result = scratch.json(&format!("{command} --set sm.count=100"));
+        assert_contains(&notes(&result), &["kernel 2 has a grid of 264 blocks", "sized for 132 SMs"]);
+    }
+    assert_eq!(
+        notes(&scratch.json("run t")) + &notes(&scratch.json("run t --set sm.count=100 --kernels 1")),
+        ""
+    );
+}
+
+#[test]
 fn missing_blocks_are_noted_also_from_a_stored_calibration_a_store_and_a_wct() {
     let scratch = with_trace();
     scratch.write("t/kernel-1.traceg", scratch.read("t/kernel-1.traceg").replace("(4,1,1)", "(40,1,1)"));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::common::trace::streaming;
+use crate::common::trace::{Kernel, streaming};
 use crate::common::{Scratch, assert_contains, assert_near};
 
 fn three_kernels() -> Scratch {
@@ -79,6 +79,17 @@ fn the_default_gpu_is_the_traces_generation() {
         kernel.architecture = architecture;
         scratch.trace("t", &[kernel]);
         assert_eq!(scratch.json("run t")["gpu"], name);
+    }
+}
+
+#[test]
+fn the_newest_generation_picks_the_default_gpu() {
+    let scratch = Scratch::new();
+    let kernel = |architecture| Kernel { architecture, ..streaming("k", 1) };
+    scratch.trace("t", &[kernel(80), kernel(86), kernel(75)]);
+    scratch.ok("import t -o t.wct");
+    for command in ["run t", "run t.wct", "cache t", "predict t --from a100", "sweep t --vary l2.ways=8"] {
+        assert_eq!(scratch.json(command)["origin"]["gpu"]["name"], "rtx3070", "{command}");
     }
 }
 

@@ -3,6 +3,8 @@
 mod browser;
 #[path = "../common/mod.rs"]
 mod common;
+mod compare;
+mod layout;
 mod local;
 mod pages;
 mod slurm;

@@ -11,7 +11,7 @@ use crate::{browser, two_traces};
 const MARKUP_NAME: &str = r#"</td></script><b id="made">k<int>&amp;"'"#;
 
 /// A launch that waits for DRAM for `1000 + id` of its `2000 + id` cycles.
-fn launch(id: usize, name: &str) -> KernelResult {
+pub fn launch(id: usize, name: &str) -> KernelResult {
     let waiting = 1000.0 + id as f64;
     let load = CpiStack { base: 100.0, mem_data: waiting, ..CpiStack::default() };
     let mut launch = KernelResult {
@@ -20,6 +20,9 @@ fn launch(id: usize, name: &str) -> KernelResult {
         grid: [64, 1, 1],
         block: [128, 1, 1],
         cycles: 2000 + id as u64,
+        clock_mhz: 1000.0,
+        start_ns: 20_000.0 * id as f64,
+        duration_ns: 2000.0 + id as f64,
         warp_instructions: 6400,
         cpi_stack: CpiStack { com_data: 300.0, launch: 600.0, ..load },
         miss_latency: Latency {
@@ -34,6 +37,7 @@ fn launch(id: usize, name: &str) -> KernelResult {
             line: Some(12),
             executions: 256,
             cpi_stack: load,
+            ..InstructionResult::default()
         }],
         activity: vec![Activity {
             start: 0,
@@ -48,30 +52,23 @@ fn launch(id: usize, name: &str) -> KernelResult {
     launch
 }
 
-fn run_page(kernels: Vec<KernelResult>) -> String {
+pub fn run_page(kernels: Vec<KernelResult>) -> String {
     let result = RunResult { kernels, ..RunResult::default() };
     html::run::page(MARKUP_NAME, &Gpu::preset("h100-sxm").unwrap(), &result, &[MARKUP_NAME.into()])
 }
 
 #[test]
-fn the_bottleneck_is_latency_until_dram_is_busy() {
-    let mut kernel = launch(0, "_Z6vecAddPfS_i");
-    let page = run_page(vec![kernel.clone()]);
-    assert!(page.contains("is the bottleneck: 50.0% of the cycles wait for data, most of all from DRAM."));
-    assert!(page.contains(">vecAdd<"));
+fn the_first_sentence_names_the_largest_part_of_the_bar_and_no_bottleneck() {
+    let page = run_page(vec![launch(0, "_Z6vecAddPfS_i")]);
+    let sentence =
+        "Memory data is the largest part of the CPI stack: 50.0% of the cycles wait for data from memory";
+    assert_contains(&page, &[sentence, "most of all from DRAM.", "warpclock explain", ">vecAdd<"]);
+    assert!(!page.contains("bottleneck"));
 
-    let gpu = Gpu::preset("h100-sxm").unwrap();
-    let peak_sectors = gpu.dram.bandwidth_gb_s * 1000.0 / gpu.sm.clock_mhz * 1400.0 / 32.0;
-    kernel.dram.read_sectors = (0.9 * peak_sectors).round() as u64;
-    let page = run_page(vec![kernel]);
-    assert!(page.contains("DRAM bandwidth is the bottleneck") && page.contains("90.0% of its peak"));
-}
-
-#[test]
-fn an_even_stack_has_no_bottleneck() {
-    let cpi_stack = CpiStack { base: 480.0, sync: 560.0, idle: 480.0, launch: 480.0, ..CpiStack::default() };
-    let page = run_page(vec![KernelResult { cpi_stack, ..launch(0, "even") }]);
-    assert!(page.contains("No one cause dominates. Synchronisation is the largest: 28.0%"));
+    // The two memory parts together are larger, but neither is.
+    let cpi_stack = CpiStack { mem_data: 600.0, mem_struct: 600.0, sync: 800.0, ..CpiStack::default() };
+    let page = run_page(vec![KernelResult { cpi_stack, ..launch(0, "k") }]);
+    assert_contains(&page, &["Synchronisation is the largest part of the CPI stack: 40.0%"]);
 }
 
 #[test]
@@ -116,8 +113,8 @@ fn ten_thousand_kernels_page_sort_and_filter_and_their_names_stay_text() {
 #[ignore = "needs chromium"]
 fn a_simulated_run_has_every_section() {
     let scratch = two_traces();
-    let script = r##"return [$$("h2").length, $$("#activity .area").length, $$("#memory .area").length,
-        $$("#instructions td").some((cell) => cell.textContent === "LDG.E")];"##;
+    let script = r##"return [$$("h2").length, $$("#activity .full .area").length, $$("#memory .half .area").length,
+        $$("#instructions td").some((cell) => cell.textContent.startsWith("LDG.E"))];"##;
     let seen = browser::evaluate(&scratch.ok("run a --cold --html -"), script);
     assert_eq!(seen, json!([8, 3, 1, true]));
 }
@@ -132,7 +129,7 @@ fn a_sweep_draws_a_line_for_each_trace_and_other_setting_and_names_stay_text() {
     let page = scratch.ok(&format!("sweep a '{name}' {axes} --csv s.csv --html -"));
     assert_contains(&scratch.read("s.csv"), &[&format!("\n'{name},")]);
     assert_contains(&page, &["The fastest design, sm.count=16", "the slowest, sm.count=1,"]);
-    let script = r##"return [$$(".plot").map((plot) => plot.querySelectorAll("g .line").length),
+    let script = r##"return [$$(".half").slice(-2).map((plot) => plot.querySelectorAll(".data .line").length),
         $$("#points tbody tr").length, $("#points tbody tr:last-child td").textContent, $$("#made").length];"##;
     let seen = browser::evaluate(&page, script);
     assert_eq!(seen, json!([[4, 6], 12, name, 0]));
@@ -147,7 +144,8 @@ fn a_validation_plots_its_launches_and_lists_those_without_a_partner() {
     scratch.write("ncu.csv", format!("{header}\n\"0\",\"first\",\"{}\"\n", 2 * cycles));
     let page = scratch.ok("validate a --against ncu.csv --cold --html -");
     assert_contains(&page, &["off by -50.0%"]);
-    let script = r##"return [$$(".plot circle").length, $("#not-compared td:last-child").textContent];"##;
+    let script =
+        r##"return [$$(".half .data circle").length, $("#not-compared td:last-child").textContent];"##;
     let seen = browser::evaluate(&page, script);
     assert_eq!(seen, json!([1, "second"]));
 }
@@ -157,7 +155,7 @@ fn a_validation_plots_its_launches_and_lists_those_without_a_partner() {
 fn a_prediction_sets_each_launch_beside_its_simulation() {
     let page = two_traces().ok("predict a --from h100-sxm --html -");
     assert_contains(&page, &[": 1 times as fast."]);
-    let script = r##"return $$("#launches tbody tr").map((row) =>
+    let script = r##"return $$("#launches > .table tbody tr").map((row) =>
         [row.cells[1].textContent, row.cells[4].textContent, row.querySelectorAll(".bar").length]);"##;
     let seen = browser::evaluate(&page, script);
     assert_eq!(seen, json!([["first", "1.00", 2], ["second", "1.00", 2]]));

@@ -2,22 +2,29 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use warpclock_sim::results::{Activity, InstructionResult, KernelResult, RunResult};
+use warpclock_sim::results::{Activity, BlockSpan, InstructionResult, KernelResult, RunResult};
 
 /// The most instructions that are held, over all kernels. Past it, the cheaper half is dropped.
-const INSTRUCTIONS: usize = 100_000;
+const INSTRUCTIONS: usize = 60_000;
 /// The spans of activity that are held, over all launches; but each keeps one.
 const SPANS: usize = 1 << 16;
+/// The blocks that are held, over all launches. Each launch has an equal share for its first blocks; if that
+/// would be under [`BLOCKS_OF_A_LAUNCH`], only the first launches have any.
+const BLOCKS: usize = 1 << 16;
+const BLOCKS_OF_A_LAUNCH: usize = 1024;
 
 /// Takes in each launch as it finishes, in any order, and sums those of one kernel.
 #[derive(Debug)]
 pub struct BoundedDetail {
     spans_of_a_launch: usize,
+    blocks_of_a_launch: usize,
+    /// The number of the first launch that keeps no blocks.
+    without_blocks: usize,
     kernels: HashMap<String, Sums>,
     /// How many instructions `kernels` holds.
     held: usize,
     /// By launch.
-    activity: HashMap<usize, Vec<Activity>>,
+    activity: HashMap<usize, (Vec<Activity>, Vec<BlockSpan>)>,
 }
 
 #[derive(Debug, Default)]
@@ -28,10 +35,19 @@ struct Sums {
 }
 
 impl BoundedDetail {
-    /// For a run of this many launches.
-    pub fn new(launches: usize) -> Self {
-        let spans_of_a_launch = (SPANS / launches.max(1)).max(1);
-        Self { spans_of_a_launch, kernels: HashMap::new(), held: 0, activity: HashMap::new() }
+    /// For a run of the launches with these indices.
+    pub fn new(chosen: &[usize]) -> Self {
+        let spans_of_a_launch = (SPANS / chosen.len().max(1)).max(1);
+        let blocks_of_a_launch = (BLOCKS / chosen.len().max(1)).max(BLOCKS_OF_A_LAUNCH);
+        let without_blocks = chosen.get(BLOCKS / blocks_of_a_launch).map_or(usize::MAX, |index| index + 1);
+        Self {
+            spans_of_a_launch,
+            blocks_of_a_launch,
+            without_blocks,
+            kernels: HashMap::new(),
+            held: 0,
+            activity: HashMap::new(),
+        }
     }
 
     /// Moves a launch's detail here.
@@ -52,8 +68,12 @@ impl BoundedDetail {
                 .into_iter()
                 .for_each(|(up_to, count)| *sum.entry(up_to).or_default() += count);
         }
-        self.activity
-            .insert(launch.id, coarsened(&std::mem::take(&mut launch.activity), self.spans_of_a_launch));
+        let is_kept =
+            |span: &BlockSpan| span.block < self.blocks_of_a_launch as u64 && launch.id < self.without_blocks;
+        let blocks =
+            std::mem::take(&mut launch.blocks).iter().filter(|span| is_kept(span)).cloned().collect();
+        let activity = coarsened(&std::mem::take(&mut launch.activity), self.spans_of_a_launch);
+        self.activity.insert(launch.id, (activity, blocks));
         if self.held > INSTRUCTIONS {
             self.drop_cheapest();
         }
@@ -81,7 +101,7 @@ impl BoundedDetail {
         let mut launches = Vec::from_iter(&mut run.kernels);
         launches.sort_by_key(|launch| std::cmp::Reverse(launch.cycles));
         for launch in launches {
-            launch.activity = self.activity.remove(&launch.id).unwrap_or_default();
+            (launch.activity, launch.blocks) = self.activity.remove(&launch.id).unwrap_or_default();
             let Sums { instructions, latencies } = self.kernels.remove(&launch.name).unwrap_or_default();
             launch.instructions = instructions.into_values().collect();
             [launch.miss_latency.histogram, launch.cluster_latency.histogram] = latencies.map(Vec::from_iter);
@@ -90,7 +110,7 @@ impl BoundedDetail {
 }
 
 /// The same activity in at most `most` spans.
-pub fn coarsened(spans: &[Activity], most: usize) -> Vec<Activity> {
+fn coarsened(spans: &[Activity], most: usize) -> Vec<Activity> {
     let merge = |spans: &[Activity]| {
         let sum = |part: fn(&Activity) -> u64| spans.iter().map(part).sum();
         Activity {
@@ -133,7 +153,7 @@ mod tests {
     #[test]
     fn a_kernels_launches_are_summed_on_its_longest() {
         let mut kernels = vec![launch(1, "a", 2), launch(2, "a", 2), launch(3, "b", 1)];
-        let mut detail = BoundedDetail::new(SPANS / 2);
+        let mut detail = BoundedDetail::new(&Vec::from_iter(0..SPANS / 2));
         kernels.iter_mut().for_each(|launch| detail.take(launch));
         assert!(
             kernels.iter().all(|launch| launch.instructions.capacity() + launch.activity.capacity() == 0)
@@ -149,8 +169,18 @@ mod tests {
     }
 
     #[test]
+    fn the_first_blocks_of_the_first_launches_are_kept_within_the_bound() {
+        let blocks = Vec::from_iter((0..2000).map(|block| BlockSpan { block, ..BlockSpan::default() }));
+        let mut detail = BoundedDetail::new(&Vec::from_iter(0..100));
+        (1..=100)
+            .rev()
+            .for_each(|id| detail.take(&mut KernelResult { blocks: blocks.clone(), ..launch(id, "k", 0) }));
+        assert_eq!([1, 64, 65].map(|id| detail.activity[&id].1.len()), [1024, 1024, 0]);
+    }
+
+    #[test]
     fn many_distinct_kernels_keep_their_costliest_instructions_within_the_bound() {
-        let mut detail = BoundedDetail::new(120);
+        let mut detail = BoundedDetail::new(&Vec::from_iter(0..120));
         (0..120).for_each(|id| detail.take(&mut launch(id, &id.to_string(), 1000)));
         let held: usize = detail.kernels.values().map(|sums| sums.instructions.len()).sum();
         assert!(held == detail.held && held <= INSTRUCTIONS, "{held}");

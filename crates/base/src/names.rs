@@ -60,6 +60,11 @@ pub fn short(name: &str, width: usize) -> String {
     if name.chars().count() > width {
         name = without_namespaces(name);
     }
+    cut(&name, width)
+}
+
+/// Any text in at most `width` characters, safe to print on a terminal.
+pub fn cut(name: &str, width: usize) -> String {
     let printable = name.chars().map(|character| if character.is_control() { '\u{fffd}' } else { character });
     if name.chars().count() > width {
         printable.take(width.saturating_sub(1)).chain(['…']).collect()

@@ -3,13 +3,15 @@
 use std::io::{self, Write};
 
 use super::csv::Rows;
+use super::labels::Labels;
 use super::names;
 use super::text::{NAME_WIDTH, count, counted, duration, percent, shape, write_table};
-use warpclock_sim::results::{CpiStack, KernelResult, Latency, RunResult};
+use warpclock_sim::results::{CpiStack, InstructionResult, KernelResult, Latency, RunResult};
 use warpclock_trace::stream::SECTOR_BYTES;
 
 /// How many instructions of each kernel are listed, where the result has them.
 const COSTLIEST: usize = 10;
+const SASS_WIDTH: usize = 60;
 
 /// Writes a summary and tables with a row for each kernel.
 pub fn write_text(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
@@ -20,16 +22,21 @@ pub fn write_text(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
         run.gpu,
         run.clock_mhz,
         counted(run.cycles, "cycle"),
-        duration(seconds(run, run.cycles)),
+        duration(run.kernel_ns() / 1e9),
         counted(run.warp_instructions, "warp instruction"),
         if run.interrupted { " (interrupted)" } else { "" },
     )?;
-    write_times(out, run)?;
-    write_memory(out, run)?;
-    write_cluster_traffic(out, run)?;
+    let labels = &Labels::new(run.kernels.iter().map(|kernel| &kernel.name));
+    write_times(out, run, labels)?;
+    write_memory(out, run, labels)?;
+    write_cluster_traffic(out, run, labels)?;
     write_counters(out, run)?;
-    run.kernels.iter().try_for_each(|kernel| write_instructions(out, kernel))?;
-    writeln!(out, "\nSimulated in {}.", duration(run.host.seconds))?;
+    run.kernels.iter().try_for_each(|kernel| write_instructions(out, kernel, labels))?;
+    writeln!(
+        out,
+        "\nSimulated in {}. To test what would help, use `warpclock explain`.",
+        duration(run.host.seconds)
+    )?;
     run.host.projection.iter().try_for_each(|projection| super::projection::write_text(out, projection))
 }
 
@@ -61,12 +68,8 @@ pub(super) fn l2_bytes(KernelResult { l2, .. }: &KernelResult) -> u64 {
     (l2.read_sectors + l2.write_sectors + l2.atomic_sectors) * SECTOR_BYTES
 }
 
-fn seconds(run: &RunResult, cycles: u64) -> f64 {
-    cycles as f64 / (run.clock_mhz * 1e6)
-}
-
-fn gb_per_second(run: &RunResult, kernel: &KernelResult, bytes: u64) -> String {
-    format!("{:.1}", bytes as f64 / 1e9 / seconds(run, kernel.cycles.max(1)))
+fn gb_per_second(kernel: &KernelResult, bytes: u64) -> String {
+    format!("{:.1}", bytes as f64 / kernel.duration_ns.max(f64::EPSILON))
 }
 
 fn percentiles(latency: &Latency) -> [String; 3] {
@@ -77,15 +80,13 @@ fn percentiles(latency: &Latency) -> [String; 3] {
 /// Writes a table whose rows start with a kernel's number and name, unless it would be empty.
 fn write_kernels<'a>(
     out: &mut dyn Write,
+    labels: &Labels,
     titles: &[&str],
     kernels: impl IntoIterator<Item = &'a KernelResult>,
     cells: impl Fn(&KernelResult) -> Vec<String>,
 ) -> io::Result<()> {
     let row = |kernel: &KernelResult| {
-        [kernel.id.to_string(), names::short(&kernel.name, NAME_WIDTH)]
-            .into_iter()
-            .chain(cells(kernel))
-            .collect()
+        [kernel.id.to_string(), labels.of(&kernel.name).into()].into_iter().chain(cells(kernel)).collect()
     };
     let rows: Vec<_> = kernels.into_iter().map(row).collect();
     if rows.is_empty() {
@@ -95,14 +96,14 @@ fn write_kernels<'a>(
     write_table(out, &[&["#", "<kernel"], titles].concat(), rows)
 }
 
-fn write_times(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
+fn write_times(out: &mut dyn Write, run: &RunResult, labels: &Labels) -> io::Result<()> {
     let titles = ["grid", "block", "cycles", "time", "IPC", "occupancy", "<where the cycles go"];
-    write_kernels(out, &titles, &run.kernels, |kernel| {
+    write_kernels(out, labels, &titles, &run.kernels, |kernel| {
         vec![
             shape(kernel.grid),
             shape(kernel.block),
             count(kernel.cycles),
-            duration(seconds(run, kernel.cycles)),
+            duration(kernel.duration_ns / 1e9),
             format!("{:.2}", kernel.warp_instructions as f64 / kernel.cycles.max(1) as f64),
             percent(kernel.occupancy, 1.0),
             main_causes(&kernel.cpi_stack),
@@ -110,31 +111,31 @@ fn write_times(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
     })
 }
 
-fn write_memory(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
+fn write_memory(out: &mut dyn Write, run: &RunResult, labels: &Labels) -> io::Result<()> {
     let titles = ["L1 hits", "L2 hits", "L2 GB/s", "DRAM GB/s", "miss cycles p50", "p90", "p99"];
-    write_kernels(out, &titles, &run.kernels, |kernel| {
+    write_kernels(out, labels, &titles, &run.kernels, |kernel| {
         let KernelResult { l1, l2, dram, .. } = kernel;
         let mut cells = vec![
             percent(l1.load_hits as f64, l1.load_sectors as f64),
             percent(l2.read_hits as f64, l2.read_sectors as f64),
-            gb_per_second(run, kernel, l2_bytes(kernel)),
-            gb_per_second(run, kernel, (dram.read_sectors + dram.write_sectors) * SECTOR_BYTES),
+            gb_per_second(kernel, l2_bytes(kernel)),
+            gb_per_second(kernel, (dram.read_sectors + dram.write_sectors) * SECTOR_BYTES),
         ];
         cells.extend(percentiles(&kernel.miss_latency));
         cells
     })
 }
 
-fn write_cluster_traffic(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
+fn write_cluster_traffic(out: &mut dyn Write, run: &RunResult, labels: &Labels) -> io::Result<()> {
     let titles = ["cluster", "SM-to-SM messages", "bytes", "GB/s", "cycles p50", "p90", "p99"];
     let kernels = run.kernels.iter().filter(|kernel| kernel.cluster_network.messages > 0);
-    write_kernels(out, &titles, kernels, |kernel| {
+    write_kernels(out, labels, &titles, kernels, |kernel| {
         let traffic = kernel.cluster_network;
         let mut cells = vec![
             kernel.cluster_size.to_string(),
             count(traffic.messages),
             count(traffic.bytes),
-            gb_per_second(run, kernel, traffic.bytes),
+            gb_per_second(kernel, traffic.bytes),
         ];
         cells.extend(percentiles(&kernel.cluster_latency));
         cells
@@ -151,28 +152,40 @@ fn write_counters(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
     write_table(out, &["<counter", "over all kernels"], rows)
 }
 
-fn write_instructions(out: &mut dyn Write, kernel: &KernelResult) -> io::Result<()> {
-    let mut costs: Vec<_> = kernel.instructions.iter().map(|one| (one.cpi_stack.total(), one)).collect();
-    if costs.is_empty() {
-        return Ok(());
-    }
-    costs.sort_by(|a, b| b.0.total_cmp(&a.0));
-    writeln!(
-        out,
-        "\nCostliest instructions of kernel {}, {}",
-        kernel.id,
-        names::short(&kernel.name, NAME_WIDTH)
-    )?;
-    let rows = costs.into_iter().take(COSTLIEST).map(|(cycles, instruction)| {
-        vec![
-            format!("{:04x}", instruction.pc),
-            names::short(&instruction.opcode, NAME_WIDTH),
-            instruction.line.map_or("-".into(), |line| line.to_string()),
-            count(instruction.executions),
-            count(cycles.round() as u64),
-            percent(cycles, kernel.cycles as f64),
-            main_causes(&instruction.cpi_stack),
-        ]
-    });
-    write_table(out, &["pc", "<opcode", "line", "executions", "cycles", "share", "<cause"], rows)
+/// The costliest instructions, and those that waste most.
+fn write_instructions(out: &mut dyn Write, kernel: &KernelResult, labels: &Labels) -> io::Result<()> {
+    let mut table = |what: &str,
+                     measure: fn(&InstructionResult) -> f64,
+                     titles: &[&str],
+                     cells: &dyn Fn(&InstructionResult) -> Vec<String>| {
+        let mut listed = Vec::from_iter(kernel.instructions.iter().filter(|one| measure(one) > 0.0));
+        if listed.is_empty() {
+            return Ok(());
+        }
+        listed.sort_by(|a, b| measure(b).total_cmp(&measure(a)));
+        writeln!(out, "\n{what} of kernel {}, {}", kernel.id, labels.of(&kernel.name))?;
+        let row = |one: &InstructionResult| {
+            let line = one.line.map_or("-".into(), |line| line.to_string());
+            let which =
+                [format!("{:04x}", one.pc), names::cut(one.text(), SASS_WIDTH), line, count(one.executions)];
+            which.into_iter().chain(cells(one)).collect()
+        };
+        let titles = [&["pc", "<instruction", "line", "executions"], titles].concat();
+        write_table(out, &titles, listed.into_iter().take(COSTLIEST).map(row))
+    };
+    table("Costliest instructions", |one| one.cpi_stack.total(), &["cycles", "share", "<cause"], &|one| {
+        let cycles = one.cpi_stack.total();
+        vec![count(cycles.round() as u64), percent(cycles, kernel.cycles as f64), main_causes(&one.cpi_stack)]
+    })?;
+    table(
+        "Wasted accesses",
+        |one| one.waste().excess as f64,
+        &["<fault", "each takes", "would take"],
+        &|one| {
+            let waste = one.waste();
+            let each =
+                |count: u64| format!("{:.1} {}", count as f64 / one.executions.max(1) as f64, waste.unit);
+            vec![waste.fault.into(), each(waste.count), each(waste.count - waste.excess)]
+        },
+    )
 }

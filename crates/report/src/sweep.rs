@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::csv::Rows;
+use super::labels::Labels;
 use super::run::main_causes;
-use super::text::{count, counted, duration, write_table};
-use warpclock_sweep::{Point, SweepResult};
+use super::text::{count, counted, duration, settings, write_table};
+use warpclock_sweep::{Figures, KernelFigures, Mean, Point, SweepResult};
 
 /// What the sweep covered: `6 points simulated on h100-sxm`.
 pub fn headline(sweep: &SweepResult) -> String {
@@ -32,44 +33,90 @@ pub fn write_text(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
             .chain(timed.then_some("host time")),
     );
     titles.push("<where the cycles go");
-    let row = |(index, point): (usize, &Point)| {
-        let mut row = vec![point.trace.clone()];
+    let row = |name: &str, index: usize, figures: Option<&Figures>, speedup: Option<f64>| {
+        let mut row = vec![name.to_owned()];
         row.extend(sweep.values(index).map(String::from));
-        if let Some(figures) = &point.figures {
-            row.extend([count(figures.cycles), duration(figures.time_us / 1e6)]);
-            row.push(point.speedup.map_or("-".into(), |speedup| format!("{speedup:.3}")));
+        if let Some(figures) = figures {
+            row.extend([count(figures.cycles), duration(figures.time_us / 1e6), ratio(speedup)]);
             row.extend(figures.host.as_ref().map(|host| duration(host.seconds)));
         }
         row.resize(titles.len() - 1, "-".into());
-        row.push(point.figures.as_ref().map_or("failed".into(), |figures| main_causes(&figures.cpi_stack)));
+        row.push(figures.map_or("failed".into(), |figures| main_causes(&figures.cpi_stack)));
         row
     };
+    let labels = Labels::new(sweep.points.iter().flat_map(kernels).map(|kernel| &kernel.name));
+    let rows = sweep.points.iter().enumerate().flat_map(|(index, point)| {
+        let kernel = |one: &KernelFigures| {
+            row(&format!("  {} {}", one.id, labels.of(&one.name)), index, Some(&one.figures), one.speedup)
+        };
+        let own = row(&point.trace, index, point.figures.as_ref(), point.speedup);
+        Vec::from_iter([own].into_iter().chain(kernels(point).iter().map(kernel)))
+    });
     writeln!(out, "{}\n", headline(sweep))?;
-    write_table(out, &titles, sweep.points.iter().enumerate().map(row))
+    write_table(out, &titles, rows)?;
+    writeln!(out, "\nSpeed-ups are over {}.", settings(&sweep.baseline))?;
+    if sweep.points.len() > sweep.combinations() {
+        let titles =
+            Vec::from_iter(sweep.axes.iter().map(|axis| axis.key.as_str()).chain(["geometric mean"]));
+        let row = |(index, mean): (usize, &Mean)| {
+            sweep.values(index).map(String::from).chain([ratio(mean.speedup)]).collect()
+        };
+        writeln!(out)?;
+        write_table(out, &titles, sweep.means.iter().enumerate().map(row))?;
+    }
+    Ok(())
 }
 
-/// Writes a row for each point, with a column for each varied key and each figure of the JSON.
+fn ratio(speedup: Option<f64>) -> String {
+    speedup.map_or("-".into(), |speedup| format!("{speedup:.3}"))
+}
+
+/// A point's launches, if it has them.
+pub(super) fn kernels(point: &Point) -> &[KernelFigures] {
+    point.figures.as_ref().map_or(&[], |figures| &figures.kernels)
+}
+
+/// Writes a row for each point, or for each of its launches if it has them, with a column for each varied
+/// key and each figure of the JSON.
 pub fn write_csv(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
     rows(sweep).write(out)
 }
 
 /// The table that [`write_csv`] writes.
 pub fn rows(sweep: &SweepResult) -> Rows<'_> {
-    let record = |point: &Point| {
-        let mut record = Map::new();
-        let Ok(Value::Object(fields)) = serde_json::to_value(point) else { return record };
-        for (name, value) in fields {
-            match value {
-                Value::Object(settings) if name == "settings" => record.extend(settings),
-                value => record.extend([(name, value)]),
-            }
-        }
-        record
-    };
     let all = || sweep.points.iter().filter_map(|point| point.figures.as_ref());
     let mut figures = all().next().cloned().unwrap_or_default();
     all().for_each(|other| figures.counters.absorb(&other.counters));
+    let kernel =
+        figures.kernels.first().map(|kernel| KernelFigures { figures: figures.clone(), ..kernel.clone() });
     let layout = Point { figures: Some(figures), ..sweep.points.first().cloned().unwrap_or_default() };
-    Rows::of_records(&record(&layout), sweep.points.iter().map(record))
-        .with_origins(sweep.origin.all(), |point| point / sweep.combinations())
+    let lines = sweep.points.iter().enumerate().flat_map(|(index, point)| {
+        (0..kernels(point).len().max(1)).map(move |kernel| (index, kernels(point).get(kernel)))
+    });
+    let origins = Vec::from_iter(lines.clone().map(|(index, _)| sweep.origin_index(index)));
+    Rows::of_records(
+        &record(&layout, kernel.as_ref()),
+        lines.map(|(index, kernel)| record(&sweep.points[index], kernel)),
+    )
+    .with_origins(sweep.origin.all(), move |row| origins[row])
+}
+
+/// A point's fields, with its settings among them, and with one `kernel`'s figures in place of its own.
+fn record(point: &Point, kernel: Option<&KernelFigures>) -> Map<String, Value> {
+    let fields = |value: serde_json::Result<Value>| {
+        if let Ok(Value::Object(fields)) = value { fields } else { Map::new() }
+    };
+    let Point { trace, gpu, settings, speedup, error, .. } = point;
+    let mut record = fields(Ok(json!({"trace": trace, "gpu": gpu})));
+    record.extend(settings.clone());
+    if let Some(kernel) = kernel {
+        record.extend(fields(Ok(json!({"kernel": kernel.id, "name": kernel.name}))));
+    }
+    record.insert("speedup".into(), kernel.map_or(*speedup, |kernel| kernel.speedup).into());
+    record.extend(fields(serde_json::to_value(
+        kernel.map(|kernel| &kernel.figures).or(point.figures.as_ref()),
+    )));
+    record.shift_remove("kernels");
+    record.insert("error".into(), error.clone().into());
+    record
 }

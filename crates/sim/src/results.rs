@@ -2,6 +2,7 @@
 //! and the options other than threads and plan.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -193,6 +194,9 @@ records! {
         pub memory_stalls: MemoryStalls,
         /// What resident warps were doing.
         pub warp_states: WarpStates,
+        /// How near each level comes to its peak. It is worked out afterwards, from the traffic.
+        #[serde(default)]
+        pub peak_shares: PeakShares,
         /// Under slack, the most that a warp's clock was off from the exact one, in cycles.
         pub slack_offset: u64,
         /// The SM cycles that had passed when it began.
@@ -261,6 +265,27 @@ records! {
         pub executions: u64,
         /// Its share of the kernel's stack: its issue slots, and the stalls that it caused.
         pub cpi_stack: CpiStack,
+        /// As much of its line of SASS as the trace has. This and the rest are read from the trace afterwards.
+        #[serde(default)]
+        pub sass: String,
+        /// Its source file.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub file: Option<String>,
+        /// The text of its source line.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub source: Option<String>,
+        /// The sectors of global and local memory that it touched.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        pub sectors: u64,
+        /// Those beyond what a whole warp's data fills.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        pub excess_sectors: u64,
+        /// Its passes through the shared-memory banks.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        pub wavefronts: u64,
+        /// Those beyond what a whole warp's data needs: its bank conflicts.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        pub excess_wavefronts: u64,
     }
 
     /// One span of a kernel's time.
@@ -283,6 +308,54 @@ impl InstructionResult {
     pub fn absorb(&mut self, other: &Self) {
         self.executions += other.executions;
         self.cpi_stack += other.cpi_stack;
+        self.sectors += other.sectors;
+        self.excess_sectors += other.excess_sectors;
+        self.wavefronts += other.wavefronts;
+        self.excess_wavefronts += other.excess_wavefronts;
+    }
+
+    /// Its SASS, or else its opcode.
+    pub fn text(&self) -> &str {
+        if self.sass.is_empty() { &self.opcode } else { &self.sass }
+    }
+
+    /// The larger of its two excesses.
+    pub fn waste(&self) -> Waste {
+        if self.excess_wavefronts > self.excess_sectors {
+            Waste {
+                fault: "bank conflicts",
+                unit: "passes",
+                count: self.wavefronts,
+                excess: self.excess_wavefronts,
+            }
+        } else {
+            Waste { fault: "uncoalesced", unit: "sectors", count: self.sectors, excess: self.excess_sectors }
+        }
+    }
+}
+
+/// What an instruction moves beyond its need.
+#[derive(Debug, Clone, Copy)]
+pub struct Waste {
+    /// The fault's name.
+    pub fault: &'static str,
+    /// What is counted.
+    pub unit: &'static str,
+    /// All of those.
+    pub count: u64,
+    /// Those that it could do without.
+    pub excess: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl RunResult {
+    /// [`RunResult::cycles`] as a time, at the clocks that the kernels ran at.
+    pub fn kernel_ns(&self) -> f64 {
+        let sum = KernelResult::sum(&self.kernels);
+        sum.duration_ns * (self.cycles as f64 / sum.cycles.max(1) as f64)
     }
 }
 
@@ -308,6 +381,32 @@ impl Sampling {
 }
 
 impl KernelResult {
+    /// Its cycles outside the launch overhead; at least 1.
+    pub fn active_cycles(&self) -> f64 {
+        (self.cycles as f64 - self.cpi_stack.launch).max(1.0)
+    }
+
+    /// The same as a time.
+    pub fn active_ns(&self) -> f64 {
+        (self.duration_ns * self.active_cycles() / self.cycles.max(1) as f64).max(f64::EPSILON)
+    }
+
+    /// When a cycle that is counted from its first block falls in the application. Its overhead comes first,
+    /// and nothing comes after its end.
+    pub fn time_ns(&self, cycle: u64) -> f64 {
+        let share = (self.cpi_stack.launch + cycle as f64) / self.cycles.max(1) as f64;
+        self.start_ns + self.duration_ns * share.min(1.0)
+    }
+
+    /// Each span of its activity that lies before its end, with its time in the application.
+    pub fn activity_ns(&self) -> impl Iterator<Item = (&Activity, Range<f64>)> {
+        let timed = self
+            .activity
+            .iter()
+            .map(|span| (span, self.time_ns(span.start)..self.time_ns(span.start + span.cycles)));
+        timed.filter(|(_, time)| !time.is_empty())
+    }
+
     /// Adds those figures of `other` that sum over launches: counts, traffic and stacks.
     pub fn absorb(&mut self, other: &Self) {
         self.cycles += other.cycles;
@@ -325,10 +424,38 @@ impl KernelResult {
         self.counters.absorb(&other.counters);
     }
 
-    /// Those figures over all of `launches`. The others are left at their defaults.
+    /// The figures that sum, for `count` such launches.
+    fn times(&self, count: f64) -> Self {
+        let (whole, real) =
+            (|figure: u64| (figure as f64 * count).round() as u64, |figure: f64| figure * count);
+        Self {
+            cycles: whole(self.cycles),
+            duration_ns: real(self.duration_ns),
+            warp_instructions: whole(self.warp_instructions),
+            thread_instructions: whole(self.thread_instructions),
+            l1: self.l1.map(whole),
+            l2: self.l2.map(whole),
+            dram: self.dram.map(whole),
+            cluster_network: self.cluster_network.map(whole),
+            cpi_stack: self.cpi_stack.map(real),
+            memory_stalls: self.memory_stalls.map(real),
+            warp_states: self.warp_states.map(whole),
+            counters: Counters(
+                self.counters.0.iter().map(|(name, &own)| (name.clone(), whole(own))).collect(),
+            ),
+            ..Self::default()
+        }
+    }
+
+    /// Those figures over all of `launches` and all that they stand for. The others are left at their defaults.
     pub fn sum<'a>(launches: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut sum = Self::default();
-        launches.into_iter().for_each(|launch| sum.absorb(launch));
+        for launch in launches {
+            match launch.stands_for {
+                Some(count) => sum.absorb(&launch.times(count)),
+                None => sum.absorb(launch),
+            }
+        }
         sum
     }
 }
@@ -402,6 +529,28 @@ breakdown! {
         /// Accesses that had to open a row.
         #[serde(default)]
         row_opens,
+    }
+}
+
+breakdown! {
+    /// Each unit's share of its peak over the whole GPU while blocks run, from 0 to 1.
+    PeakShares: f64 {
+        /// The schedulers' issue slots.
+        issue,
+        /// The data banks of the L1 and shared memory.
+        l1,
+        /// The SMs' links to the L2, in the busier direction.
+        sm_port,
+        /// The GPCs' links to the L2, in the busier direction.
+        gpc_port,
+        /// The SMs' links to each other.
+        cluster_network,
+        /// The L2's slices.
+        l2,
+        /// The link between the L2's partitions.
+        l2_fabric,
+        /// DRAM's bus.
+        dram,
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use warpclock_analysis::predict::{caveat, is_modelled};
 use warpclock_base::{Error, Result};
 
-/// A key of the GPU, `slack` or `threads`, and the values to try. It parses from `KEY=A,B,C`.
+/// A key of the GPU, `gpu` itself, `slack` or `threads`, and the values to try. It parses from `KEY=A,B,C`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Axis {
     /// The key.
@@ -18,6 +18,8 @@ pub struct Axis {
 }
 
 impl Axis {
+    /// The key whose values are presets or description files.
+    pub const GPU: &str = "gpu";
     /// The key for [`warpclock_sim::Options::slack`].
     pub const SLACK: &str = "slack";
     /// The key for [`warpclock_sim::Options::threads`].
@@ -61,13 +63,31 @@ impl FromStr for Axis {
 
 /// A caveat, if the model is asked about keys that it does not follow.
 pub(super) fn left_out(axes: &[Axis]) -> Option<String> {
-    let keys: Vec<_> = axes.iter().map(|axis| axis.key.clone()).filter(|key| !is_modelled(key)).collect();
+    let keys: Vec<_> = axes
+        .iter()
+        .map(|axis| axis.key.clone())
+        .filter(|key| key != Axis::GPU && !is_modelled(key))
+        .collect();
     caveat(&keys)
 }
 
 /// The number of combinations, or `usize::MAX` if there are more.
 pub(super) fn combinations(axes: &[Axis]) -> usize {
     axes.iter().fold(1, |product, axis| product.saturating_mul(axis.values.len()))
+}
+
+/// How far apart two combinations are that differ only in having neighbouring values of one axis.
+pub(super) fn stride(axes: &[Axis], axis: usize) -> usize {
+    combinations(&axes[axis + 1..])
+}
+
+/// A point's trace and GPU as one number: each trace counts once for each value of the axis `gpu`.
+pub(super) fn subject_index(axes: &[Axis], point: usize) -> usize {
+    let trace = point / combinations(axes);
+    axes.iter().position(|axis| axis.key == Axis::GPU).map_or(trace, |axis| {
+        let gpus = axes[axis].values.len();
+        trace * gpus + point / stride(axes, axis) % gpus
+    })
 }
 
 /// Each axis with its value in combination `index`. The last axis changes fastest.

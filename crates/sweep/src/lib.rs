@@ -18,6 +18,8 @@
 //! ```
 
 mod axis;
+mod compare;
+mod figures;
 mod inputs;
 mod local;
 mod plan;
@@ -29,7 +31,9 @@ mod store;
 
 pub use axis::Axis;
 pub use inputs::Programs;
+pub use compare::Mean;
+pub use figures::{Busiest, Figures, KernelFigures};
 pub use plan::{MAX_POINTS, Plan, Sweep};
-pub use results::{Figures, Point, SweepResult};
+pub use results::{Point, SweepResult};
 pub use run::{Event, Runner};
 pub use store::Store;

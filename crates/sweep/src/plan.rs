@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::axis::{Axis, combination, combinations};
+use super::axis::{self, Axis, combination, combinations};
+use super::compare;
 use super::inputs::{self, Programs, Subject};
 use warpclock_base::nearest::hint;
 use warpclock_base::{Error, Result};
@@ -30,6 +31,12 @@ pub struct Plan {
     pub model: bool,
     /// The GPU of that simulation; by default, the one that is varied.
     pub from: Option<Gpu>,
+    /// Keys to change in each GPU that the axis `gpu` names, with their values as typed.
+    pub set: Vec<(String, String)>,
+    /// The values of varied keys over which speed-ups are reckoned; by default, the first of each.
+    pub baseline: Vec<(String, String)>,
+    /// Report each launch of each point too.
+    pub per_kernel: bool,
 }
 
 /// A checked [`Plan`]. Points are numbered by trace and then by combination.
@@ -45,7 +52,8 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// Checks `plan` and hashes its traces. `gpu` gives the GPU to vary, from a trace's SM number.
+    /// Checks `plan` and hashes its traces. `gpu` gives the GPU to vary, from a trace's SM number,
+    /// unless the axis `gpu` names them.
     pub fn new(plan: Plan, import: &ImportOptions, gpu: impl Fn(u32) -> Result<Gpu>) -> Result<Self> {
         Self::with_programs(plan, import, gpu, &|_, _| Ok(None))
     }
@@ -60,11 +68,20 @@ impl Sweep {
         plan.timings |= plan.axes.iter().any(Axis::is_host);
         check_shape(&plan)?;
         let build = inputs::build()?;
-        let subjects: Vec<_> = plan
-            .traces
-            .iter()
-            .map(|path| Subject::new(path, import, &plan.options, &build, &gpu, programs))
-            .collect::<Result<_>>()?;
+        compare::find(&plan.axes, &plan.baseline)?;
+        let named = plan.axes.iter().filter(|axis| axis.key == Axis::GPU).flat_map(|axis| &axis.values);
+        let load = |name| {
+            let mut gpu = Gpu::load(name)?;
+            gpu.set_all(plan.set.iter().map(|(key, value)| (key, value))).map(|()| Some(gpu))
+        };
+        let mut bases: Vec<_> = named.map(load).collect::<Result<_>>()?;
+        bases.resize(bases.len().max(1), None);
+        let subject = |path: &PathBuf, base: &Option<Gpu>| {
+            let gpu = |architecture| base.clone().map_or_else(|| gpu(architecture), Ok);
+            Subject::new(path, import, &plan.options, &build, gpu, programs)
+        };
+        let subjects = plan.traces.iter().flat_map(|path| bases.iter().map(move |base| subject(path, base)));
+        let subjects: Vec<_> = subjects.collect::<Result<_>>()?;
         check_keys(&plan.axes, &subjects[0].gpu)?;
         let mut sweep = Self { plan, subjects, build, refused: Vec::new() };
         let refusal = |point| Some((point, sweep.design(point).err()?.to_string()));
@@ -77,7 +94,7 @@ impl Sweep {
 
     /// How many points it has.
     pub fn points(&self) -> usize {
-        self.subjects.len() * combinations(&self.plan.axes)
+        self.plan.traces.len() * combinations(&self.plan.axes)
     }
 
     /// A short name that is the same whenever the same sweep is asked for.
@@ -103,18 +120,19 @@ impl Sweep {
     }
 
     fn shared_identity(&self) -> String {
-        let Plan { options, timings, model, from, .. } = &self.plan;
+        let Plan { options, timings, model, from, per_kernel, .. } = &self.plan;
         let placement = timings.then_some((options.threads, &options.partitions));
         inputs::hash(&(
             &self.build,
             Options { threads: None, partitions: None, ..options.clone() },
             placement,
             model.then_some(from),
+            per_kernel,
         ))
     }
 
     pub(super) fn subject_index(&self, point: usize) -> usize {
-        point / combinations(&self.plan.axes)
+        axis::subject_index(&self.plan.axes, point)
     }
 
     pub(super) fn subject(&self, point: usize) -> &Subject {
@@ -138,7 +156,12 @@ impl Sweep {
             options.kernels.clear();
         }
         let (host, hardware): (Vec<_>, Vec<_>) = self.settings(point).partition(|(axis, _)| axis.is_host());
-        gpu.set_all(hardware.into_iter().map(|(axis, value)| (&axis.key, value)))?;
+        gpu.set_all(
+            hardware
+                .into_iter()
+                .filter(|(axis, _)| axis.key != Axis::GPU)
+                .map(|(axis, value)| (&axis.key, value)),
+        )?;
         for (Axis { key, .. }, value) in host {
             let wrong = |wanted: &str| Error::invalid(format!("`{key}` must be {wanted}, not {value}"));
             if key == Axis::SLACK {
@@ -182,7 +205,7 @@ fn check_shape(Plan { traces, axes, model, .. }: &Plan) -> Result<()> {
 fn check_keys(axes: &[Axis], gpu: &Gpu) -> Result<()> {
     let keys = gpu.settings().into_iter().map(|setting| setting.0);
     let keys = keys.chain(mechanism::parameter_keys());
-    let keys: Vec<_> = keys.chain([Axis::SLACK, Axis::THREADS].map(String::from)).collect();
+    let keys: Vec<_> = keys.chain([Axis::GPU, Axis::SLACK, Axis::THREADS].map(String::from)).collect();
     match axes.iter().find(|axis| !keys.contains(&axis.key)) {
         Some(Axis { key, .. }) => {
             Err(Error::invalid(format!("there is no key `{key}` to vary{}", hint(key, &keys))))

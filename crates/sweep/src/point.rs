@@ -5,8 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::figures::Figures;
 use super::plan::Sweep;
-use super::results::{Figures, Outcome};
+use super::results::Outcome;
 use warpclock_analysis::notes;
 use warpclock_analysis::predict::{Calibration, Predictor};
 use warpclock_base::{Error, Progress, Result};
@@ -48,18 +49,18 @@ impl<'a> Worker<'a> {
         if options.partitions.is_none() {
             options.threads = options.threads.or(self.threads);
         }
-        let trace = self.trace(point)?;
+        let (trace, per_kernel) = (self.trace(point)?, self.sweep.plan.per_kernel);
         let (mut figures, host) = if self.sweep.plan.model {
             let predictor = self.predictor(point, &options)?;
             let start = Instant::now();
-            let figures = Figures::from(&predictor.predict(&gpu)?);
+            let figures = Figures::predicted(&predictor.predict(&gpu)?, per_kernel);
             (figures, Host { seconds: start.elapsed().as_secs_f64(), threads: 1, ..Host::default() })
         } else {
             let run = simulate_watched(&*trace, &gpu, &options, self.progress)?;
             if run.interrupted {
                 return Err(Error::Interrupted);
             }
-            (Figures::from(&run), run.host)
+            (Figures::simulated(&run, &gpu, per_kernel), run.host)
         };
         figures.notes.extend(trace.notes());
         figures.notes.extend(notes::of_pairing(&*trace, &options.choose(&*trace)?, &gpu));

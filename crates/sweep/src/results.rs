@@ -1,19 +1,19 @@
 //! What a sweep reports, and its stored form.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
-use super::axis::{Axis, combination, combinations, left_out};
+use super::axis::{self, Axis, combination, combinations, left_out};
+use super::compare::Mean;
+use super::figures::Figures;
 use super::inputs::Subject;
 use super::plan::Sweep;
 use warpclock_analysis::notes;
-use warpclock_analysis::predict::Prediction;
 use warpclock_base::{Error, Result, files};
-use warpclock_gpu::mechanism::Counters;
 use warpclock_sim::origin::Origin;
-use warpclock_sim::results::{CpiStack, DramTraffic, Host, KernelResult, L1Traffic, L2Traffic, RunResult};
 
 const FORMAT: &str = "warpclock-sweep";
 const VERSION: u32 = 1;
@@ -42,6 +42,12 @@ pub struct SweepResult {
     pub notes: Vec<String>,
     /// What was varied.
     pub axes: Vec<Axis>,
+    /// The settings over which speed-ups are reckoned.
+    #[serde(default)]
+    pub baseline: Map<String, Value>,
+    /// Each combination over all traces.
+    #[serde(default)]
+    pub means: Vec<Mean>,
     /// By trace and then by combination, the last axis changing fastest.
     pub points: Vec<Point>,
 }
@@ -55,7 +61,7 @@ pub struct Point {
     pub gpu: String,
     /// Each varied key's value.
     pub settings: Map<String, Value>,
-    /// The time of the trace's first point with figures, over this point's.
+    /// The time of the trace's baseline, over this point's.
     pub speedup: Option<f64>,
     /// Absent if the point failed.
     #[serde(flatten)]
@@ -64,69 +70,8 @@ pub struct Point {
     pub error: Option<String>,
 }
 
-/// A point's sums over its kernels.
-#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
-pub struct Figures {
-    /// SM cycles.
-    pub cycles: u64,
-    /// The same in microseconds, which compares across clocks.
-    pub time_us: f64,
-    /// The trace's instruction lines.
-    pub warp_instructions: u64,
-    /// Where the cycles went.
-    pub cpi_stack: CpiStack,
-    /// L1 traffic, if simulated.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub l1: Option<L1Traffic>,
-    /// L2 traffic, if simulated.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub l2: Option<L2Traffic>,
-    /// DRAM traffic, if simulated.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub dram: Option<DramTraffic>,
-    /// How the host did the work, if timings were asked for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub host: Option<Host>,
-    /// What registered mechanisms counted.
-    #[serde(default, skip_serializing_if = "Counters::is_empty")]
-    pub counters: Counters,
-    /// Its notes, which a store keeps. A [`SweepResult`] has those of all points together.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
-}
-
-impl From<&RunResult> for Figures {
-    fn from(run: &RunResult) -> Self {
-        let &RunResult { cycles, warp_instructions, clock_mhz, .. } = run;
-        let KernelResult { cpi_stack, l1, l2, dram, counters, .. } = KernelResult::sum(&run.kernels);
-        let (l1, l2, dram) = (Some(l1), Some(l2), Some(dram));
-        Self {
-            cycles,
-            time_us: cycles as f64 / clock_mhz,
-            warp_instructions,
-            cpi_stack,
-            l1,
-            l2,
-            dram,
-            host: None,
-            counters,
-            notes: run.notes.clone(),
-        }
-    }
-}
-
-impl From<&Prediction> for Figures {
-    fn from(prediction: &Prediction) -> Self {
-        let &Prediction { cycles, warp_instructions, clock_mhz, .. } = prediction;
-        let mut sum =
-            Self { cycles, time_us: cycles as f64 / clock_mhz, warp_instructions, ..Self::default() };
-        prediction.kernels.iter().for_each(|kernel| sum.cpi_stack += kernel.cpi_stack);
-        sum
-    }
-}
-
 impl SweepResult {
-    pub(super) fn new(sweep: &Sweep, outcomes: impl Iterator<Item = Outcome>) -> Self {
+    pub(super) fn new(sweep: &Sweep, outcomes: impl Iterator<Item = Outcome>) -> Result<Self> {
         let typed = |text: &str| text.parse::<Number>().map_or_else(|_| text.into(), Value::Number);
         let point = |(index, outcome): (usize, Outcome)| Point {
             trace: sweep.subject(index).name.clone(),
@@ -138,24 +83,24 @@ impl SweepResult {
         };
         let mut points: Vec<_> = outcomes.enumerate().map(point).collect();
         let mut all = Vec::from_iter(left_out(&sweep.plan.axes).filter(|_| sweep.plan.model));
-        for Point { trace, figures, .. } in &mut points {
-            let own = figures.iter_mut().flat_map(|figures| std::mem::take(&mut figures.notes));
-            let several = sweep.subjects.len() > 1;
-            notes::add(&mut all, own.map(|note| if several { format!("{trace}: {note}") } else { note }));
+        let mut noted = Vec::<(String, BTreeSet<&str>)>::new();
+        for (index, figures) in
+            points.iter_mut().enumerate().filter_map(|(index, point)| Some((index, point.figures.as_mut()?)))
+        {
+            for note in std::mem::take(&mut figures.notes) {
+                let at = noted.iter().position(|known| known.0 == note).unwrap_or(noted.len());
+                noted.extend((at == noted.len()).then(|| (note, BTreeSet::new())));
+                noted[at].1.insert(&sweep.subject(index).name);
+            }
         }
+        all.extend(noted.into_iter().map(|(note, traces)| match traces.len() == sweep.plan.traces.len() {
+            true => note,
+            false => format!("{}: {note}", Vec::from_iter(traces).join(", ")),
+        }));
         let failed = points.iter().filter(|point| point.error.is_some()).count();
         all.extend((failed > 0).then(|| format!("{failed} of the {} points failed", points.len())));
         let origin = |subject: &Subject| Origin::new(&subject.name, &subject.gpu, &sweep.plan.options);
-        for points in points.chunks_mut(combinations(&sweep.plan.axes)) {
-            let time = |point: &Point| {
-                point.figures.as_ref().map(|figures| figures.time_us).filter(|&time| time > 0.0)
-            };
-            let first = points.iter().find_map(time);
-            points
-                .iter_mut()
-                .for_each(|point| point.speedup = first.zip(time(point)).map(|(first, time)| first / time));
-        }
-        Self {
+        let mut result = Self {
             format: FORMAT.into(),
             version: VERSION,
             warpclock: warpclock_sim::origin::VERSION.into(),
@@ -163,8 +108,14 @@ impl SweepResult {
             origin: Origin::of_several(sweep.subjects.iter().map(origin)),
             notes: all,
             axes: sweep.plan.axes.clone(),
+            baseline: Map::new(),
+            means: Vec::new(),
             points,
-        }
+        };
+        result.compare_with(&sweep.plan.baseline)?;
+        let flat = result.flat_curves();
+        result.notes.extend(flat);
+        Ok(result)
     }
 
     /// Reads the JSON of a sweep by this release or an earlier one.
@@ -198,6 +149,7 @@ impl SweepResult {
             result.origin.trace.clone_from(&result.points[0].trace);
             let caveat = result.caveat();
             result.notes.extend(caveat);
+            result.compare_with(&[])?;
         }
         if !result.origin.has_this_model() {
             let note =
@@ -210,6 +162,11 @@ impl SweepResult {
     /// How many points each trace has.
     pub fn combinations(&self) -> usize {
         combinations(&self.axes)
+    }
+
+    /// The place of a point's trace and GPU in [`Origin::all`].
+    pub fn origin_index(&self, point: usize) -> usize {
+        axis::subject_index(&self.axes, point)
     }
 
     /// The value of each axis at the point with this index, as typed.

@@ -84,7 +84,7 @@ impl Sweep {
             None => local::run(&mut tally, store.folder(), runner.jobs)?,
         }
         let outcomes: Option<Vec<_>> = keys.iter().map(|key| tally.outcome(key).cloned()).collect();
-        Ok(SweepResult::new(self, outcomes.ok_or(Error::Interrupted)?.into_iter()))
+        SweepResult::new(self, outcomes.ok_or(Error::Interrupted)?.into_iter())
     }
 }
 
@@ -137,7 +137,9 @@ impl<'a> Tally<'a> {
     pub fn pending(&self) -> Vec<usize> {
         let mut points: Vec<_> =
             self.slots.values().filter(|slot| slot.1.is_none()).map(|slot| slot.0).collect();
-        points.sort_by_key(|&point| (std::cmp::Reverse(self.sweep.subject(point).bytes), point));
+        points.sort_by_key(|&point| {
+            (std::cmp::Reverse(self.sweep.subject(point).bytes), self.sweep.subject_index(point), point)
+        });
         points
     }
 

@@ -7,6 +7,7 @@ use super::number::{bytes, percent, short};
 use super::stack::{self, Part};
 use super::{Cell, Page, Table, figure, figures, tiles};
 use crate::cache::{Layer, by_misses, layers, missed, size, worst};
+use crate::labels::Labels;
 use crate::{names, text};
 use warpclock_analysis::reuse::{CacheResult, InstructionCache, KernelCache, Misses, Reads};
 use warpclock_trace::stream::SECTOR_BYTES;
@@ -80,8 +81,15 @@ fn level_cells(sectors: u64, hits: u64, misses: &Misses) -> [Cell; 3] {
 const LEVEL_HEADINGS: [&str; 6] = ["L1 reads", "L1 hits", "L1 misses", "L2 reads", "L2 hits", "L2 misses"];
 
 fn overview(result: &CacheResult) -> Markup {
+    let labels = Labels::new(result.kernels.iter().map(|kernel| &kernel.name));
+    let detailed = worst(result, DETAILED);
     let row = |KernelCache { id, name, l1, l2, .. }: &KernelCache| {
-        let own = [Cell::count(*id as u64), Cell::name(names::short(name, NAME_CHARACTERS))];
+        let label = labels.of(name);
+        let name = match detailed.iter().find(|shown| shown.name == *name) {
+            Some(shown) => Cell::link(html! { a href={ "#kernel-" (shown.id) } { (label) } }, label, name),
+            None => Cell::kernel(&labels, name),
+        };
+        let own = [Cell::count(*id as u64), name];
         let l1 = level_cells(l1.load_sectors, l1.load_hits, &l1.level.misses);
         [&own[..], &l1, &level_cells(l2.read_sectors, l2.read_hits, &l2.level.misses)].concat()
     };
@@ -93,13 +101,19 @@ fn details(kernel: &KernelCache) -> Markup {
     let each = |caption: &str, draw: &dyn Fn(&Layer) -> Markup| {
         figures(layers(kernel).map(|layer| figure(&format!("{} {caption}", layer.name), draw(&layer))))
     };
+    // A level that reads no line twice has no distances.
+    let plots = |caption: &str, draw: &dyn Fn(&Layer) -> Plot| {
+        let drawn =
+            layers(kernel).map(|layer| (layer.name, draw(&layer))).filter(|named| !named.1.is_empty());
+        figures(drawn.map(|(name, plot)| figure(&format!("{name} {caption}"), plot)))
+    };
     html! {
-        h3 { "Kernel " (kernel.id) ", " (names::short(&kernel.name, NAME_CHARACTERS)) }
+        h3 #{ "kernel-" (kernel.id) } { "Kernel " (kernel.id) ", " (names::short(&kernel.name, NAME_CHARACTERS)) }
         @if !kernel.advice.is_empty() { ul { @for advice in &kernel.advice { li { (advice.text) } } } }
         (each("reads", &|layer| stack::breakdown(&parts(layer.hits, &layer.level.misses))))
         (each("misses over size", &over_size))
-        (each("misses over associativity", &|layer| html! { (over_ways(layer)) }))
-        (each("reuse distances", &|layer| html! { (distances(kernel, layer)) }))
+        (plots("misses over associativity", &over_ways))
+        (plots("reuse distances", &|layer| distances(kernel, layer)))
         (figure("Instructions", instructions(kernel)))
     }
 }
@@ -164,7 +178,7 @@ fn instructions(kernel: &KernelCache) -> Table {
     let none = Reads::default();
     let row = |one: &InstructionCache| {
         let own = [
-            Cell::text(one.location.to_string()),
+            Cell::code(&one.location.to_string()),
             Cell::count(one.requests),
             Cell::number(one.sectors_per_request, short(one.sectors_per_request)),
         ];

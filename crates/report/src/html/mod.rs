@@ -5,7 +5,8 @@
 
 pub mod cache;
 pub mod chart;
-mod cpi;
+pub(crate) mod cpi;
+pub mod diff;
 pub mod number;
 mod origin;
 mod page;
@@ -19,7 +20,7 @@ pub mod validate;
 pub use page::{Page, figure, figures, tiles};
 pub use table::{Cell, Table};
 
-/// A kernel's name for a page. A cell shows only its start, so a mangled one loses its namespaces, and it
+/// A kernel's whole name for a page. A mangled one loses its namespaces, and it
 /// is cut where a template's arguments would run on for pages.
 pub fn kernel_name(traced: &str) -> String {
     use super::names::{demangle, short, without_namespaces};

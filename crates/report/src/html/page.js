@@ -1,5 +1,7 @@
-// Sorting, filtering and paging of tables. It moves rows that exist, and never builds markup.
+// Sorting, filtering and paging of tables, links to folded parts, and downloads. It never builds markup.
 "use strict";
+
+const filters = [];
 
 for (const box of document.querySelectorAll(".table")) {
   const body = box.querySelector("tbody");
@@ -12,7 +14,8 @@ for (const box of document.querySelectorAll(".table")) {
 
   const show = () => {
     const wanted = filter?.value.trim().toLowerCase();
-    const text = (row) => (row.words ??= [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase());
+    const words = (cell) => `${cell.textContent} ${cell.title}`;
+    const text = (row) => (row.words ??= [...row.cells].map(words).join(" ").toLowerCase());
     const matches = wanted ? rows.filter((row) => text(row).includes(wanted)) : rows;
     const page = matches.slice(first, first + size);
     for (const row of page) row.hidden = false;
@@ -42,25 +45,59 @@ for (const box of document.querySelectorAll(".table")) {
   };
 
   headings.forEach((heading, column) => heading.addEventListener("click", () => sort(heading, column)));
-  body.addEventListener("click", (event) => event.target.closest(".name")?.classList.toggle("open"));
+  // Anywhere in a row leads where its link does.
+  body.addEventListener("click", ({ target }) => {
+    if (!target.closest("a") && getSelection().isCollapsed) target.closest("tr")?.querySelector("a")?.click();
+  });
   if (controls) {
     controls.hidden = false;
+    // The page restores a filter itself. A browser would fill the box later, and leave the rows as they were.
+    filter.value = history.state?.filters?.[filters.length] ?? "";
+    filters.push(filter);
     filter.addEventListener("input", () => {
       first = 0;
       show();
     });
+    filter.addEventListener("change", remember);
     for (const button of controls.querySelectorAll("button")) {
       button.addEventListener("click", () => {
         first += size * Number(button.dataset.step);
         show();
       });
     }
+    addEventListener("pageshow", show);
     show();
   }
 }
 
-// A link to a folded part unfolds it.
-document.addEventListener("click", (event) => {
-  const target = document.getElementById(event.target.closest("a")?.hash.slice(1));
+function remember() {
+  history.replaceState({ filters: filters.map((filter) => filter.value) }, "");
+}
+addEventListener("beforeunload", remember);
+
+// A link to a folded part unfolds it, and one to a table may fill in its filter.
+function unfold(hash, wanted) {
+  const target = document.getElementById(hash?.slice(1));
   if (target instanceof HTMLDetailsElement) target.open = true;
+  const filter = wanted === undefined ? null : target?.querySelector("input");
+  if (filter) {
+    filter.value = wanted;
+    filter.dispatchEvent(new Event("input"));
+  }
+}
+document.addEventListener("click", ({ target }) => {
+  const link = target.closest("a:not([download])");
+  unfold(link?.hash, link && "filter" in link.dataset ? link.textContent : undefined);
 });
+addEventListener("hashchange", () => unfold(location.hash));
+unfold(location.hash);
+
+// A drawing needs nothing of the page, so its own markup is its file.
+for (const link of document.querySelectorAll(".save")) {
+  const plot = link.parentElement.querySelector(".plot");
+  const name = link.closest("figure")?.querySelector("figcaption").textContent ?? plot.ariaLabel;
+  link.href = "data:image/svg+xml;charset=utf-8," + encodeURIComponent(new XMLSerializer().serializeToString(plot));
+  link.download = name.toLowerCase().replace(/[^a-z0-9._]+/g, "-").slice(0, 60).replace(/^[-.]+|[-.]+$/g, "") + ".svg";
+  link.ariaLabel = `Download SVG: ${name}`;
+  link.hidden = false;
+}

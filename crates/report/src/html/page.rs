@@ -40,7 +40,8 @@ impl Page {
 
     /// Adds a caveat for each of `texts`.
     pub fn warnings(self, texts: impl IntoIterator<Item = impl Render>) -> Self {
-        self.block(html! { @for text in texts { p.warning { (text) } } })
+        let texts = Vec::from_iter(texts);
+        self.block(html! { @if !texts.is_empty() { ul.warning { @for text in texts { li { (text) } } } } })
     }
 
     /// Adds content without a heading.

@@ -2,10 +2,16 @@
 
 use maud::html;
 
+use super::diff::key_table;
 use super::number::short;
-use super::{Cell, Page, Table, cpi, figure, kernel_name, stack, tiles};
+use super::{Cell, Page, Table, cpi, figure, stack, tiles};
+use crate::diff::what_moved;
+use crate::labels::Labels;
+use crate::predict::{stacks_ns, units};
 use crate::text::{count, counted, duration};
+use warpclock_analysis::diff::changed_keys;
 use warpclock_analysis::predict::{KernelPrediction, Prediction};
+use warpclock_analysis::units::Unit;
 use warpclock_sim::results::CpiStack;
 
 /// The page for `prediction`.
@@ -14,30 +20,20 @@ pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
     let Prediction { gpu, from, kernels, .. } = prediction;
     let seconds = |cycles: u64, mhz: f64| cycles.max(1) as f64 / (mhz * 1e6);
     let (time, from_time) = (seconds(cycles, clock_mhz), seconds(from_cycles, from_clock_mhz));
-    let (mut sum, mut from_sum) = (CpiStack::default(), CpiStack::default());
-    for kernel in kernels {
-        sum += kernel.cpi_stack;
-        from_sum += kernel.from_cpi_stack;
-    }
-    let stacks = html! {
-        (figure(&format!("Predicted: {gpu} at {clock_mhz} MHz"), stack::breakdown(&cpi::parts(&sum))))
-        (figure(&format!("Simulated: {from} at {from_clock_mhz} MHz"), stack::breakdown(&cpi::parts(&from_sum))))
+    let [before, after] = stacks_ns(prediction);
+    let causes = html! {
+        (figure(&format!("Predicted: {gpu} at {clock_mhz} MHz"), stack::breakdown(&cpi::parts(&after))))
+        (figure(&format!("Simulated: {from} at {from_clock_mhz} MHz"), stack::breakdown(&cpi::parts(&before))))
+        (cpi::changes(["Simulated", "Predicted"], &before, &after))
     };
-
-    let causes = cpi::parts(&sum).into_iter().zip(cpi::parts(&from_sum)).map(|(after, before)| {
-        (after.label, before.value / from_clock_mhz / 1e6, after.value / clock_mhz / 1e6)
-    });
-    let causes = causes.filter(|&(_, before, after)| before + after > 0.0).map(|(label, before, after)| {
-        let change = (after - before) / from_time;
-        let time = |seconds| Cell::number(seconds, duration(seconds));
-        [
-            Cell::text(label),
-            time(before),
-            time(after),
-            Cell::number(change, format!("{:+.1}%", 100.0 * change)),
-        ]
-    });
-    let causes = Table::new(["Cause", "Simulated", "Predicted", "Change, of the simulated total"], causes);
+    let origin = &prediction.origin;
+    let mut keys = origin.others.first().map(|simulated| changed_keys(simulated, origin)).unwrap_or_default();
+    keys.retain(|change| change.key.contains('.'));
+    let unit = |unit: Unit| {
+        [Cell::text(unit.name), Cell::words(unit.meaning), Cell::words(html! { code { (unit.keys) } })]
+    };
+    let units = Table::new(["Takes longest", "What it is", "Its keys"], units(prediction).map(unit));
+    let labels = Labels::new(kernels.iter().map(|kernel| &kernel.name));
 
     let times = |kernel: &KernelPrediction| {
         (seconds(kernel.cycles, clock_mhz), seconds(kernel.from_cycles, from_clock_mhz))
@@ -46,20 +42,33 @@ pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
         kernels.iter().map(times).fold(0.0, |longest: f64, (after, before)| longest.max(after).max(before));
     let rows = kernels.iter().map(|kernel| {
         let (after, before) = times(kernel);
+        let in_ns = |stack: CpiStack, mhz: f64| stack.map(|cycles| cycles * 1000.0 / mhz);
+        let (from_stack, stack_ns) =
+            (in_ns(kernel.from_cpi_stack, from_clock_mhz), in_ns(kernel.cpi_stack, clock_mhz));
         let bar = |stack, time: f64| stack::bar(&cpi::parts(stack), time / longest);
         [
             Cell::number(kernel.id as f64, kernel.id),
-            Cell::name(kernel_name(&kernel.name)),
+            Cell::kernel(&labels, &kernel.name),
             Cell::count(kernel.cycles),
             Cell::number(after, duration(after)),
             Cell::number(before / after, format!("{:.2}", before / after)),
             Cell::count(kernel.blocks_per_sm.into()),
             Cell::text(&kernel.bottleneck),
+            Cell::words(what_moved(&from_stack, &stack_ns, cpi::label)),
             Cell::bar(after, html! { (bar(&kernel.cpi_stack, after)) (bar(&kernel.from_cpi_stack, before)) }),
         ]
     });
-    let headings =
-        ["Launch", "Kernel", "Cycles", "Time", "Speed-up", "Blocks per SM", "Bottleneck", "CPI stacks"];
+    let headings = [
+        "Launch",
+        "Kernel",
+        "Cycles",
+        "Time",
+        "Speed-up",
+        "Blocks per SM",
+        "Takes longest",
+        "What moved",
+        "CPI stacks",
+    ];
 
     let subtitle = format!(
         "{} on {}, from the interval model and one simulation on {from}",
@@ -68,10 +77,11 @@ pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
     );
     Page::new("predict", trace, subtitle)
         .summary(format!(
-            "The model predicts {}, where the simulated GPU took {}: {} times as fast.",
+            "The model predicts {}, where the simulated GPU took {}: {} times as fast. {}",
             duration(time),
             duration(from_time),
-            short(from_time / time)
+            short(from_time / time),
+            cpi::largest_change(&before, &after)
         ))
         .block(tiles([
             ("Predicted cycles", count(cycles)),
@@ -83,12 +93,13 @@ pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
         .section(
             "Cycles",
             "The CPI stack of each GPU, and the time that each cause gains or loses.",
-            html! { (stacks) (causes) },
+            causes,
         )
+        .section("Why they moved", "The keys in which the two GPUs differ.", key_table(["Simulated", "Predicted"], &keys))
         .section(
             "Launches",
-            "The upper bar is predicted and the lower one simulated. Their lengths are times.",
-            html! { (cpi::legend()) (Table::new(headings, rows)) },
+            "The upper bar is predicted and the lower one simulated. Their lengths are times. To test what limits a kernel, use warpclock explain.",
+            html! { (cpi::legend()) (Table::new(headings, rows)) (figure("The units that take longest, in the model", units)) },
         )
         .origin(&prediction.origin)
         .finish()

@@ -2,7 +2,8 @@
 
 use maud::{Markup, Render, html};
 
-use super::number;
+use super::{kernel_name, number};
+use crate::labels::Labels;
 use crate::text;
 
 /// Rows on show at once. The rest are in the file but never laid out, which keeps long tables quick.
@@ -21,9 +22,34 @@ impl Cell {
         Self { markup: html! { td { (content) } }, numeric: false }
     }
 
-    /// A name from the user's program. A long one is cut to a line until it is clicked.
+    /// A phrase or a sentence, which is given room.
+    pub fn words(content: impl Render) -> Self {
+        Self { markup: html! { td.words { (content) } }, numeric: false }
+    }
+
+    /// A name from the user's program.
     pub fn name(name: impl Render) -> Self {
         Self { markup: html! { td.name { (name) } }, numeric: false }
+    }
+
+    /// A line of code, with its spaces.
+    pub fn code(line: &str) -> Self {
+        Self { markup: html! { td.code { (line) } }, numeric: false }
+    }
+
+    /// A kernel's label. If that is not its whole name, the cell shows the rest while it has the focus.
+    pub fn kernel(labels: &Labels, traced: &str) -> Self {
+        let (label, whole) = (labels.of(traced), kernel_name(traced));
+        if label == whole {
+            return Self::name(label);
+        }
+        Self { markup: html! { td.name.label tabindex="0" title=(whole) { (label) } }, numeric: false }
+    }
+
+    /// A `link` whose text is the `label` of the kernel with this `traced` name. Its row leads there too.
+    pub fn link(link: Markup, label: &str, traced: &str) -> Self {
+        let whole = Some(kernel_name(traced)).filter(|whole| whole != label);
+        Self { markup: html! { td.name.label title=[whole] { (link) } }, numeric: false }
     }
 
     /// A number that sorts by `value` and shows as `text`.
@@ -87,13 +113,13 @@ impl Render for Table {
             .table data-page=(PAGE_ROWS) {
                 @if self.rows.len() > PAGE_ROWS {
                     .controls hidden {
-                        input type="search" placeholder="Filter" aria-label="Filter the rows";
+                        input type="search" autocomplete="off" placeholder="Filter" aria-label="Filter the rows";
                         output {}
                         button data-step="-1" { "Previous" }
                         button data-step="1" { "Next" }
                     }
                 }
-                .scroll { table {
+                .scroll tabindex="0" { table {
                     thead { tr {
                         @for (column, heading) in self.headings.iter().enumerate() {
                             th.n[numeric(column)] { button { (heading) } }

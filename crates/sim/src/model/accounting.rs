@@ -124,6 +124,7 @@ pub(crate) fn account(result: &mut KernelResult, program: &Program, tally: &Tall
                 line: (instruction.line != 0).then_some(instruction.line),
                 executions: instruction.executions,
                 cpi_stack: stack_of(base * instruction.executions as f64 / issued.max(1) as f64, &own),
+                ..InstructionResult::default()
             });
         }
     }

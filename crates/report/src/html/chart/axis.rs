@@ -49,7 +49,7 @@ impl Axis {
 
     /// Evenly spaced names, at the values 0, 1, 2 and so on.
     pub fn categories(label: impl Into<String>, names: Vec<String>) -> Self {
-        let holds = vec![-0.3, names.len() as f64 - 0.7];
+        let holds = vec![-0.5, names.len() as f64 - 0.5];
         Self::new(label, Scale::Categories(names), holds)
     }
 
@@ -69,6 +69,10 @@ impl Axis {
     pub fn format(mut self, format: fn(f64) -> String) -> Self {
         self.format = format;
         self
+    }
+
+    pub(super) fn is_named(&self) -> bool {
+        matches!(self.scale, Scale::Categories(_))
     }
 
     pub(super) fn text(&self, value: f64) -> String {
@@ -97,7 +101,13 @@ impl Axis {
             .map(|value| (value, value))
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
             .unwrap_or_default();
-        let margin = if high - low > 1e-9 { (high - low) * 0.04 } else { 1.0 };
+        let margin = if self.is_named() {
+            0.0
+        } else if high - low > 1e-9 {
+            (high - low) * 0.04
+        } else {
+            1.0
+        };
         let from_zero = matches!(self.scale, Scale::Linear) && low == 0.0;
         Fitted { axis: self, low: if from_zero { 0.0 } else { low - margin }, high: high + margin }
     }

@@ -1,29 +1,25 @@
-//! Line, scatter and step plots as SVG, for a page or as files of their own.
+//! Line, scatter, step and bar plots as SVG, for a page or as files of their own.
 //!
-//! Colours are CSS variables, so that one drawing follows the reader's light or dark theme.
+//! A drawing has plain attributes and light colours, and no style sheet, so that any converter or editor
+//! reads it. A page recolours it by its classes to follow the reader's theme.
 
 mod axis;
+mod frame;
+mod label;
 mod series;
+mod shapes;
 
-use std::collections::HashSet;
-use std::fmt::Write;
-
-use maud::{Markup, PreEscaped, Render, html};
+use maud::{Markup, Render, html};
 
 pub use axis::Axis;
-use axis::Fitted;
+use frame::Frame;
 use series::Shape;
-pub use series::{Colour, Series};
+pub use series::{Band, Colour, Series};
 
 pub(super) const STYLE: &str = include_str!("chart.css");
 
-/// The mean width of a character of the plots' font.
-const CHARACTER: f64 = 6.8;
-const LINE_HEIGHT: f64 = 18.0;
-/// A line with more points than this has no marks on them.
-const MARKED_POINTS: usize = 40;
-/// Longer names are cut in the key.
-const KEY_CHARACTERS: usize = 60;
+/// A page has a plot at its own width and at each smaller one of these, and shows the one that fits.
+const NARROWER: [(f64, &str); 2] = [(540.0, "half"), (330.0, "phone")];
 
 /// A plot. Render it with `maud`, or save [`Plot::to_svg`].
 ///
@@ -42,12 +38,13 @@ pub struct Plot {
     size: (f64, f64),
     series: Vec<Series>,
     marks: Vec<(f64, String)>,
+    bands: Vec<Band>,
 }
 
 impl Plot {
     /// An empty plot, half a page wide.
     pub fn new(x: Axis, y: Axis) -> Self {
-        Self { x, y, size: (540.0, 300.0), series: Vec::new(), marks: Vec::new() }
+        Self { x, y, size: (540.0, 300.0), series: Vec::new(), marks: Vec::new(), bands: Vec::new() }
     }
 
     /// Sets the size in pixels, the key not counted. A page has room for a width of 1100.
@@ -69,6 +66,11 @@ impl Plot {
         self
     }
 
+    /// Says what each stretch of the horizontal axis belongs to.
+    pub fn bands(self, bands: Vec<Band>) -> Self {
+        Self { bands, ..self }
+    }
+
     /// Adds the line y = x across the series so far.
     pub fn diagonal(self) -> Self {
         let values = || self.points().flat_map(|(x, y)| [x, y]);
@@ -78,10 +80,18 @@ impl Plot {
         )
     }
 
-    /// The plot as an SVG file, with its own style and background.
+    /// Whether nothing would be seen between its axes.
+    pub fn is_empty(&self) -> bool {
+        let is_seen = |series: &Series| {
+            let is_filled = matches!(series.shape, Shape::Steps | Shape::Bars);
+            series.points.iter().any(|&point| self.shows(point) && (!is_filled || point.1 > 0.0))
+        };
+        !self.series.iter().any(is_seen)
+    }
+
+    /// The plot as an SVG file.
     pub fn to_svg(&self) -> String {
-        self.draw(html! { style { (PreEscaped(STYLE)) } rect.paper width="100%" height="100%" rx="6" {} }).0
-            + "\n"
+        self.draw(self.size.0, "").0 + "\n"
     }
 
     fn shows(&self, (x, y): (f64, f64)) -> bool {
@@ -92,98 +102,16 @@ impl Plot {
         self.series.iter().flat_map(|series| &series.points).copied().filter(|&point| self.shows(point))
     }
 
-    fn draw(&self, prelude: Markup) -> Markup {
-        let (key, key_height) = self.key();
-        let (width, height) = (self.size.0, self.size.1 + key_height);
-        let x = self.x.fit(self.points().map(|point| point.0).chain(self.marks.iter().map(|mark| mark.0)));
-        let y = self.y.fit(self.points().map(|point| point.1));
-        let y_ticks = y.ticks((self.size.1 / 40.0).max(3.0) as usize);
-        let x_ticks = x.ticks((width / 60.0).max(3.0) as usize);
-        let left = 34.0 + y_ticks.iter().map(|(_, text)| text_width(text)).fold(20.0, f64::max);
-        let frame = Frame { x, y, left, right: width - 18.0, top: key_height + 12.0, bottom: height - 44.0 };
-        let Frame { right, top, bottom, .. } = frame;
+    fn draw(&self, width: f64, class: &str) -> Markup {
+        let frame = Frame::new(self, width);
         html! {
-            svg.plot xmlns="http://www.w3.org/2000/svg" width=(width) height=(height)
-                viewBox={ "0 0 " (width) " " (height) } role="img"
-                aria-label={ (self.y.label) " against " (self.x.label) } {
-                (prelude) (key)
-                @for (value, text) in &y_ticks {
-                    path.grid d={ "M" (left) " " (frame.y(*value)) "H" (right) } {}
-                    text.end x=(left - 7.0) y=(frame.y(*value)) dy="4" { (text) }
-                }
-                @for (value, text) in &x_ticks {
-                    path.grid d={ "M" (frame.x(*value)) " " (top) "v" (bottom - top + 4.0) } {}
-                    text.middle x=(frame.x(*value)) y=(bottom + 18.0) { (text) }
-                }
-                path.axis d={ "M" (left) " " (bottom) "H" (right) } {}
-                text.middle.label x=((left + right) / 2.0) y=(height - 7.0) { (self.x.label) }
-                text.middle.label transform="rotate(-90)" x=(-(top + bottom) / 2.0) y="16" { (self.y.label) }
-                @for series in &self.series { (self.draw_series(series, &frame)) }
-                @for (index, (value, label)) in self.marks.iter().enumerate() {
-                    @let at = frame.x(*value);
-                    @let flipped = at + text_width(label) > right;
-                    path.mark d={ "M" (at) " " (top) "V" (bottom) } {}
-                    text.label.halo.end[flipped] x=(at) dx=(if flipped { -4 } else { 4 })
-                        y=(top + 12.0 + (index % 4) as f64 * 15.0) { (label) }
-                }
-            }
-        }
-    }
-
-    /// The names of the series, in as many lines as they need, and those lines' height.
-    fn key(&self) -> (Markup, f64) {
-        let (mut x, mut y, mut markup) = (self.size.0, 0.0, String::new());
-        for series in self.series.iter().filter(|series| !series.name.is_empty()) {
-            let name = match series.name.char_indices().nth(KEY_CHARACTERS) {
-                Some((end, _)) => format!("{}…", &series.name[..end]),
-                None => series.name.clone(),
-            };
-            let width = text_width(&name) + 34.0;
-            if x + width > self.size.0 {
-                (x, y) = (12.0, y + LINE_HEIGHT);
-            }
-            let entry = html! {
-                path.line.dashed[series.shape == Shape::Dashed] style=(colour_style(series))
-                    d={ "M" (x) " " (y - 4.0) "h15" } {}
-                text.label x=(x + 21.0) y=(y) { (name) }
-            };
-            markup += &entry.0;
-            x += width;
-        }
-        (PreEscaped(markup), y)
-    }
-
-    fn draw_series(&self, series: &Series, frame: &Frame) -> Markup {
-        let shown = || series.points.iter().copied().enumerate().filter(|&(_, point)| self.shows(point));
-        let mut path = String::new();
-        for (_, (x, y)) in shown().filter(|_| series.shape != Shape::Points) {
-            let (x, y) = (frame.x(x), frame.y(y));
-            let _ = match (series.shape, path.is_empty()) {
-                (Shape::Steps, true) => write!(path, "M{x} {}V{y}", frame.bottom),
-                (Shape::Steps, false) => write!(path, "H{x}V{y}"),
-                (_, true) => write!(path, "M{x} {y}"),
-                (_, false) => write!(path, "L{x} {y}"),
-            };
-        }
-        let marked = series.shape == Shape::Points
-            || (series.shape == Shape::Line && shown().count() <= MARKED_POINTS);
-        // A point that hides behind another adds only weight, and a scatter may have 10,000.
-        let mut taken = HashSet::new();
-        let dots =
-            shown().filter(|&(_, (x, y))| marked && taken.insert((frame.x(x) as i32, frame.y(y) as i32)));
-        html! {
-            g style=(colour_style(series)) {
-                @if series.shape == Shape::Steps && !path.is_empty() {
-                    path.area d={ (path) "V" (frame.bottom) } {}
-                } @else if !path.is_empty() {
-                    path.line.dashed[series.shape == Shape::Dashed] d=(path) {}
-                }
-                @for (index, (x, y)) in dots {
-                    @let label = series.labels.get(index).unwrap_or(&series.name);
-                    circle cx=(frame.x(x)) cy=(frame.y(y)) r="3.5" {
-                        title { (label) @if !label.is_empty() { "\n" } (self.x.text(x)) ", " (self.y.text(y)) }
-                    }
-                }
+            svg class={ "plot " (class) } xmlns="http://www.w3.org/2000/svg" width=(width) height=(frame.height)
+                viewBox={ "0 0 " (width) " " (frame.height) } role="img"
+                aria-label={ (self.y.label) " against " (self.x.label) }
+                font-family="Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif" font-size="12" {
+                rect.paper fill="#fff" width=(width) height=(frame.height) {}
+                (frame.draw())
+                (shapes::draw(self, &frame))
             }
         }
     }
@@ -191,40 +119,20 @@ impl Plot {
 
 impl Render for Plot {
     fn render(&self) -> Markup {
-        self.draw(html! {})
+        let narrower = NARROWER.into_iter().filter(|&(width, _)| width < self.size.0);
+        let own = if self.size.0 > NARROWER[0].0 { "full" } else { "half" };
+        html! {
+            @if self.is_empty() {
+                p.guide { "There is nothing to plot." }
+            } @else {
+                .sizes {
+                    (self.draw(self.size.0, own))
+                    @for (width, class) in narrower { (self.draw(width, class)) }
+                    a.save hidden { "Download SVG" }
+                }
+            }
+        }
     }
-}
-
-/// The area inside the axes.
-struct Frame<'a> {
-    x: Fitted<'a>,
-    y: Fitted<'a>,
-    left: f64,
-    right: f64,
-    top: f64,
-    bottom: f64,
-}
-
-impl Frame<'_> {
-    fn x(&self, value: f64) -> f64 {
-        tenths(self.left + self.x.position(value) * (self.right - self.left))
-    }
-
-    fn y(&self, value: f64) -> f64 {
-        tenths(self.bottom - self.y.position(value) * (self.bottom - self.top))
-    }
-}
-
-fn tenths(value: f64) -> f64 {
-    (value * 10.0).round() / 10.0
-}
-
-fn text_width(text: &str) -> f64 {
-    (text.chars().count() as f64 * CHARACTER).round()
-}
-
-fn colour_style(series: &Series) -> String {
-    format!("color:{}", series.colour.unwrap_or(Colour::BLUE))
 }
 
 #[cfg(test)]
@@ -236,8 +144,24 @@ mod tests {
         let points = [(1.0, 1.0), (0.0, 2.0), (10.0, f64::NAN), (100.0, 3.0), (100.0, 3.0)];
         let plot = Plot::new(Axis::log("<x>"), Axis::linear("y")).series(Series::points("</svg>", points));
         let svg = plot.diagonal().to_svg();
-        assert_eq!(svg.matches("<circle").count(), 2);
+        assert_eq!(svg.matches("<circle").count(), 3, "two points, and one in the key");
         assert_eq!(svg.matches("</svg>").count(), 1);
-        assert!(!svg.contains("NaN") && !svg.contains("<x>"));
+        assert!(
+            !svg.contains("NaN") && !svg.contains("<x>") && !svg.contains("var(") && !svg.contains("<style")
+        );
+    }
+
+    #[test]
+    fn a_plot_with_nothing_to_see_is_a_sentence() {
+        let flat = Plot::new(Axis::linear("x"), Axis::linear("y"))
+            .series(Series::steps("", [(0.0, 0.0), (1.0, 0.0)]));
+        assert!(!flat.render().0.contains("<svg"));
+    }
+
+    #[test]
+    fn the_page_has_the_light_colours_of_a_file() {
+        for index in 0..Colour::COUNT {
+            assert!(STYLE.contains(&format!("--c{index}: {};", Colour::nth(index).light())));
+        }
     }
 }

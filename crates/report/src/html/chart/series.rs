@@ -2,43 +2,56 @@
 
 use std::fmt;
 
+/// Each colour's light form, which is the one in a file of its own. `chart.css` has both forms.
+const LIGHT: [&str; Colour::COUNT] =
+    ["#2f6fd0", "#e8802a", "#2f9e6b", "#d4475c", "#8a63d2", "#7cc0ee", "#ecc344", "#66717f", "#ccd2da"];
+
 /// A colour of the palette, which has a light and a dark form. It displays as a CSS value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Colour(&'static str);
+pub struct Colour(usize);
 
 impl Colour {
     /// Blue.
-    pub const BLUE: Self = Self("c0");
+    pub const BLUE: Self = Self(0);
     /// Orange.
-    pub const ORANGE: Self = Self("c1");
+    pub const ORANGE: Self = Self(1);
     /// Green.
-    pub const GREEN: Self = Self("c2");
+    pub const GREEN: Self = Self(2);
     /// Red.
-    pub const RED: Self = Self("c3");
+    pub const RED: Self = Self(3);
     /// Purple.
-    pub const PURPLE: Self = Self("c4");
+    pub const PURPLE: Self = Self(4);
     /// Light blue.
-    pub const SKY: Self = Self("c5");
+    pub const SKY: Self = Self(5);
     /// Yellow.
-    pub const YELLOW: Self = Self("c6");
+    pub const YELLOW: Self = Self(6);
     /// Dark grey.
-    pub const SLATE: Self = Self("c7");
+    pub const SLATE: Self = Self(7);
     /// Light grey, for what is absent or idle.
-    pub const GREY: Self = Self("c8");
+    pub const GREY: Self = Self(8);
 
     /// How many colours the palette has. The last is [`Colour::GREY`].
     pub const COUNT: usize = 9;
 
     /// The palette in its order, over and over.
     pub fn nth(index: usize) -> Self {
-        const NAMES: [&str; Colour::COUNT] = ["c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8"];
-        Self(NAMES[index % NAMES.len()])
+        Self(index % Self::COUNT)
+    }
+
+    /// Its light form, for an attribute of a shape.
+    pub(super) fn light(self) -> &'static str {
+        LIGHT[self.0]
+    }
+
+    /// The class by which a page gives a shape its stroke, or else its fill, in the reader's theme.
+    pub(super) fn class(self, stroke: bool) -> String {
+        format!("{}{}", if stroke { 's' } else { 'f' }, self.0)
     }
 }
 
 impl fmt::Display for Colour {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "var(--{})", self.0)
+        write!(out, "var(--c{})", self.0)
     }
 }
 
@@ -48,6 +61,20 @@ pub(super) enum Shape {
     Dashed,
     Points,
     Steps,
+    Bars,
+}
+
+/// A stretch of the horizontal axis that belongs to something, such as a kernel.
+#[derive(Debug, Clone)]
+pub struct Band {
+    /// Where it starts and ends.
+    pub span: (f64, f64),
+    /// Its name in the key, which bands of one colour share.
+    pub key: String,
+    /// Its name when the pointer is over it.
+    pub label: String,
+    /// Its colour.
+    pub colour: Colour,
 }
 
 /// Points that are drawn alike. A series with an empty name is left out of the key.
@@ -89,6 +116,11 @@ impl Series {
     /// Filled steps, as in a histogram. Each point's height holds until the next; the last only ends them.
     pub fn steps(name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
         Self::new(Shape::Steps, name, points)
+    }
+
+    /// Bars on an axis of categories, beside those of the other such series.
+    pub fn bars(name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self::new(Shape::Bars, name, points)
     }
 
     /// Names each point, for when the pointer is over it.

@@ -2,19 +2,18 @@
 
 use std::collections::HashMap;
 
-use crate::html::kernel_name;
 use warpclock_sim::results::{InstructionResult, KernelResult};
 
 /// Some launches and their sums.
 pub(super) struct Group<'a> {
     pub launches: Vec<&'a KernelResult>,
-    /// Their additive fields, summed, under the first one's name, demangled.
+    /// Their additive fields, summed, under the first one's name.
     pub sum: KernelResult,
 }
 
 impl<'a> Group<'a> {
     pub fn of(launches: Vec<&'a KernelResult>) -> Self {
-        let name = launches.first().map(|launch| kernel_name(&launch.name)).unwrap_or_default();
+        let name = launches.first().map(|launch| launch.name.clone()).unwrap_or_default();
         let sum = KernelResult { name, ..KernelResult::sum(launches.iter().copied()) };
         Self { launches, sum }
     }
@@ -30,17 +29,23 @@ impl<'a> Group<'a> {
         groups
     }
 
-    /// One kernel's instructions, summed over its launches, each with its cycles; the costliest first.
-    pub fn instructions(&self) -> Vec<(f64, InstructionResult)> {
+    /// One kernel's instructions, summed over its launches; the costliest first.
+    pub fn instructions(&self) -> Vec<InstructionResult> {
         let mut sums = HashMap::<_, InstructionResult>::new();
         for instruction in self.launches.iter().flat_map(|launch| &launch.instructions) {
             sums.entry((instruction.pc, &instruction.opcode))
                 .and_modify(|sum| sum.absorb(instruction))
                 .or_insert_with(|| instruction.clone());
         }
-        let costed = |sum: InstructionResult| (sum.cpi_stack.total(), sum);
-        let mut list: Vec<_> = sums.into_values().map(costed).collect();
-        list.sort_by(|(a, x), (b, y)| b.total_cmp(a).then_with(|| (x.pc, &x.opcode).cmp(&(y.pc, &y.opcode))));
+        let mut list: Vec<_> = sums.into_values().collect();
+        // A sample's launches stand for others.
+        let weight = self.sum.cycles as f64
+            / self.launches.iter().map(|launch| launch.cycles).sum::<u64>().max(1) as f64;
+        list.iter_mut().for_each(|one| one.cpi_stack = one.cpi_stack.map(|cycles| cycles * weight));
+        let cost = |one: &InstructionResult| one.cpi_stack.total();
+        list.sort_by(|a, b| {
+            cost(b).total_cmp(&cost(a)).then_with(|| (a.pc, &a.opcode).cmp(&(b.pc, &b.opcode)))
+        });
         list
     }
 }

@@ -10,26 +10,15 @@ use super::number::{bytes, percent, short};
 use super::stack::{self, Part};
 use super::{Cell, Table, figure};
 use crate::text;
-use warpclock_gpu::Gpu;
 use warpclock_sim::results::{KernelResult, Latency, MemoryStalls};
 
 pub(super) const SECTOR_BYTES: f64 = warpclock_trace::stream::SECTOR_BYTES as f64;
 /// A histogram gives only upper bounds. A bucket after an empty stretch is drawn over this ratio.
 const WIDEST_BUCKET: f64 = 1.14;
 
-/// Bytes per SM cycle as GB/s.
-pub(super) fn gb_s(bytes_per_cycle: f64, gpu: &Gpu) -> f64 {
-    bytes_per_cycle * gpu.sm.clock_mhz / 1000.0
-}
-
-/// The cycles outside launch overheads.
-fn active_cycles(sum: &KernelResult) -> f64 {
-    (sum.cycles as f64 - sum.cpi_stack.launch).max(1.0)
-}
-
 /// DRAM's mean bandwidth while blocks run.
-pub(super) fn dram_gb_s(sum: &KernelResult, gpu: &Gpu) -> f64 {
-    gb_s((sum.dram.read_sectors + sum.dram.write_sectors) as f64 * SECTOR_BYTES / active_cycles(sum), gpu)
+pub(super) fn dram_gb_s(sum: &KernelResult) -> f64 {
+    (sum.dram.read_sectors + sum.dram.write_sectors) as f64 * SECTOR_BYTES / sum.active_ns()
 }
 
 pub(super) fn stall_levels(stalls: &MemoryStalls) -> Vec<Part<'static>> {
@@ -44,7 +33,7 @@ pub(super) fn stall_levels(stalls: &MemoryStalls) -> Vec<Part<'static>> {
 }
 
 /// What crossed each link of the hierarchy.
-pub(super) fn traffic(sum: &KernelResult, gpu: &Gpu) -> Markup {
+pub(super) fn traffic(sum: &KernelResult) -> Markup {
     let KernelResult { l1, l2, dram, cluster_network, .. } = sum;
     let size = |sectors: u64| sectors as f64 * SECTOR_BYTES;
     let links = [
@@ -63,7 +52,7 @@ pub(super) fn traffic(sum: &KernelResult, gpu: &Gpu) -> Markup {
     let most = totals.fold(1.0, f64::max);
     let row = |name: &str, split: Option<(f64, f64)>, hit_rate: Option<f64>, parts: &[Part]| {
         let total: f64 = parts.iter().map(|part| part.value).sum();
-        let rate = gb_s(total / active_cycles(sum), gpu);
+        let rate = total / sum.active_ns();
         [
             Cell::text(name),
             Cell::optional(split.map(|split| split.0), bytes),
@@ -116,10 +105,7 @@ fn histogram(caption: &str, latencies: Vec<&Latency>) -> Option<Markup> {
     });
     let (shortest, longest) = (*counts.first_key_value()?.0 as f64, *counts.last_key_value()?.0 as f64);
     let cycle_axis = Axis::log("Latency in cycles").including(shortest / 1.5).including(longest * 1.3);
-    // The marks' labels go above the tallest bucket.
-    let headroom = 1.25 * *counts.values().max()? as f64 / total as f64;
-    let share_axis =
-        Axis::linear("Share").including(headroom.min(1.0)).format(|share| short(share * 100.0) + "%");
+    let share_axis = Axis::linear("Share").format(|share| short(share * 100.0) + "%");
     let mut plot = Plot::new(cycle_axis, share_axis).size(540, 240).series(Series::steps("", steps));
     for (name, fraction) in [("median", 0.5), ("99%", 0.99)] {
         let mut seen = 0;

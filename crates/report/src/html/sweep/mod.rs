@@ -2,15 +2,18 @@
 
 mod plots;
 
+use std::collections::BTreeSet;
+
 use maud::{Markup, html};
 
 pub use plots::{NamedPlot, plots};
 
 use super::number::short;
 use super::{Cell, Page, Table, cpi, figure, figures};
-use crate::sweep::headline;
-use crate::text::{counted, duration};
-use warpclock_sweep::{Point, SweepResult};
+use crate::labels::Labels;
+use crate::sweep::{headline, kernels};
+use crate::text::{self, counted, duration};
+use warpclock_sweep::{KernelFigures, Mean, Point, SweepResult};
 
 /// The page for `sweep`.
 pub fn page(sweep: &SweepResult) -> String {
@@ -22,12 +25,14 @@ pub fn page(sweep: &SweepResult) -> String {
         page = page.summary(sentence);
     }
     page = page.warnings(&sweep.notes);
-    let plots: Vec<_> = plots(sweep).into_iter().map(|one| figure(&one.caption, one.plot)).collect();
+    let (wide, plots): (Vec<_>, Vec<_>) =
+        plots(sweep).into_iter().partition(|one| one.name == plots::BY_WORKLOAD);
+    let drawn = |one: NamedPlot| figure(&one.caption, one.plot);
     if !plots.is_empty() {
         page = page.section(
             "Plots",
-            "A design's speed-up is over the trace's first point, and in time, not cycles.",
-            figures(plots),
+            &format!("Speed-ups are over {}, and in time, not cycles.", text::settings(&sweep.baseline)),
+            html! { @for one in wide { (drawn(one)) } (figures(plots.into_iter().map(drawn))) },
         );
     }
     page = page.section(
@@ -35,6 +40,9 @@ pub fn page(sweep: &SweepResult) -> String {
         "A bar's length is the point's time against the trace's slowest.",
         table(sweep),
     );
+    if sweep.points.iter().any(|point| !kernels(point).is_empty()) {
+        page = page.section("Kernels", "Each launch at each point, up to 10,000.", kernel_table(sweep));
+    }
     if sweep.failures() > 0 {
         let failed = sweep.points.iter().enumerate().filter_map(|(index, point)| {
             Some([
@@ -68,11 +76,8 @@ fn settings(sweep: &SweepResult, point: usize) -> String {
 fn fastest(sweep: &SweepResult) -> Option<String> {
     let designs = sweep.combinations();
     let traces = sweep.points.len() / designs;
-    let mean = |design: usize| {
-        let logs = sweep.points[design..].iter().step_by(designs).map(|point| point.speedup.map(f64::ln));
-        Some((design, (logs.sum::<Option<f64>>()? / traces as f64).exp()))
-    };
-    let mut means: Vec<_> = (0..designs).filter_map(mean).collect();
+    let mean = |(design, mean): (usize, &Mean)| Some((design, mean.speedup?));
+    let mut means: Vec<_> = sweep.means.iter().enumerate().filter_map(mean).collect();
     means.sort_by(|a, b| b.1.total_cmp(&a.1));
     let [(best, high), .., (worst, low)] = means[..] else { return None };
     if sweep.axes.iter().all(|axis| axis.is_host()) {
@@ -88,6 +93,28 @@ fn fastest(sweep: &SweepResult) -> Option<String> {
         "The fastest design, {best}, is {} times as fast as the slowest, {worst}{mean}.",
         short(high / low)
     ))
+}
+
+fn kernel_table(sweep: &SweepResult) -> Markup {
+    let all = sweep
+        .points
+        .iter()
+        .enumerate()
+        .flat_map(|(index, point)| kernels(point).iter().map(move |one| (index, one)));
+    let (labels, names) = (Labels::new(all.clone().map(|(_, kernel)| &kernel.name)), trace_names(sweep));
+    let row = |(index, kernel): (usize, &KernelFigures)| {
+        [
+            Cell::name(names[index / sweep.combinations()]),
+            Cell::words(settings(sweep, index)),
+            Cell::number(kernel.id as f64, kernel.id),
+            Cell::kernel(&labels, &kernel.name),
+            Cell::optional(Some(kernel.figures.time_us / 1e6), duration),
+            Cell::optional(kernel.speedup, |speedup| format!("{speedup:.3}")),
+            cpi::cell(&kernel.figures.cpi_stack, 1.0),
+        ]
+    };
+    let headings = ["Trace", "Settings", "Launch", "Kernel", "Time", "Speed-up", "CPI stack"];
+    html! { (cpi::legend()) (Table::new(headings, all.take(10_000).map(row))) }
 }
 
 fn table(sweep: &SweepResult) -> Markup {
@@ -114,7 +141,15 @@ fn table(sweep: &SweepResult) -> Markup {
         row.push(cpi::cell(&figures.cpi_stack, time(point)? / slowest[index / sweep.combinations()]));
         Some(row)
     };
+    let counted =
+        sweep.points.iter().flat_map(|point| &point.figures).flat_map(|figures| figures.counters.0.keys());
+    let counters = BTreeSet::from_iter(counted.map(String::as_str));
+    let row = |(index, point): (usize, &Point)| {
+        let own = &point.figures.as_ref()?.counters.0;
+        let counts = counters.iter().map(|&name| Cell::count(own.get(name).copied().unwrap_or(0)));
+        Some(Vec::from_iter(row((index, point))?.into_iter().chain(counts)))
+    };
     let headings = ["Trace"].into_iter().chain(sweep.axes.iter().map(|axis| axis.key.as_str()));
     let headings = headings.chain(["Cycles", "Time", "GPU speed-up"]).chain(timed.then_some("Host time"));
-    html! { (cpi::legend()) (Table::new(headings.chain(["CPI stack"]), sweep.points.iter().enumerate().filter_map(row))) }
+    html! { (cpi::legend()) (Table::new(headings.chain(["CPI stack"]).chain(counters.iter().copied()), sweep.points.iter().enumerate().filter_map(row))) }
 }

@@ -1,4 +1,4 @@
-//! A sweep's plots: one for each varied key, and the host's speed against `slack` and `threads`.
+//! A sweep's plots: speed-ups by workload, one for each varied key, and the host's speed against `slack` and `threads`.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,10 @@ use warpclock_sweep::{self as sweep, SweepResult};
 
 /// More lines than this cannot be told apart, so they are averaged.
 const MAX_LINES: usize = 9;
+
+/// More workloads than this have no room for their names.
+const MAX_WORKLOADS: usize = 48;
+pub(super) const BY_WORKLOAD: &str = "speedup-by-workload";
 
 /// A plot with its names.
 #[derive(Debug, Clone)]
@@ -22,7 +26,7 @@ pub struct NamedPlot {
 
 #[derive(Clone, Copy)]
 enum Measure {
-    /// The GPU's, over the trace's first point.
+    /// The GPU's, over the baseline.
     Speedup,
     /// The host's, over the first value of the key.
     HostSpeedup,
@@ -32,7 +36,7 @@ enum Measure {
 
 /// The plots of every key that has several values.
 pub fn plots(sweep: &SweepResult) -> Vec<NamedPlot> {
-    let mut plots = Vec::new();
+    let mut plots = Vec::from_iter(by_workload(sweep));
     for (index, axis) in sweep.axes.iter().enumerate().filter(|(_, axis)| axis.values.len() > 1) {
         let measures: &[Measure] = match axis.key.as_str() {
             sweep::Axis::SLACK => &[Measure::HostSpeedup, Measure::Drift],
@@ -41,7 +45,49 @@ pub fn plots(sweep: &SweepResult) -> Vec<NamedPlot> {
         };
         plots.extend(measures.iter().map(|&measure| plot(sweep, index, measure)));
     }
+    plots.retain(|one| !one.plot.is_empty());
     plots
+}
+
+/// A group of bars for each trace and one for their geometric mean, with a bar for each design. Of many
+/// designs, it has the baseline and the fastest.
+fn by_workload(sweep: &SweepResult) -> Option<NamedPlot> {
+    let (mut names, designs) =
+        (Vec::from_iter(super::trace_names(sweep).into_iter().map(String::from)), sweep.combinations());
+    if names.len() < 2 || designs < 2 || sweep.axes.iter().all(|axis| axis.is_host()) {
+        return None;
+    }
+    let mut shown = Vec::from_iter(0..sweep.means.len());
+    let rank = |design: usize| {
+        (sweep.means[design].settings == sweep.baseline, sweep.means[design].speedup.map(f64::to_bits))
+    };
+    shown.sort_by_key(|&design| std::cmp::Reverse(rank(design)));
+    shown.truncate(MAX_LINES - 1);
+    shown.sort_unstable();
+    let mut caption = "Speed-up by workload".to_owned();
+    if shown.len() < designs {
+        caption += &format!(", of the baseline and the {} fastest other designs", shown.len() - 1);
+    }
+    if names.len() > MAX_WORKLOADS {
+        caption += &format!(", for the first {MAX_WORKLOADS}; the mean is of all {}", names.len());
+    }
+    names.truncate(MAX_WORKLOADS);
+    names.iter_mut().for_each(|name| name.truncate(name.trim_end_matches(".wct").len()));
+    let traces = names.len();
+    names.push("geometric mean".into());
+    let bars = |design: usize| {
+        let speedups = sweep.points[design..].iter().step_by(designs).take(traces).map(|point| point.speedup);
+        let speedups = speedups.chain([sweep.means[design].speedup]).enumerate();
+        Series::bars(
+            super::settings(sweep, design),
+            speedups.filter_map(|(at, speedup)| Some((at as f64, speedup?))),
+        )
+    };
+    let width = if (traces + 1) * (shown.len() + 1) > 24 { 1100 } else { 540 };
+    let plot =
+        Plot::new(Axis::categories("Workload", names), Axis::linear("Speed-up").format(|y| short(y) + "×"));
+    let plot = shown.into_iter().map(bars).fold(plot.size(width, 300), Plot::series);
+    Some(NamedPlot { name: BY_WORKLOAD.into(), caption, plot })
 }
 
 fn plot(sweep: &SweepResult, index: usize, measure: Measure) -> NamedPlot {
