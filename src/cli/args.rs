@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::analysis::notes;
 use crate::gpu::Gpu;
-use crate::import::ImportOptions;
 use crate::job::{ChosenGpu, GpuChoice, Job, ProgramOptions};
 use crate::trace::Trace;
 use crate::{Options, Progress, Result};
@@ -77,11 +76,6 @@ impl ProgramArgs {
 }
 
 impl ReadArgs {
-    /// The library's form of these arguments.
-    pub fn options(&self, progress: &Progress) -> ImportOptions {
-        ImportOptions { sass: self.sass.clone(), threads: self.threads, progress: progress.clone() }
-    }
-
     /// The file named, which no output may replace.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         self.sass.as_deref().into_iter().chain(self.program.inputs())

@@ -15,8 +15,8 @@ mod gpu;
 mod predict;
 mod program;
 mod run;
-mod verify;
 mod sweep;
+mod verify;
 
 use std::path::{Path, PathBuf};
 
@@ -24,8 +24,8 @@ use serde::Deserialize;
 
 pub use gpu::{ChosenGpu, GpuChoice};
 pub use program::{Execution, ProgramOptions, ProgramTrace, SOURCE_ARCHITECTURE};
-pub use verify::SimulatedRunner;
 pub use sweep::{CheckedSweep, SweepJob};
+pub use verify::SimulatedRunner;
 
 use crate::analysis::notes;
 use crate::analysis::reuse::{CacheOptions, CacheResult, analyse_watched};

@@ -57,10 +57,7 @@ impl Opened<'_> {
         let (mut result, failure) =
             simulate_observed(&*self.trace, &self.gpu.gpu, options, progress, observer)?;
         let failure = failure.or(result.interrupted.then_some(Error::Interrupted));
-        result
-            .kernels
-            .iter_mut()
-            .for_each(|launch| launch.peak_shares = peaks::shares(launch, &self.gpu.gpu));
+        result.kernels.iter_mut().for_each(|launch| peaks::fill(launch, &self.gpu.gpu));
         (result.origin, result.notes) = (self.origin(), self.notes(result.notes, failure.as_ref()));
         Ok(Finished::new(result, failure))
     }

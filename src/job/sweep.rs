@@ -90,7 +90,9 @@ impl SweepJob {
             let job = Job { sass, program, options, ..Job::new(path) };
             let Some(trace) = job.trace_source(gpu, progress)? else { return Ok(None) };
             let (name, base, file) = (path.display(), gpu(SOURCE_ARCHITECTURE)?.name, trace.path());
-            let note = format!("{name} is traced once, on {base}: grids that it sizes for that GPU stay the same at every point");
+            let note = format!(
+                "{name} is traced once, on {base}: grids that it sizes for that GPU stay the same at every point"
+            );
             programs.borrow_mut().push((trace, note));
             Ok(Some(file))
         })?;

@@ -63,7 +63,7 @@ fn options_become_keys() {
         (gpu.dram.bandwidth_gb_s, gpu.dram.latency_ns, gpu.launch.kernel_ns),
         (204.928, 100.0, 5000.0)
     );
-    assert_eq!((gpu.pipes.fp64_latency, gpu.pipes.fp64_interval), (10, 8));
+    assert_eq!((gpu.pipes.fp64_latency, gpu.pipes.fp64_interval), (10, 8.0));
 }
 
 #[test]

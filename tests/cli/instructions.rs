@@ -67,6 +67,24 @@ fn cycles_by_line_stand_beside_the_source() {
 }
 
 #[test]
+fn the_work_of_each_pipe_is_in_the_text_the_csv_and_the_page() {
+    let scratch = Scratch::new();
+    scratch.trace("t", &[streaming("k", 50)]);
+    assert_contains(
+        &scratch.ok("run t --cold --csv r.csv --html r.html"),
+        &["shares of peak", "fp32", "3,200"],
+    );
+    assert_contains(&scratch.read("r.html"), &["the FP32 pipe", ">3.2k<", "Roofline", "fp32, 66.9T/s"]);
+    scratch.ok("sweep t --vary sm.count=1,2 --csv s.csv");
+    for file in ["r.csv", "s.csv"] {
+        assert_contains(
+            &scratch.read(file),
+            &["pipes.fp32.operations", "pipes.fp32.peak_share", ",100,3200,"],
+        );
+    }
+}
+
+#[test]
 fn a_saturated_dram_is_near_its_peak() {
     let scratch = Scratch::new();
     scratch.trace("t", &[streaming("k", 512)]);

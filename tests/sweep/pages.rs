@@ -102,7 +102,7 @@ fn ten_thousand_kernels_page_sort_and_filter_and_their_names_stay_text() {
         return seen;"##;
     let seen = browser::evaluate(&page, script);
     let expected = json!({
-        "sections": ["Cycles", "Kernels", "Instructions", "Activity", "Memory", "Kernel details", "Launches"],
+        "sections": ["Cycles", "Kernels", "Peaks", "Instructions", "Activity", "Memory", "Kernel details", "Launches"],
         "title": MARKUP_NAME, "rows": 25, "second": ["26", "26–50 of 10000"], "longest": ["10000", "9999"],
         "found": [MARKUP_NAME], "opened": ["kernel_10000"], "made": 0, "painted": true, "fits": true,
     });
@@ -116,7 +116,7 @@ fn a_simulated_run_has_every_section() {
     let script = r##"return [$$("h2").length, $$("#activity .full .area").length, $$("#memory .half .area").length,
         $$("#instructions td").some((cell) => cell.textContent.startsWith("LDG.E"))];"##;
     let seen = browser::evaluate(&scratch.ok("run a --cold --html -"), script);
-    assert_eq!(seen, json!([8, 3, 1, true]));
+    assert_eq!(seen, json!([9, 3, 1, true]));
 }
 
 #[test]

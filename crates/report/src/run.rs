@@ -6,11 +6,14 @@ use super::csv::Rows;
 use super::labels::Labels;
 use super::names;
 use super::text::{NAME_WIDTH, count, counted, duration, percent, shape, write_table};
-use warpclock_sim::results::{CpiStack, InstructionResult, KernelResult, Latency, RunResult};
+use warpclock_analysis::peaks;
+use warpclock_sim::results::{CpiStack, InstructionResult, KernelResult, Latency, PipeUse, RunResult};
 use warpclock_trace::stream::SECTOR_BYTES;
 
 /// How many instructions of each kernel are listed, where the result has them.
 const COSTLIEST: usize = 10;
+/// How many units are named with their shares of peak.
+const BUSIEST: usize = 5;
 const SASS_WIDTH: usize = 60;
 
 /// Writes a summary and tables with a row for each kernel.
@@ -30,7 +33,8 @@ pub fn write_text(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
     write_times(out, run, labels)?;
     write_memory(out, run, labels)?;
     write_cluster_traffic(out, run, labels)?;
-    write_counters(out, run)?;
+    write_peaks(out, run, labels)?;
+    write_sums(out, run)?;
     run.kernels.iter().try_for_each(|kernel| write_instructions(out, kernel, labels))?;
     writeln!(
         out,
@@ -47,7 +51,7 @@ pub fn write_csv(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
 
 /// The table that [`write_csv`] writes.
 pub fn rows(run: &RunResult) -> Rows<'_> {
-    // The sum has every counter that any launch has.
+    // The sum has every pipe and counter that any launch has.
     Rows::of_records(&KernelResult::sum(&run.kernels), run.kernels.iter()).with_origin(&run.origin)
 }
 
@@ -142,14 +146,33 @@ fn write_cluster_traffic(out: &mut dyn Write, run: &RunResult, labels: &Labels) 
     })
 }
 
-fn write_counters(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
-    let sums = KernelResult::sum(&run.kernels).counters;
-    if sums.is_empty() {
-        return Ok(());
+/// The units that are nearest to their peaks.
+fn write_peaks(out: &mut dyn Write, run: &RunResult, labels: &Labels) -> io::Result<()> {
+    let Some(gpu) = &run.origin.gpu else { return Ok(()) };
+    write_kernels(out, labels, &["<shares of peak"], &run.kernels, |kernel| {
+        let mut units = peaks::all(kernel, gpu);
+        units.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let shown = units.iter().take(BUSIEST).map(|(name, share)| format!("{name} {:.0}%", 100.0 * share));
+        vec![Vec::from_iter(shown).join(", ")]
+    })
+}
+
+/// Each pipe's work and the mechanisms' counters, over all kernels.
+fn write_sums(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
+    let KernelResult { pipes, counters, .. } = KernelResult::sum(&run.kernels);
+    if !pipes.is_empty() {
+        let row = |(name, used): (&String, &PipeUse)| {
+            vec![names::cut(name, NAME_WIDTH), count(used.instructions), count(used.operations)]
+        };
+        writeln!(out)?;
+        write_table(out, &["<pipe", "warp instructions", "operations"], pipes.iter().map(row))?;
     }
-    writeln!(out)?;
-    let rows = sums.0.iter().map(|(name, &sum)| vec![names::short(name, 2 * NAME_WIDTH), count(sum)]);
-    write_table(out, &["<counter", "over all kernels"], rows)
+    if !counters.is_empty() {
+        let rows = counters.0.iter().map(|(name, &sum)| vec![names::cut(name, 2 * NAME_WIDTH), count(sum)]);
+        writeln!(out)?;
+        write_table(out, &["<counter", "count"], rows)?;
+    }
+    Ok(())
 }
 
 /// The costliest instructions, and those that waste most.

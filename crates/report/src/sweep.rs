@@ -1,5 +1,6 @@
 //! A sweep's result as text and CSV.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
@@ -32,6 +33,8 @@ pub fn write_text(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
             .into_iter()
             .chain(timed.then_some("host time")),
     );
+    let counters = counters(sweep);
+    titles.extend(&counters);
     titles.push("<where the cycles go");
     let row = |name: &str, index: usize, figures: Option<&Figures>, speedup: Option<f64>| {
         let mut row = vec![name.to_owned()];
@@ -39,6 +42,10 @@ pub fn write_text(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
         if let Some(figures) = figures {
             row.extend([count(figures.cycles), duration(figures.time_us / 1e6), ratio(speedup)]);
             row.extend(figures.host.as_ref().map(|host| duration(host.seconds)));
+            row.resize(titles.len() - 1 - counters.len(), "-".into());
+            row.extend(
+                counters.iter().map(|&name| count(figures.counters.0.get(name).copied().unwrap_or(0))),
+            );
         }
         row.resize(titles.len() - 1, "-".into());
         row.push(figures.map_or("failed".into(), |figures| main_causes(&figures.cpi_stack)));
@@ -71,6 +78,12 @@ fn ratio(speedup: Option<f64>) -> String {
     speedup.map_or("-".into(), |speedup| format!("{speedup:.3}"))
 }
 
+/// The names of all that mechanisms counted at any point.
+pub(super) fn counters(sweep: &SweepResult) -> BTreeSet<&str> {
+    let figures = sweep.points.iter().flat_map(|point| &point.figures);
+    figures.flat_map(|figures| figures.counters.0.keys()).map(String::as_str).collect()
+}
+
 /// A point's launches, if it has them.
 pub(super) fn kernels(point: &Point) -> &[KernelFigures] {
     point.figures.as_ref().map_or(&[], |figures| &figures.kernels)
@@ -86,7 +99,10 @@ pub fn write_csv(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
 pub fn rows(sweep: &SweepResult) -> Rows<'_> {
     let all = || sweep.points.iter().filter_map(|point| point.figures.as_ref());
     let mut figures = all().next().cloned().unwrap_or_default();
-    all().for_each(|other| figures.counters.absorb(&other.counters));
+    for other in all() {
+        figures.counters.absorb(&other.counters);
+        figures.pipes.extend(other.pipes.clone());
+    }
     let kernel =
         figures.kernels.first().map(|kernel| KernelFigures { figures: figures.clone(), ..kernel.clone() });
     let layout = Point { figures: Some(figures), ..sweep.points.first().cloned().unwrap_or_default() };

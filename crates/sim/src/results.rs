@@ -428,6 +428,12 @@ impl KernelResult {
     fn times(&self, count: f64) -> Self {
         let (whole, real) =
             (|figure: u64| (figure as f64 * count).round() as u64, |figure: f64| figure * count);
+        let scaled = |used: PipeUse| PipeUse {
+            instructions: whole(used.instructions),
+            operations: whole(used.operations),
+            busy_cycles: real(used.busy_cycles),
+            ..used
+        };
         Self {
             cycles: whole(self.cycles),
             duration_ns: real(self.duration_ns),
@@ -437,6 +443,7 @@ impl KernelResult {
             l2: self.l2.map(whole),
             dram: self.dram.map(whole),
             cluster_network: self.cluster_network.map(whole),
+            pipes: self.pipes.iter().map(|(name, &used)| (name.clone(), scaled(used))).collect(),
             cpi_stack: self.cpi_stack.map(real),
             memory_stalls: self.memory_stalls.map(real),
             warp_states: self.warp_states.map(whole),
@@ -469,6 +476,9 @@ pub struct PipeUse {
     pub operations: u64,
     /// The cycles for which it was held, also by the work of pipes that share its datapath.
     pub busy_cycles: f64,
+    /// Those as a share of all sub-cores' cycles while blocks run, from 0 to 1. It is worked out afterwards.
+    #[serde(default)]
+    pub peak_share: f64,
 }
 
 impl std::ops::AddAssign for PipeUse {

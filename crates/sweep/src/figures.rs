@@ -1,12 +1,16 @@
 //! What a sweep keeps of one simulation or prediction.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use warpclock_analysis::peaks;
 use warpclock_analysis::predict::{KernelPrediction, Prediction};
 use warpclock_gpu::Gpu;
 use warpclock_gpu::mechanism::Counters;
-use warpclock_sim::results::{CpiStack, DramTraffic, Host, KernelResult, L1Traffic, L2Traffic, RunResult};
+use warpclock_sim::results::{
+    CpiStack, DramTraffic, Host, KernelResult, L1Traffic, L2Traffic, PipeUse, RunResult,
+};
 
 /// A point's sums over its kernels, or one kernel's part of them.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
@@ -31,6 +35,9 @@ pub struct Figures {
     /// How the host did the work, if timings were asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<Host>,
+    /// The work of each pipe, if simulated.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pipes: BTreeMap<String, PipeUse>,
     /// What registered mechanisms counted.
     #[serde(default, skip_serializing_if = "Counters::is_empty")]
     pub counters: Counters,
@@ -79,6 +86,7 @@ impl Figures {
             l1: Some(launch.l1),
             l2: Some(launch.l2),
             dram: Some(launch.dram),
+            pipes: peaks::pipes(launch, gpu),
             counters: launch.counters.clone(),
             busiest: peaks::busiest(launch, gpu).map(|(unit, share)| Busiest { unit, share: Some(share) }),
             ..Self::default()

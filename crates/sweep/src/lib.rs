@@ -30,9 +30,9 @@ pub mod slurm;
 mod store;
 
 pub use axis::Axis;
-pub use inputs::Programs;
 pub use compare::Mean;
 pub use figures::{Busiest, Figures, KernelFigures};
+pub use inputs::Programs;
 pub use plan::{MAX_POINTS, Plan, Sweep};
 pub use results::{Point, SweepResult};
 pub use run::{Event, Runner};

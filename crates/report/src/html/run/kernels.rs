@@ -7,11 +7,11 @@ use maud::{Markup, html};
 use super::group::Group;
 use super::instructions::{self, Row};
 use super::number::{percent, short};
-use super::{Cell, Table, activity, causes, cpi, figure, figures, memory, where_cycles_go};
+use super::{Cell, Table, activity, causes, cpi, figure, figures, memory, peaks, where_cycles_go};
 use crate::html::kernel_name;
 use crate::labels::Labels;
 use crate::text::{self, count, counted};
-use warpclock_gpu::Limit;
+use warpclock_gpu::{Gpu, Limit};
 use warpclock_sim::results::{InstructionResult, KernelResult};
 
 /// The costliest kernels get charts of their own, which keeps the file small.
@@ -102,11 +102,11 @@ impl<'a> Kernels<'a> {
         foremost.into_iter().map(|(_, one, name)| (one, Some(self.cell(name)))).collect()
     }
 
-    pub fn details(&self) -> Markup {
-        html! { @for rank in 0..self.groups.len().min(DESCRIBED) { (self.describe(rank)) } }
+    pub fn details(&self, gpu: &Gpu) -> Markup {
+        html! { @for rank in 0..self.groups.len().min(DESCRIBED) { (self.describe(rank, gpu)) } }
     }
 
-    fn describe(&self, rank: usize) -> Markup {
+    fn describe(&self, rank: usize, gpu: &Gpu) -> Markup {
         let group @ Group { launches, sum } = &self.groups[rank];
         let (all, charted) = (group.instructions(), rank < CHARTED);
         let rows = Vec::from_iter(all.iter().take(INSTRUCTIONS_OF_A_KERNEL).map(|one| (one.clone(), None)));
@@ -124,6 +124,8 @@ impl<'a> Kernels<'a> {
                 @if let Some(lines) = instructions::by_line(&all, sum.cycles as f64).filter(|_| charted) {
                     (figure("Its cycles by line of source", lines))
                 }
+                (figure("Shares of peak", peaks::shares(sum, gpu)))
+                (peaks::counters(sum))
                 (figure("Memory traffic", memory::traffic(sum)))
                 @if charted { (figures(memory::latencies(group))) }
                 h3 { "Its longest launch, number " (longest.id) }

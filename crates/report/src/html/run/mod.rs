@@ -5,6 +5,7 @@ mod group;
 mod instructions;
 mod kernels;
 mod memory;
+mod peaks;
 
 use std::collections::HashSet;
 
@@ -51,6 +52,9 @@ pub fn page(trace: &str, gpu: &Gpu, result: &RunResult, notes: &[String]) -> Str
             "Each kernel's launches together, the costliest first. A row leads to that kernel's details.",
             kernels.table(whole),
         );
+    let guide = "Over all SMs, while blocks run. A busy unit need not be the one that limits a kernel.";
+    let units = html! { (peaks::shares(sum, gpu)) (peaks::counters(sum)) (peaks::roofline(&kernels, gpu)) };
+    page = page.section("Peaks", guide, units);
     let costliest = kernels.foremost(|one| one.cpi_stack.total());
     if !costliest.is_empty() {
         let guide = "The costliest. An instruction is charged its issue slots and the stalls that it caused in others.";
@@ -77,7 +81,7 @@ pub fn page(trace: &str, gpu: &Gpu, result: &RunResult, notes: &[String]) -> Str
     };
     let hierarchy = html! { (memory::traffic(sum)) (figures(memory::latencies(&all))) };
     page.section("Memory", "Bandwidths are means over the time that blocks run.", hierarchy)
-        .section("Kernel details", "The costliest kernels, each on its own.", kernels.details())
+        .section("Kernel details", "The costliest kernels, each on its own.", kernels.details(gpu))
         .section("Launches", &listed, kernels.launch_table())
         .origin(&result.origin)
         .finish()

@@ -2,8 +2,6 @@
 
 mod plots;
 
-use std::collections::BTreeSet;
-
 use maud::{Markup, html};
 
 pub use plots::{NamedPlot, plots};
@@ -11,7 +9,7 @@ pub use plots::{NamedPlot, plots};
 use super::number::short;
 use super::{Cell, Page, Table, cpi, figure, figures};
 use crate::labels::Labels;
-use crate::sweep::{headline, kernels};
+use crate::sweep::{counters, headline, kernels};
 use crate::text::{self, counted, duration};
 use warpclock_sweep::{KernelFigures, Mean, Point, SweepResult};
 
@@ -141,9 +139,7 @@ fn table(sweep: &SweepResult) -> Markup {
         row.push(cpi::cell(&figures.cpi_stack, time(point)? / slowest[index / sweep.combinations()]));
         Some(row)
     };
-    let counted =
-        sweep.points.iter().flat_map(|point| &point.figures).flat_map(|figures| figures.counters.0.keys());
-    let counters = BTreeSet::from_iter(counted.map(String::as_str));
+    let counters = counters(sweep);
     let row = |(index, point): (usize, &Point)| {
         let own = &point.figures.as_ref()?.counters.0;
         let counts = counters.iter().map(|&name| Cell::count(own.get(name).copied().unwrap_or(0)));
