@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod cuda;
+pub mod flags;
 pub mod trace;
 
 use std::fs;

@@ -8,6 +8,7 @@ mod builder;
 mod coalescing;
 mod control;
 mod files;
+mod flags;
 mod footprints;
 mod formats;
 mod instruction_set;

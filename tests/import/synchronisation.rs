@@ -11,8 +11,14 @@ use crate::support::*;
 const TRY: &str =
     "0010 ffffffff 0 SYNCS.PHASECHK.TRANS64.TRYWAIT 2 R255 R2 4 1 0x400 0 0 0 Val 1 00000000 1 80000000\n";
 
+/// A wait for a phase of parity 1.
+fn wait(may_time_out: bool) -> [Operand; 2] {
+    [Count(1), Mbarrier(MbarrierOperand { rank: 0, offset: 0x400, action: Wait { odd: true }, may_time_out })]
+}
+
 fn on(rank: u8, actions: &[MbarrierAction]) -> Vec<Operand> {
-    let operations = actions.iter().map(|&action| Mbarrier(MbarrierOperand { rank, offset: 0x400, action }));
+    let operation = |&action| Mbarrier(MbarrierOperand { rank, offset: 0x400, action, may_time_out: false });
+    let operations = actions.iter().map(operation);
     [Count(actions.len() as u8)].into_iter().chain(operations).collect()
 }
 
@@ -21,6 +27,10 @@ fn named_barriers_come_from_immediates_or_a_register() {
     let barrier = |id, warps| [Barrier(Some(BarrierOperand { id, warps }))];
     assert_eq!(operands("ffffffff 0 BAR.SYNC.DEFER_BLOCKING 0 0 1 256 Val"), barrier(1, 8));
     assert_eq!(operands("ffffffff 1 R5 BAR.ARV 0 0 256 0 Val 1 00000003"), barrier(3, 8));
+    assert_eq!(operands("ffffffff 0 BAR.SYNC 1 R0 0 2 0 Val 1 00000040"), barrier(2, 2));
+    assert_eq!(operands("ffffffff 1 R5 BAR.SYNC 1 R0 0 0 0 Val 1 00000003 1 00000060"), barrier(3, 3));
+    assert_eq!(operands("ffffffff 0 BAR.ARV 1 UR4 0 2 0 Val 1 00000040"), barrier(2, 2));
+    assert_eq!(operands("ffffffff 1 P0 BAR.RED.AND 1 P1 0 1 64 Val 1 1 1 1"), barrier(1, 2));
     assert_eq!(operands("ffffffff 0 BAR.SYNC 0 0 128"), barrier(0, 0));
     assert_eq!(operands("00000000 0 BAR.SYNC 0 0 1 256 Val"), [Barrier(None)]);
 }
@@ -46,7 +56,7 @@ fn mbarrier_operations_sum_over_lanes() {
     let each: String = (0..32).map(|lane| format!(" {lane:08x}")).collect();
     let line = format!("0000000c 1 R255 SYNCS.ARRIVE.TRANS64 2 R255 R3 4 1 0x400 0 0 0 Val 1 0 1 0 32{each}");
     assert_eq!(operands(&line), on(0, &[Arrive { arrivals: 2, bytes: 5 }]));
-    assert_eq!(operands(TRY[5..].trim_end()), on(0, &[Wait { odd: true }]));
+    assert_eq!(operands(TRY[5..].trim_end()), wait(true));
     assert_eq!(operands("00000001 0 SYNCS.CCTL.IV 0 4 2 0x400 0 0 NoVal"), on(0, &[Invalidate]));
 }
 
@@ -116,7 +126,7 @@ fn polling(poll: &str, rounds: usize, bracketed: bool) -> Imported {
 fn how_often_the_tracer_polled_changes_only_the_count_of_lines() {
     for poll in [TRY, &TRY.replace(".TRYWAIT", "")] {
         let once = polling(poll, 1, false);
-        assert_eq!(once.operands()[1], on(0, &[Wait { odd: true }]));
+        assert_eq!(once.operands()[1], wait(false));
         for (rounds, bracketed) in [(2, false), (3000, false), (1, true), (5, true)] {
             let often = polling(poll, rounds, bracketed);
             assert_eq!(often.kernel.launch.warp_instructions, 2 + 2 * rounds as u64);
@@ -145,4 +155,30 @@ fn a_test_outside_a_loop_does_not_wait() {
 fn a_replay_region_without_a_wait_is_flagged() {
     let imported = polling("0010 ffffffff 0 NOP 0 0 0 0 NoVal\n", 1, true);
     assert_contains(&imported.notes[0], &["kernel-1.traceg:18", "no wait"]);
+}
+
+#[test]
+fn a_loop_waits_whichever_of_its_rounds_the_tracer_kept() {
+    let test = TRY.replace(".TRYWAIT", "");
+    let branch = |pc: u32, mask, target: u32| format!("{pc:04x} {mask} 0 BRA 0 0 {target} 0 NoVal\n");
+    let [taken, passed] = ["ffffffff", "00000000"];
+    let first = |lines: String| Imported::text(&one_warp(&format!("{lines}0100 {EXIT}"))).operands().remove(0);
+    assert_eq!(first(test.clone() + &branch(0x20, taken, 16)), wait(false));
+    // This loop leaves at its top and sleeps, so it may also leave for another reason.
+    let failed = test.clone() + &branch(0x20, passed, 256) + "0030 ffffffff 0 NANOSLEEP 0 0 64 0 NoVal\n" + &branch(0x40, taken, 16);
+    assert_eq!(first(failed.clone()), wait(true));
+    assert_eq!(first(failed.repeat(9) + &test + &branch(0x20, taken, 256)), wait(true));
+}
+
+#[test]
+fn a_first_try_in_line_is_a_round_of_the_loop_that_it_jumps_to() {
+    let round = |mask| TRY.replacen("0010", "0200", 1) + &format!("0210 {mask} 0 BRA 0 0 512 0 NoVal\n");
+    let lines = [TRY, "0020 ffffffff 0 BRA 0 0 512 0 NoVal\n", &round("ffffffff"), &round("00000000")].concat();
+    assert_eq!(Imported::text(&one_warp(&lines)).pcs(), [0x200, 0x210]);
+}
+
+#[test]
+fn work_between_two_waits_for_one_phase_is_kept() {
+    let round = format!("{TRY}0020 ffffffff 1 R4 FFMA 3 R4 R5 R6 0 0 0 NoVal\n0030 ffffffff 0 BRA 0 0 16 0 NoVal\n");
+    assert_eq!(Imported::text(&one_warp(&round.repeat(5))).pcs().len(), 15);
 }

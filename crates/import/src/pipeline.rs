@@ -14,7 +14,7 @@ use warpclock_base::turns::{Turns, on_threads};
 use warpclock_base::{Error, Progress, Result};
 use warpclock_trace::Kernel;
 use warpclock_trace::build::{Findings, Header, KernelBuilder, Recorder, Sites};
-use warpclock_trace::chunk::{Chunks, seal};
+use warpclock_trace::chunk::{Chunk, Chunks};
 
 /// How much is read at a time. It and what is parsed from it stay in a core's own cache.
 pub(super) const PIECE_BYTES: usize = 128 << 10;
@@ -32,7 +32,6 @@ pub(super) struct Job<'a> {
     pub progress: &'a Progress,
     pub report: &'a (dyn Fn(f64) + Sync),
     /// The kernel is going to a file, and not only to be read once.
-    #[expect(dead_code)]
     pub stored: bool,
 }
 
@@ -68,6 +67,9 @@ where
     P: FnMut(&S::Piece, &mut Recorder) -> std::result::Result<(), String>,
 {
     let mut builder = KernelBuilder::new(header.clone(), path)?;
+    if !job.stored {
+        builder = builder.for_one_reading();
+    }
     if let Some(line) = line {
         builder = builder.at_line(line);
     }
@@ -95,12 +97,8 @@ where
                 if job.progress.stopped() { Err(Error::Interrupted) } else { builder.absorb(&recorder) }
             };
             let Some(complete) = builder.take(turn, feed) else { return };
-            let sealed = Vec::from_iter(complete.into_iter().map(|contents| seal(&contents)));
-            let store = |chunks: &mut Chunks| {
-                sealed
-                    .into_iter()
-                    .try_for_each(|chunk| chunks.append(&chunk.map_err(|e| Error::file(path, e))?))
-            };
+            let prepared = Vec::from_iter(complete.into_iter().map(Chunk::prepared));
+            let store = |chunks: &mut Chunks| prepared.into_iter().try_for_each(|chunk| chunks.append(chunk));
             if chunks.take(turn, store).is_none() {
                 return builder.abandon();
             }

@@ -5,8 +5,10 @@
 //! offset of its data's end, plus 1 if the data is not its stream but the numbers of the chunks that
 //! hold its segments. All words have 32 bits.
 
+use std::sync::Arc;
+
 use super::cache::Cache;
-use super::chunk::{Store, damaged};
+use super::chunk::{Chunks, Store, damaged};
 
 /// Blocks that follow one another both in dispatch order and within a chunk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,8 +24,10 @@ pub(crate) struct Span {
 /// The stored streams of one kernel.
 #[derive(Debug)]
 pub struct Blocks {
+    /// The first chunks, if they were never sealed.
+    pub(crate) plain: Arc<[Vec<u8>]>,
     pub(crate) store: Store,
-    /// Chunk i lies between offsets i and i + 1.
+    /// The later chunk i lies between offsets i and i + 1.
     pub(crate) offsets: Vec<u64>,
     pub(crate) spans: Vec<Span>,
     pub(super) cache: Cache,
@@ -31,27 +35,31 @@ pub struct Blocks {
 
 impl Clone for Blocks {
     fn clone(&self) -> Self {
-        let Self { store, offsets, spans, .. } = self;
-        Self { store: store.clone(), offsets: offsets.clone(), spans: spans.clone(), cache: Cache::default() }
+        let (plain, store, offsets) = (self.plain.clone(), self.store.clone(), self.offsets.clone());
+        Self { plain, store, offsets, spans: self.spans.clone(), cache: Cache::default() }
     }
 }
 
 impl Blocks {
-    pub(crate) fn new(store: Store, chunk_sizes: &[u32], spans: Vec<Span>) -> Self {
+    pub(crate) fn new(Chunks { plain, store, sizes }: Chunks, spans: Vec<Span>) -> Self {
         let mut offsets = vec![0];
-        offsets.extend(chunk_sizes.iter().scan(0, |end, &size| {
+        offsets.extend(sizes.iter().scan(0, |end, &size| {
             *end += u64::from(size);
             Some(*end)
         }));
-        Self { store, offsets, spans, cache: Cache::default() }
+        Self { plain: plain.into(), store, offsets, spans, cache: Cache::default() }
     }
 
     pub(crate) fn count(&self) -> u64 {
         self.spans.last().map_or(0, |span| span.end)
     }
 
-    /// The size of its chunks.
-    pub fn stored_bytes(&self) -> u64 {
+    pub(crate) fn chunks(&self) -> usize {
+        self.plain.len() + self.offsets.len() - 1
+    }
+
+    /// The size of the chunks in its store.
+    pub(crate) fn stored_bytes(&self) -> u64 {
         self.offsets.last().copied().unwrap_or(0)
     }
 
@@ -67,7 +75,13 @@ impl Blocks {
     }
 
     pub(super) fn read(&self, chunk: u32, contents: &mut Vec<u8>) -> Result<(), String> {
-        match self.offsets.get(chunk as usize..) {
+        if let Some(plain) = self.plain.get(chunk as usize) {
+            contents.clear();
+            contents.reserve_exact(plain.len().next_multiple_of(1024));
+            contents.extend_from_slice(plain);
+            return Ok(());
+        }
+        match self.offsets.get(chunk as usize - self.plain.len()..) {
             Some(&[start, end, ..]) => self.store.read(start, end - start, contents),
             _ => Err(damaged("a chunk is missing")),
         }

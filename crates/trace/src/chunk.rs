@@ -26,7 +26,7 @@ pub(super) fn damaged(what: &str) -> String {
 }
 
 /// Turns `contents` into a chunk.
-pub fn seal(contents: &[u8]) -> io::Result<Vec<u8>> {
+pub(crate) fn seal(contents: &[u8]) -> io::Result<Vec<u8>> {
     if contents.len() > CHUNK_BYTES {
         return Err(io::Error::other(format!("a chunk is over the limit of {} MiB", CHUNK_BYTES >> 20)));
     }
@@ -117,24 +117,53 @@ impl Store {
     }
 }
 
-/// The chunks of a kernel that is being built, in the order of their numbers.
+/// One of a kernel's chunks, on its way from the builder to [`Chunks`].
+#[derive(Debug)]
+pub enum Chunk {
+    /// Contents that are kept as they are. These come before all others.
+    Plain(Vec<u8>),
+    /// Contents that are to be sealed.
+    Unsealed(Vec<u8>),
+    /// What sealing made of them.
+    Sealed(io::Result<Vec<u8>>),
+}
+
+impl Chunk {
+    /// Seals it if it is to be, so that the thread that stores it need not.
+    pub fn prepared(self) -> Self {
+        if let Self::Unsealed(contents) = self { Self::Sealed(seal(&contents)) } else { self }
+    }
+}
+
+/// The chunks of a kernel, in the order of their numbers.
 #[derive(Debug)]
 pub struct Chunks {
+    pub(crate) plain: Vec<Vec<u8>>,
     pub(crate) store: Store,
+    /// Of those in the store.
     pub(crate) sizes: Vec<u32>,
 }
 
 impl Default for Chunks {
     fn default() -> Self {
-        Self { store: Store::Memory(Arc::default()), sizes: Vec::new() }
+        Self { plain: Vec::new(), store: Store::Memory(Arc::default()), sizes: Vec::new() }
     }
 }
 
 impl Chunks {
-    /// Adds what [`seal`] made.
-    pub fn append(&mut self, chunk: &[u8]) -> warpclock_base::Result<()> {
-        self.sizes.push(chunk.len() as u32);
-        self.store.append(chunk).map_err(|error| {
+    /// Adds the next one.
+    pub fn append(&mut self, chunk: Chunk) -> warpclock_base::Result<()> {
+        let sealed = match chunk {
+            Chunk::Plain(contents) => {
+                self.plain.push(contents);
+                return Ok(());
+            }
+            Chunk::Unsealed(contents) => seal(&contents),
+            Chunk::Sealed(sealed) => sealed,
+        };
+        let sealed = sealed.map_err(Error::invalid)?;
+        self.sizes.push(sealed.len() as u32);
+        self.store.append(&sealed).map_err(|error| {
             Error::file(std::env::temp_dir(), format_args!("cannot write a temporary file: {error}"))
         })
     }

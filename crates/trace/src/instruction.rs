@@ -58,6 +58,8 @@ pub struct Instruction {
     pub immediate: u32,
     /// For `CounterWait`, the dependence counter that it waits on.
     pub counter: u8,
+    /// It counts towards the ordinals of [`FlagStep`](crate::FlagStep)s. False in a kernel that has none.
+    pub reaches_flags: bool,
     /// Its guard, such as `@!P0`, if it has one and the SASS is known.
     pub guard: Option<Arc<str>>,
     /// Its operands as the disassembler prints them, if it has any and the SASS is known.

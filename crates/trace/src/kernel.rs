@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use super::blocks::{self, Blocks, Stored};
 use super::cache::Entry;
 use super::stream::WarpStream;
-use super::{Instruction, Launch};
+use super::{FlagStep, Instruction, Launch};
 use warpclock_base::{Error, Result};
 
 /// How many chunks of blocks a thread may look ahead.
@@ -47,6 +47,8 @@ pub struct Kernel {
     pub code: Vec<Instruction>,
     /// What the streams' stretch numbers refer to.
     pub stretches: Vec<Stretch>,
+    /// What its warps do to flags in global memory: by block, by warp, and then in order.
+    pub flags: Arc<[FlagStep]>,
     /// Its stored streams.
     pub blocks: Blocks,
 }
@@ -158,7 +160,7 @@ impl Kernel {
     /// About how many consecutive blocks can be opened in any order, with none decompressed twice.
     pub fn reach(&self) -> u64 {
         let (blocks, chunks) =
-            (self.blocks.count(), self.blocks.spans.len().min(self.blocks.offsets.len()) as u64);
+            (self.blocks.count(), self.blocks.spans.len().min(self.blocks.chunks() + 1) as u64);
         if chunks >= blocks {
             u64::MAX
         } else {

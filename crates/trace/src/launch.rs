@@ -67,3 +67,9 @@ impl Launch {
         Ok(())
     }
 }
+
+/// The number of a position in a shape, x fastest.
+pub(crate) fn linear(position: [u32; 3], shape: [u32; 3]) -> u64 {
+    let ([x, y, z], [width, height, _]) = (position.map(u64::from), shape.map(u64::from));
+    x.wrapping_add(width.wrapping_mul(y + height * z))
+}

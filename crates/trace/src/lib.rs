@@ -6,6 +6,7 @@ mod cache;
 pub mod chunk;
 mod command;
 mod file;
+mod flags;
 mod footprint;
 mod instruction;
 pub mod isa;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 
 pub use command::Command;
 pub use file::{FORMAT_VERSION, WctFile, WctWriter, is_wct, write_wct};
+pub use flags::{FlagAction, FlagStep};
 pub use footprint::{LaunchFootprint, Touch};
 pub use instruction::{ConstantReads, Instruction, SourceFile};
 pub use kernel::{BlockReader, Continuation, Kernel, Stretch};

@@ -16,3 +16,5 @@ pub const STATIC_INSTRUCTIONS: usize = 1 << 21;
 pub const INSTRUCTIONS_PER_PC: usize = 1024;
 /// Copies and launches in a trace.
 pub const COMMANDS: usize = 1 << 21;
+/// Accesses to flags in global memory that are followed in one kernel. With more, a note says that none is.
+pub const FLAG_ACCESSES: usize = 1 << 21;

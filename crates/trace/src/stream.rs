@@ -94,6 +94,8 @@ pub struct MbarrierOperand {
     pub offset: u32,
     /// What is done.
     pub action: MbarrierAction,
+    /// For a wait: it is not in a loop that only its success can end, so the warp may have gone on without.
+    pub may_time_out: bool,
 }
 
 /// What an instruction does to an mbarrier.
@@ -149,30 +151,49 @@ pub struct StreamWriter {
 }
 
 impl StreamWriter {
+    /// One that appends to `bytes`, after the global line `number`.
+    pub(crate) fn after(number: u64, bytes: Vec<u8>) -> Self {
+        Self { bytes, bases: [number, 0] }
+    }
+
+    pub(crate) fn last_line(&self) -> u64 {
+        self.bases[Region::Global as usize]
+    }
+
+    /// Writes global lines that were encoded after the last one, and end in `last`.
+    #[inline(always)]
+    pub(crate) fn encoded_lines(&mut self, encoded: &[u8], last: u64) {
+        self.bytes.extend_from_slice(encoded);
+        self.bases[Region::Global as usize] = last;
+    }
+
     /// Writes a stretch number.
+    #[inline]
     pub fn stretch(&mut self, number: u32) {
-        self.bytes.extend(number.to_le_bytes());
+        self.bytes.extend_from_slice(&number.to_le_bytes());
     }
 
     /// Writes wavefronts, a count, a flag or a set of parts.
+    #[inline]
     pub fn byte(&mut self, value: u8) {
         self.bytes.push(value);
     }
 
     /// Writes a footprint.
+    #[inline]
     pub fn footprint(&mut self, footprint: Footprint) {
-        self.bytes.extend([footprint.lines, footprint.wavefronts]);
+        self.bytes.extend_from_slice(&[footprint.lines, footprint.wavefronts]);
     }
 
     /// Writes a line as a 24-bit step from the last one, or in full after a word with no sectors.
-    #[inline]
+    #[inline(always)]
     pub fn line(&mut self, region: Region, line: Line) {
         let base = &mut self.bases[region as usize];
         let step = line.number.wrapping_sub(*base) as i64;
         *base = line.number;
         let masks = u32::from(line.sectors | line.partial << 4);
         if (-(1 << 23)..1 << 23).contains(&step) {
-            self.bytes.extend(((step as u32) << 8 | masks).to_le_bytes());
+            self.bytes.extend_from_slice(&((step as u32) << 8 | masks).to_le_bytes());
         } else {
             self.bytes.extend((masks << 8).to_le_bytes());
             self.bytes.extend(line.number.to_le_bytes());
@@ -196,7 +217,7 @@ impl StreamWriter {
             MbarrierAction::Init { count, odd } => (1, count, odd.into()),
             MbarrierAction::Arrive { arrivals, bytes } => (2, arrivals, bytes as u32),
             MbarrierAction::ArriveAfterCopies { arrivals } => (3, arrivals, 0),
-            MbarrierAction::Wait { odd } => (4, 0, odd.into()),
+            MbarrierAction::Wait { odd } => (4, operand.may_time_out.into(), odd.into()),
         };
         self.bytes.extend([tag, operand.rank]);
         self.bytes.extend([operand.offset, first, second].iter().flat_map(|word| word.to_le_bytes()));
@@ -309,7 +330,7 @@ impl WarpStream {
             4 => MbarrierAction::Wait { odd: second != 0 },
             _ => MbarrierAction::Invalidate,
         };
-        MbarrierOperand { rank, offset, action }
+        MbarrierOperand { rank, offset, action, may_time_out: tag == 4 && first != 0 }
     }
 
     /// Reads the head of a bulk copy. It never announces more lines than the segment can hold.

@@ -12,7 +12,7 @@ const POWERS_OF_TEN: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 
 
 /// The value of eight digits, the first in the lowest byte.
 #[inline(always)]
-fn eight_digits<const RADIX: u64>(text: u64) -> Option<u64> {
+pub(super) fn eight_digits<const RADIX: u64>(text: u64) -> Option<u64> {
     let letters = if RADIX == 16 { text >> 6 & BYTES } else { 0 };
     let digits = (text & (15 * BYTES)) + 9 * letters;
     let at_least = |limit: u64| (digits + (128 - limit) * BYTES) >> 7 & BYTES;
@@ -114,18 +114,25 @@ impl<'a> Cursor<'a> {
         self.digits::<16>(digits)
     }
 
+    /// Takes the rest of the line and moves to the next, if that is within eight bytes. Gives them as a number.
+    #[inline(always)]
+    pub fn short_line(&mut self) -> Option<u64> {
+        let word = first_word(self.0);
+        let near = word ^ (u64::from(b'\n') * BYTES);
+        let ends = near.wrapping_sub(BYTES) & !near & (0x80 * BYTES);
+        self.0 = self.0.get(ends.trailing_zeros() as usize / 8 + 1..).filter(|_| ends != 0)?;
+        Some(word & (ends ^ (ends - 1)))
+    }
+
     /// Takes the rest of the line, and moves to the next.
     #[inline]
     pub fn line(&mut self) -> &'a [u8] {
         // The end is usually so near that a call would cost more than the search.
-        let near = first_word(self.0) ^ (u64::from(b'\n') * BYTES);
-        let end = match near.wrapping_sub(BYTES) & !near & (0x80 * BYTES) {
-            0 => memchr::memchr(b'\n', self.0).map_or(self.0.len(), |end| end + 1),
-            ends => ends.trailing_zeros() as usize / 8 + 1,
-        };
-        let (line, rest) = self.0.split_at(end);
-        self.0 = rest;
-        line
+        let text = self.0;
+        if self.short_line().is_none() {
+            self.0 = &text[memchr::memchr(b'\n', text).map_or(text.len(), |end| end + 1)..];
+        }
+        &text[..text.len() - self.0.len()]
     }
 
     /// The message for a field that is not `what` it should be.

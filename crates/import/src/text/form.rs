@@ -1,6 +1,7 @@
 //! The static part of an instruction line, which is parsed once and after that only compared.
 
 use super::cursor::Cursor;
+use super::template::Template;
 use warpclock_trace::Shape;
 use warpclock_trace::build::{Known, Needs, Register, Site, Sites};
 
@@ -46,16 +47,13 @@ impl Columns {
 /// One way in which an instruction's line is spelt.
 #[derive(Debug, Clone)]
 pub(super) struct Form {
-    /// The line from after the prefix to the end of the static part, with the mask last seen.
-    pub text: Box<[u8]>,
-    /// Where the mask ends in `text`.
-    pub mask_end: usize,
-    pub mask: u32,
+    /// The line from after the prefix to the end of the static part.
+    pub template: Template,
     pub known: Known,
-    /// What the rest of the line has; `None` if `text` runs to its end.
+    /// What the rest of the line has; `None` if the template runs to its end.
     pub tail: Option<Needs>,
-    /// The form that followed it last time.
-    pub next: u32,
+    /// The forms that followed it last time, and the time before that.
+    pub next: [u32; 2],
     /// An earlier form at the same pc.
     pub other: Option<u32>,
 }
@@ -110,8 +108,8 @@ impl Form {
         };
         // With the byte that ends the last field, a longer field cannot pass for it.
         let length = (read(text) + usize::from(tail.is_some())).min(start.0.len());
-        let text = start.0[..length].into();
-        Ok(Self { text, mask_end, mask: head.mask, known, tail, next: 0, other: None })
+        let template = Template::new(&start.0[..length], mask_end, head.mask);
+        Ok(Self { template, known, tail, next: [0; 2], other: None })
     }
 }
 

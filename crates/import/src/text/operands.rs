@@ -1,7 +1,7 @@
 //! The part of an instruction line that changes: addresses, register values and bulk copies.
 
 use super::cursor::Cursor;
-use warpclock_trace::build::{Bulk, Known, Lanes, Needs, Recorder, Topic};
+use warpclock_trace::build::{Bulk, Known, Lanes, Needs, Recorder, Steps, Topic};
 
 /// A line ends in at most this many immediates.
 const IMMEDIATES: usize = 2;
@@ -58,12 +58,16 @@ fn addresses(lanes: &mut Lanes, mode: u8, base: u64, mask: u32, text: &mut Curso
     filled.ok_or_else(|| text.expected(&format!("the addresses of {} active lanes", mask.count_ones())))
 }
 
-#[inline]
+/// Records an access, and moves `text` to the next line.
+#[inline(always)]
 fn access(known: &Known, mask: u32, text: &mut Cursor, recorder: &mut Recorder) -> Result<(), String> {
     let (mode, base) = first_address(text)?;
-    let (mut rest, steps, mut surplus) = (*text, { *text }.line(), false);
-    text.0 = &text.0[steps.len() - 1..];
-    recorder.access_by_steps(known, mask, base, 1 + mode, steps, |lanes| {
+    let (mut rest, mut surplus) = (*text, false);
+    let steps = match text.short_line() {
+        Some(word) => Steps::short(1 + mode, word),
+        None => Steps::long(1 + mode, text.line()),
+    };
+    recorder.access_by_steps(known, mask, base, steps, |lanes| {
         addresses(lanes, mode, base, mask, &mut rest)?;
         surplus = rest.address().is_some() || std::iter::from_fn(|| rest.signed()).nth(IMMEDIATES).is_some();
         Ok::<_, String>(mode != 0 && !surplus)
@@ -75,8 +79,8 @@ fn access(known: &Known, mask: u32, text: &mut Cursor, recorder: &mut Recorder) 
 }
 
 impl OperandParser {
-    /// Records an executed instruction, from the rest of its line, in which `text` stays.
-    #[inline]
+    /// Records an executed instruction, from the rest of its line, and moves `text` to the next.
+    #[inline(always)]
     pub fn parse(
         &mut self,
         known: &Known,
@@ -85,9 +89,15 @@ impl OperandParser {
         text: &mut Cursor,
         recorder: &mut Recorder,
     ) -> Result<(), String> {
+        match needs {
+            Needs::Addresses if mask != 0 => access(known, mask, text, recorder),
+            _ => self.other(known, needs, mask, &mut Cursor(text.line()), recorder),
+        }
+    }
+
+    fn other(&mut self, known: &Known, needs: Needs, mask: u32, text: &mut Cursor, recorder: &mut Recorder) -> Result<(), String> {
         match if mask == 0 { Needs::Nothing } else { needs } {
-            Needs::Nothing => recorder.plain(known, mask),
-            Needs::Addresses => access(known, mask, text, recorder)?,
+            Needs::Nothing | Needs::Addresses => recorder.plain(known, mask),
             Needs::Barrier => {
                 self.elements.clear();
                 for lanes in values(*text) {

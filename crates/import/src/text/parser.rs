@@ -3,13 +3,18 @@
 //! Nearly every line repeats an earlier one but for its addresses, and follows the line that it followed
 //! then. So the parser first compares the text with that guess, and reads fields only where it differs.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::cursor::{Cursor, key_value, quoted, triple};
 use super::form::{Columns, Form, Head};
 use super::operands::OperandParser;
 use warpclock_trace::build::{Mark, Membership, Recorder, Sites};
 use warpclock_trace::limits::INSTRUCTIONS_PER_PC;
+
+/// In a raw trace, this many warps are told apart in guessing what comes next.
+const WARPS: usize = 1 << 13;
 
 pub(super) struct Parser<'a> {
     sites: &'a Sites,
@@ -19,76 +24,96 @@ pub(super) struct Parser<'a> {
     /// The latest form at each pc.
     by_pc: FxHashMap<u32, u32>,
     last: usize,
+    /// In a raw trace, each warp's last form, and the place there of the warp whose line came last.
+    last_by_warp: Vec<u32>,
+    warp: usize,
     operands: OperandParser,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(sites: &'a Sites, raw: bool) -> Self {
-        let operands = OperandParser::default();
-        Self { sites, raw, forms: Vec::new(), by_pc: FxHashMap::default(), last: 0, operands }
+        let (forms, by_pc, operands) = Default::default();
+        let last_by_warp = vec![0; if raw { WARPS } else { 0 }];
+        Self { sites, raw, forms, by_pc, last: 0, last_by_warp, warp: 0, operands }
     }
 
     /// Parses whole lines, up to the first that is wrong.
     pub fn parse(&mut self, text: &[u8], columns: Columns, recorder: &mut Recorder) -> Result<(), String> {
-        let mut text = Cursor(text);
+        let (mut text, mut whose) = (Cursor(text), &[][..]);
         while !text.0.is_empty() {
-            if let Some(form) = self.find(&mut text, columns, recorder)? {
-                self.instruction(form, &mut text, recorder)?;
+            if columns.prefix > 0 && !self.prefix(&mut text, &mut whose, columns, recorder)? {
+                recorder.lines += 1;
+                continue;
+            }
+            let guess = self.forms.get(self.last).map_or(0, |form| form.next[0] as usize);
+            let found = match self.forms.get_mut(guess).and_then(|form| form.template.mask(text.0)) {
+                Some(mask) => Some((guess, mask)),
+                None => self.find(&mut text, columns, recorder)?,
+            };
+            if let Some((number, mask)) = found {
+                self.last = number;
+                let form = &self.forms[number];
+                if let Some(needs) = form.tail {
+                    text.0 = &text.0[form.template.length - 1..];
+                    self.operands.parse(&form.known, needs, mask, &mut text, recorder)?;
+                } else {
+                    text.0 = &text.0[form.template.length..];
+                    recorder.plain(&form.known, mask);
+                }
             }
             recorder.lines += 1;
         }
         Ok(())
     }
 
-    /// The form of the line at `text`, which is left after the prefix. Other lines are consumed.
-    #[inline]
-    fn find(
-        &mut self,
-        text: &mut Cursor,
-        columns: Columns,
-        recorder: &mut Recorder,
-    ) -> Result<Option<usize>, String> {
-        if columns.prefix > 0 {
-            if structure(text, recorder)? {
-                return Ok(None);
-            }
-            let switch = prefix(text, columns)?;
-            if self.raw {
-                recorder.mark(switch);
-            }
+    /// Takes the prefix of an instruction, and keeps its text in `whose`; or takes any other line, and
+    /// returns false.
+    #[inline(never)]
+    fn prefix<'t>(&mut self, text: &mut Cursor<'t>, whose: &mut &'t [u8], columns: Columns, recorder: &mut Recorder) -> Result<bool, String> {
+        if let Some(rest) = text.0.strip_prefix(*whose).filter(|_| !whose.is_empty()) {
+            text.0 = rest;
+            return Ok(true);
         }
-        let guess = self.forms.get(self.last).map_or(0, |form| form.next as usize);
-        if self.forms.get(guess).is_some_and(|form| text.0.starts_with(&form.text)) {
-            return Ok(Some(guess));
+        if structure(text, recorder)? {
+            return Ok(false);
         }
-        if columns.prefix == 0 && structure(text, recorder)? {
-            return Ok(None);
+        let start = text.0;
+        let (switch, is_whole) = prefix(text, columns)?;
+        *whose = &start[..if is_whole { start.len() - text.0.len() } else { 0 }];
+        if let Mark::Switch { block, warp, .. } = switch
+            && self.raw
+        {
+            recorder.mark(switch);
+            self.last_by_warp[self.warp] = self.last as u32;
+            self.warp = FxBuildHasher.hash_one((block, warp)) as usize % WARPS;
+            self.last = self.last_by_warp[self.warp] as usize;
         }
-        let found = self.look_up(text, columns, recorder)?;
-        if let (Some(found), Some(last)) = (found, self.forms.get_mut(self.last)) {
-            last.next = found as u32;
+        Ok(true)
+    }
+
+    /// The form and the mask of the line at `text`, when the first guess is wrong. Other lines are consumed.
+    #[inline(never)]
+    fn find(&mut self, text: &mut Cursor, columns: Columns, recorder: &mut Recorder) -> Result<Option<(usize, u32)>, String> {
+        let guess = self.forms.get(self.last).map_or(0, |form| form.next[1] as usize);
+        let found = match self.forms.get_mut(guess).and_then(|form| form.template.mask(text.0)) {
+            Some(mask) => Some((guess, mask)),
+            None if columns.prefix == 0 && structure(text, recorder)? => None,
+            None => self.look_up(text, columns, recorder)?,
+        };
+        if let (Some((number, _)), Some(last)) = (found, self.forms.get_mut(self.last)) {
+            last.next = [number as u32, last.next[0]];
         }
         Ok(found)
     }
 
-    fn look_up(
-        &mut self,
-        text: &mut Cursor,
-        columns: Columns,
-        recorder: &mut Recorder,
-    ) -> Result<Option<usize>, String> {
+    fn look_up(&mut self, text: &mut Cursor, columns: Columns, recorder: &mut Recorder) -> Result<Option<(usize, u32)>, String> {
         let mut rest = *text;
         let head = Head::read(&mut rest, columns);
-        let (mut candidate, mut tried) =
-            (head.as_ref().ok().and_then(|head| self.by_pc.get(&head.pc).copied()), 0);
-        let mask_end = text.0.len() - rest.0.len();
-        while let (Some(number), Ok(head)) = (candidate, &head) {
+        let (mut candidate, mut tried) = (head.as_ref().ok().and_then(|head| self.by_pc.get(&head.pc).copied()), 0);
+        while let Some(number) = candidate {
             let form = &mut self.forms[number as usize];
-            let same_line = || !columns.source_line || Cursor(&form.text).signed() == Cursor(text.0).signed();
-            if form.mask_end == mask_end && rest.0.starts_with(&form.text[mask_end..]) && same_line() {
-                form.text[..mask_end].copy_from_slice(&text.0[..mask_end]);
-                form.mask = head.mask;
-                return Ok(Some(number as usize));
+            if let Some(mask) = form.template.mask(text.0) {
+                return Ok(Some((number as usize, mask)));
             }
             (candidate, tried) = (form.other, tried + 1);
         }
@@ -104,28 +129,17 @@ impl<'a> Parser<'a> {
         }
         let form = Form::parse(*text, &head, rest, self.sites)?;
         let number = self.forms.len();
-        self.forms.push(Form { other: self.by_pc.insert(head.pc, number as u32), ..form });
-        Ok(Some(number))
-    }
-
-    #[inline]
-    fn instruction(
-        &mut self,
-        number: usize,
-        text: &mut Cursor,
-        recorder: &mut Recorder,
-    ) -> Result<(), String> {
-        self.last = number;
-        let form = &self.forms[number];
-        if let Some(needs) = form.tail {
-            text.0 = &text.0[form.text.len() - 1..];
-            self.operands.parse(&form.known, needs, form.mask, text, recorder)?;
-            text.line();
-        } else {
-            text.0 = &text.0[form.text.len()..];
-            recorder.plain(&form.known, form.mask);
+        // A mask that is not written with eight digits would need a form for each of its values.
+        let kept = self.by_pc.insert(head.pc, number as u32);
+        if let Some(stale) = kept.filter(|_| !form.template.takes_any_mask()).map(|kept| kept as usize)
+            && self.forms[stale].known == form.known
+        {
+            self.by_pc.insert(head.pc, stale as u32);
+            self.forms[stale] = Form { other: self.forms[stale].other, ..form };
+            return Ok(Some((stale, head.mask)));
         }
-        Ok(())
+        self.forms.push(Form { other: kept, ..form });
+        Ok(Some((number, head.mask)))
     }
 }
 
@@ -137,24 +151,28 @@ fn replay_marker(word: &[u8]) -> Option<Mark> {
     }
 }
 
-/// Reads the columns that say whose line it is.
+/// Reads the columns that say whose line it is, and says whether all were there, each with a blank after it.
 #[inline]
-fn prefix(text: &mut Cursor, columns: Columns) -> Result<Mark, String> {
-    let mut numbers = [0; 13];
+fn prefix(text: &mut Cursor, columns: Columns) -> Result<(Mark, bool), String> {
+    let (mut numbers, mut is_whole) = ([0; 13], true);
     for (index, number) in numbers[..columns.prefix].iter_mut().enumerate() {
         // Replay markers lack the two columns of the SM.
         let is_marker = |text: Cursor| text.words().take(4).any(|word| replay_marker(word).is_some());
         match text.need(Cursor::small, "a block or warp number") {
             Ok(found) => *number = found,
-            Err(_) if matches!(index, 1 | 5 | 12) && is_marker(*text) => break,
+            Err(_) if matches!(index, 1 | 5 | 12) && is_marker(*text) => {
+                is_whole = false;
+                break;
+            }
             Err(cause) => return Err(cause),
         }
     }
+    is_whole &= text.0.first() == Some(&b' ');
     text.skip_blanks();
     let [x, y, z, warp, _, _, _, cluster_x, cluster_y, cluster_z, rank, ..] = numbers;
     let cluster =
         (columns.prefix >= 11).then_some(Membership { position: [cluster_x, cluster_y, cluster_z], rank });
-    Ok(Mark::Switch { block: [x, y, z], warp, cluster })
+    Ok((Mark::Switch { block: [x, y, z], warp, cluster }, is_whole))
 }
 
 /// Consumes the line at `text` unless it is an instruction.

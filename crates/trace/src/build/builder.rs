@@ -8,20 +8,27 @@ use rustc_hash::FxHashMap;
 use super::coalesce::Windows;
 use super::code::{self, ListedFunction, Seen};
 use super::findings::{Findings, Topic};
+use super::flag_log::FlagLog;
 use super::grid::Grid;
 use super::grouping::Grouping;
 use super::layout::Layout;
+use super::output::Output;
 use super::paths::Paths;
-use super::recorder::{Mark, Record, Recorder};
+use super::record::{Item, Record};
+use super::recorder::{Mark, Recorder};
+use super::role::Role;
 use super::site::Sites;
 use crate::blocks::Blocks;
-use crate::chunk::{Chunks, seal};
+use crate::chunk::{Chunk, Chunks};
 use crate::isa::ARCHITECTURES;
-use crate::{ConstantReads, Kernel, Launch, Operand, limits};
+use crate::{ConstantReads, Kernel, Launch, limits};
 use warpclock_base::{Error, Result};
 
 /// The first generation with clusters.
 const HOPPER: u32 = 90;
+
+/// How much of a kernel's streams may be kept uncompressed.
+const PLAIN_BYTES: usize = 24 << 20;
 
 /// What is known of a launch before its instructions.
 #[derive(Debug, Clone)]
@@ -38,29 +45,6 @@ impl Header {
     pub(super) fn windows(&self) -> Windows {
         let ranks = if self.launch.architecture >= HOPPER { limits::CLUSTER_BLOCKS } else { 1 };
         Windows { shared: self.shared_base, local: self.local_base, ranks }
-    }
-}
-
-/// What all the warps of a kernel add to.
-pub(super) struct Output {
-    pub paths: Paths,
-    /// The contents of the chunks completed since they were last taken, and how many came before.
-    complete: Vec<Vec<u8>>,
-    taken: u32,
-    pub warp_instructions: u64,
-    pub thread_instructions: u64,
-}
-
-impl Output {
-    /// Adds a chunk, and returns its number.
-    pub fn chunk(&mut self, contents: Vec<u8>) -> u32 {
-        self.complete.push(contents);
-        self.taken + self.complete.len() as u32 - 1
-    }
-
-    fn take_chunks(&mut self) -> Vec<Vec<u8>> {
-        self.taken += self.complete.len() as u32;
-        std::mem::take(&mut self.complete)
     }
 }
 
@@ -84,6 +68,7 @@ pub struct Built {
     launch: Launch,
     blocks: Blocks,
     paths: Paths,
+    flags: FlagLog,
     constants: FxHashMap<u32, ConstantReads>,
     findings: Findings,
 }
@@ -98,9 +83,7 @@ impl KernelBuilder {
         if !ARCHITECTURES.contains(&architecture) {
             findings.raise(Topic::UnknownGeneration, || format!("sm_{architecture} is not a known GPU"));
         }
-        let paths = Paths::new(architecture);
-        let output =
-            Output { paths, complete: Vec::new(), taken: 0, warp_instructions: 0, thread_instructions: 0 };
+        let output = Output::new(architecture);
         let grid = Grid::new(header.launch);
         let (grouping, chunks, constants) = Default::default();
         let (path, line, has_lines) = (path.into(), 0, false);
@@ -110,6 +93,12 @@ impl KernelBuilder {
     /// Makes messages name lines, the first piece's first being `line`.
     pub fn at_line(self, line: u64) -> Self {
         Self { line, has_lines: true, ..self }
+    }
+
+    /// Leaves the kernel's first chunks uncompressed, which is quicker if it is not going to a file.
+    pub fn for_one_reading(mut self) -> Self {
+        self.output.room = PLAIN_BYTES;
+        self
     }
 
     /// What messages name.
@@ -133,26 +122,20 @@ impl KernelBuilder {
 
     /// Takes the next piece.
     pub fn feed(&mut self, piece: &Recorder) -> Result<()> {
-        let complete = self.absorb(piece)?;
-        self.store(complete)
-    }
-
-    fn store(&mut self, complete: Vec<Vec<u8>>) -> Result<()> {
-        let sealed = |contents: Vec<u8>| seal(&contents).map_err(|error| Error::file(&self.path, error));
-        complete.into_iter().try_for_each(|contents| self.chunks.append(&sealed(contents)?))
+        self.absorb(piece)?.into_iter().try_for_each(|chunk| self.chunks.append(chunk))
     }
 
     /// Takes the next piece, and leaves the chunks that it completes to the caller, who can seal them on
     /// another thread, and hands them all to [`KernelBuilder::end`].
-    pub fn absorb(&mut self, piece: &Recorder) -> Result<Vec<Vec<u8>>> {
-        let (mut done, mut operands, mut line) = (0, &piece.operands[..], self.line);
+    pub fn absorb(&mut self, piece: &Recorder) -> Result<Vec<Chunk>> {
+        let (mut done, mut items, mut line) = (0, &piece.items.all[..], self.line);
         for &(records, offset, mark) in &piece.marks {
-            self.instructions(&piece.records[done..records], &mut operands, line)?;
+            self.instructions(&piece.records[done..records], &mut items, &piece.items.encoded, line)?;
             (done, line) = (records, self.line + offset);
             self.mark(mark, line).map_err(|cause| self.fault(line, cause))?;
             line += 1;
         }
-        self.instructions(&piece.records[done..], &mut operands, line)?;
+        self.instructions(&piece.records[done..], &mut items, &piece.items.encoded, line)?;
         if let Some(cause) = &piece.fault {
             return Err(self.fault(self.line + piece.lines, cause.clone()));
         }
@@ -164,12 +147,12 @@ impl KernelBuilder {
         Ok(self.output.take_chunks())
     }
 
-    fn instructions(&mut self, records: &[Record], operands: &mut &[Operand], line: u64) -> Result<()> {
+    fn instructions(&mut self, records: &[Record], items: &mut &[Item], encoded: &[u8], line: u64) -> Result<()> {
         if records.is_empty() {
             return Ok(());
         }
         self.grouping.count(records.len()).map_err(|cause| self.fault(line, cause))?;
-        self.grid.extend(records, operands, &mut self.output);
+        self.grid.extend(records, items, encoded, &mut self.output);
         Ok(())
     }
 
@@ -202,10 +185,7 @@ impl KernelBuilder {
     pub fn end(mut self, mut chunks: Chunks) -> Result<Built> {
         self.grouping.end().map_err(|cause| self.fault(self.line.saturating_sub(1), cause))?;
         let path = self.path.clone();
-        let mut store = |output: &mut Output| {
-            let mut sealed = output.take_chunks().into_iter().map(|contents| seal(&contents));
-            sealed.try_for_each(|chunk| chunks.append(&chunk.map_err(|error| Error::file(&path, error))?))
-        };
+        let mut store = |output: &mut Output| output.take_chunks().into_iter().try_for_each(|it| chunks.append(it));
         if self.grid.has_unfinished_blocks(&mut self.output) {
             self.findings.raise(Topic::UnfinishedBlocks, || name(&path));
         }
@@ -218,7 +198,7 @@ impl KernelBuilder {
         let (mut launch, spans) =
             self.grid.finish(&mut self.output).map_err(|cause| Error::file(&path, cause))?;
         store(&mut self.output)?;
-        let blocks = Blocks::new(chunks.store, &chunks.sizes, spans);
+        let blocks = Blocks::new(chunks, spans);
         launch.blocks = blocks.count();
         if launch.blocks == 0 {
             self.findings.raise(Topic::NoBlocks, || name(&path));
@@ -228,18 +208,16 @@ impl KernelBuilder {
             self.findings.raise(Topic::MissingBlocks, place);
         }
         launch.warp_instructions = self.output.warp_instructions;
-        launch.thread_instructions = self.output.thread_instructions;
-        let Self { output: Output { paths, .. }, constants, findings, .. } = self;
-        Ok(Built { path, launch, blocks, paths, constants, findings })
+        launch.thread_instructions = self.output.thread_instructions();
+        if self.output.flags.overflowed {
+            self.findings.raise(Topic::TooManyFlags, || name(&path));
+        }
+        let Self { output: Output { paths, flags, .. }, constants, findings, .. } = self;
+        Ok(Built { path, launch, blocks, paths, flags, constants, findings })
     }
 }
 
 impl Built {
-    /// Its shape and counts.
-    pub fn launch(&self) -> &Launch {
-        &self.launch
-    }
-
     /// Lays out the static code. Control bits that the sites lack come from the first of a listing's
     /// `functions` that fits, or are derived.
     pub fn into_kernel<'a>(
@@ -247,7 +225,7 @@ impl Built {
         sites: &Sites,
         functions: Option<impl Iterator<Item = Result<&'a ListedFunction>>>,
     ) -> Result<(Kernel, Findings)> {
-        let (Self { path, launch, blocks, paths, constants, mut findings }, sites) =
+        let (Self { path, launch, blocks, paths, flags, constants, mut findings }, sites) =
             (self, sites.by_number());
         let layout = Layout::new(&paths, &sites).map_err(|cause| Error::file(&path, cause))?;
         let mut code = Vec::from_iter(layout.sites.iter().map(|&site| Cow::Borrowed(&*sites[site as usize])));
@@ -258,8 +236,12 @@ impl Built {
         }
         let (code, seen) =
             (Vec::from_iter(code.iter().map(|site| &**site)), Seen { paths: &paths, constants: &constants });
-        let code = code::instructions(&code, &layout, seen, launch.architecture, &mut findings);
-        Ok((Kernel { launch, path, code, stretches: layout.stretches, blocks }, findings))
+        let mut code = code::instructions(&code, &layout, seen, launch.architecture, &mut findings);
+        let flags = flags.finish(&sites);
+        for (instruction, &site) in code.iter_mut().zip(&layout.sites).filter(|_| !flags.is_empty()) {
+            instruction.reaches_flags = Role::of(&sites[site as usize]).reaches_flags();
+        }
+        Ok((Kernel { launch, path, code, stretches: layout.stretches, flags: flags.into(), blocks }, findings))
     }
 }
 

@@ -27,6 +27,10 @@ enum Target {
 }
 
 impl Windows {
+    pub fn is_global(&self, address: u64) -> bool {
+        self.target(address) == Target::Global
+    }
+
     fn target(&self, address: u64) -> Target {
         let rank = address.wrapping_sub(self.shared) >> WINDOW_BITS;
         if self.local != 0 && address.wrapping_sub(self.local) >> WINDOW_BITS == 0 {
@@ -60,6 +64,8 @@ pub(super) struct Coalescer {
     sharing: Sharing,
     /// The lanes whose addresses count, in eights.
     rows: u8,
+    /// A number that only equal coalescers share.
+    pub kind: u16,
 }
 
 impl Coalescer {
@@ -71,24 +77,10 @@ impl Coalescer {
             Access::Load if opcode.matrices().is_none() => Sharing::Broadcast,
             Access::Load | Access::Store | Access::Copy => Sharing::Merge,
         };
-        Self {
-            space: memory.space,
-            bytes: memory.bytes,
-            writes: !matches!(memory.access, Access::Load | Access::Copy),
-            sharing,
-            rows: opcode.matrices().unwrap_or(4),
-        }
-    }
-
-    /// A number that only equal coalescers share, if moving every address by a whole number of lines does
-    /// nothing but move the result's lines likewise.
-    #[inline]
-    pub fn pattern_key(&self) -> Option<u16> {
-        let flags = self.rows << 4
-            | (self.sharing as u8) << 2
-            | u8::from(self.writes) << 1
-            | u8::from(self.space == Space::Shared);
-        matches!(self.space, Space::Global | Space::Shared).then_some(u16::from_le_bytes([self.bytes, flags]))
+        let (MemoryOp { space, bytes, .. }, rows) = (memory, opcode.matrices().unwrap_or(4));
+        let writes = !matches!(memory.access, Access::Load | Access::Copy);
+        let flags = rows << 5 | (sharing as u8) << 3 | u8::from(writes) << 2 | space as u8;
+        Self { space, bytes, writes, sharing, rows, kind: u16::from_le_bytes([bytes, flags]) }
     }
 
     /// Appends the operands of one access. A generic access gives all its shared memory as remote, with

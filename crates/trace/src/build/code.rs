@@ -125,6 +125,7 @@ pub(super) fn instructions(
             control: site.control.unwrap_or_else(|| derived[index]),
             immediate: site.immediates.first().filter(|_| counts).map_or(0, |&value| value as u32),
             counter: site.awaited_counter(),
+            reaches_flags: false,
             guard: site.guard.clone(),
             operands: site.operands.clone(),
             destination,

@@ -27,6 +27,8 @@ pub enum Topic {
     NoValues,
     /// A replay region with nothing to wait for.
     ReplayWithoutWait,
+    /// More accesses to flags than are followed.
+    TooManyFlags,
 }
 
 impl Topic {
@@ -49,6 +51,7 @@ impl Topic {
                 "the trace does not say what its mbarriers or bulk copies do, so cycles may be too few; \
                  use Accel-Sim 2.0's tracer with ALLOW_REG_VAL_TRACING=1"
             }
+            Self::TooManyFlags => "it polls flags in global memory too often to follow, so no poll waits",
             Self::ReplayWithoutWait => "a replay region has no wait in it, so its warp may run ahead",
         }
     }

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::builder::Output;
-use super::warp::Warp;
+use super::output::Output;
+use super::record::{Item, Record};
+use super::warp::{Warp, Whose};
+use crate::launch::linear;
 use crate::blocks::{BlockChunk, Span};
-use crate::build::recorder::{Membership, Record};
-use crate::{Launch, Operand, limits};
+use crate::build::recorder::Membership;
+use crate::{Launch, limits};
 
 /// A chunk of blocks is closed at this size.
 const CHUNK_BYTES: usize = 32 << 10;
@@ -19,6 +21,7 @@ const WAITING_WARPS: usize = 4096;
 #[derive(Default)]
 struct Block {
     position: [u32; 3],
+    number: u64,
     rank: Option<u8>,
     warps: Vec<Warp>,
     /// A bit for each warp whose lanes have all exited.
@@ -51,11 +54,6 @@ pub(super) struct Grid {
     places: Vec<Place>,
     /// The line of the first replay region with no wait in it.
     pub replay_without_wait: Option<u64>,
-}
-
-fn linear(position: [u32; 3], shape: [u32; 3]) -> u64 {
-    let ([x, y, z], [width, height, _]) = (position.map(u64::from), shape.map(u64::from));
-    x + width * (y + height * z)
 }
 
 fn position(number: u64, shape: [u32; 3]) -> [u32; 3] {
@@ -96,7 +94,8 @@ impl Grid {
                 self.blocks.push(Block { warps, ..Block::default() });
             }
             let block = &mut self.blocks[index];
-            (block.position, block.rank, block.exited) = (position, None, 0);
+            (block.position, block.number) = (position, linear(position, grid));
+            (block.rank, block.exited) = (None, 0);
             index
         });
         Ok(())
@@ -173,7 +172,7 @@ impl Grid {
         block.exited |= 1 << self.warp;
         let warps = block.warps.len();
         if block.exited.count_ones() as usize == warps {
-            let number = linear(block.position, self.launch.grid);
+            let number = block.number;
             if self.waiting.len() * warps >= WAITING_WARPS {
                 self.close_first(output);
             }
@@ -201,11 +200,12 @@ impl Grid {
         &mut self.blocks[self.current].warps[self.warp]
     }
 
-    /// Adds instructions to the current warp, and takes their operands off `operands`.
+    /// Adds instructions to the current warp, and takes their items off `items`.
     #[inline]
-    pub fn extend(&mut self, records: &[Record], operands: &mut &[Operand], output: &mut Output) {
+    pub fn extend(&mut self, records: &[Record], items: &mut &[Item], encoded: &[u8], output: &mut Output) {
         let block = &mut self.blocks[self.current];
-        block.warps[self.warp].extend(records, operands, block.rank, output);
+        let whose = Whose { block: block.number, warp: self.warp as u8, rank: block.rank };
+        block.warps[self.warp].extend(records, items, encoded, whose, output);
     }
 
     /// Stores the first block that waits or, if none does, that is open. False if there is none.
@@ -221,12 +221,12 @@ impl Grid {
 
     pub fn close_block(&mut self, output: &mut Output) {
         let block = &mut self.blocks[self.current];
-        for warp in &mut block.warps {
-            let unawaited = warp.finish(block.rank, output);
+        let (number, rank) = (block.number, block.rank);
+        for (index, warp) in (0..).zip(&mut block.warps) {
+            let unawaited = warp.finish(Whose { block: number, warp: index, rank }, output);
             self.replay_without_wait = self.replay_without_wait.or(unawaited);
         }
-        let number = linear(block.position, self.launch.grid);
-        let slot = self.filling.push(block.position, block.warps.iter().map(Warp::stored));
+        let slot = self.filling.push(block.position, block.warps.iter().map(|warp| warp.segments.stored()));
         self.places.push(Place { number, chunk: self.chunks.len() as u32, slot });
         block.warps.iter_mut().for_each(Warp::reset);
         self.open.remove(&number);

@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 const SPAN_BYTES: u32 = 4096;
 /// Only an indirect branch has more, and deriving control bits does without the rest.
 const MOST_SUCCESSORS: usize = 32;
+/// How many of those are tried before all stretches are.
+const LIKELY: usize = 4;
 /// Before Volta, instructions have 8 bytes and each fourth word holds control bits.
 const VOLTA: u32 = 70;
 
@@ -47,7 +49,7 @@ impl Paths {
     /// Whether it also belongs to the same stretch.
     #[inline]
     pub fn continues(&self, last: u32, pc: u32) -> bool {
-        self.follows(last, pc) && last / SPAN_BYTES == pc / SPAN_BYTES
+        (last ^ pc) < SPAN_BYTES && (pc.wrapping_sub(last) == 16 && !self.narrow || self.follows(last, pc))
     }
 
     /// Counts the lanes that one execution of a site lacks.
@@ -63,6 +65,12 @@ impl Paths {
 
     /// Counts one execution of a stretch, and returns its number.
     pub fn record(&mut self, sites: &[u32], previous: Option<u32>) -> u32 {
+        // Most often it is one that has followed the previous stretch before.
+        let likely = previous.map_or(&[][..], |previous| &self.all[previous as usize].successors);
+        if let Some(&number) = likely.iter().take(LIKELY).find(|&&number| *self.all[number as usize].sites == *sites) {
+            self.all[number as usize].executions += 1;
+            return number;
+        }
         let number = self.numbers.get(sites).copied().unwrap_or_else(|| {
             let sites = Arc::<[u32]>::from(sites);
             self.numbers.insert(sites.clone(), self.all.len() as u32);

@@ -5,46 +5,71 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::Operand;
+use super::record::{Item, Items};
 
-const PATTERNS: usize = 1024;
+const PATTERN_BITS: u32 = 11;
 /// Longer steps are too irregular to come again.
 const LONGEST_STEPS: usize = 400;
+const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// The way from an access's first lane to its others, in any spelling.
+#[derive(Debug, Clone, Copy)]
+pub struct Steps<'a> {
+    /// Tells spellings apart.
+    pub(super) spelling: u8,
+    /// Short steps themselves, or the hash of those in `long`.
+    digest: u64,
+    long: &'a [u8],
+}
+
+impl<'a> Steps<'a> {
+    /// Steps that one number tells, in the spelling numbered `spelling`.
+    #[inline(always)]
+    pub fn short(spelling: u8, digest: u64) -> Self {
+        Self { spelling, digest, long: &[] }
+    }
+
+    /// Steps of any length.
+    #[inline(always)]
+    pub fn long(spelling: u8, long: &'a [u8]) -> Self {
+        let digest = if long.len() <= LONGEST_STEPS { FxBuildHasher.hash_one(long) } else { 0 };
+        Self { spelling, digest, long }
+    }
+}
 
 #[derive(Debug, Default, Clone)]
 pub(super) struct Pattern {
-    /// The coalescer, the mask, and the base's offset in its line.
-    key: Option<u64>,
-    steps: Vec<u8>,
+    /// The coalescer, the mask and the base's offset in its line; then the steps' digest.
+    key: [u64; 2],
     /// With line numbers counted from the base's.
-    operands: Vec<Operand>,
-}
-
-#[inline(always)]
-fn shifted(operand: &Operand, lines: u64) -> Operand {
-    let mut operand = *operand;
-    if let Operand::Line(_, line) = &mut operand {
-        line.number = line.number.wrapping_add(lines);
-    }
-    operand
+    item: Option<Item>,
+    /// The encoded lines, then any long steps.
+    bytes: Vec<u8>,
+    steps: u32,
 }
 
 impl Pattern {
-    /// Appends its operands for a base in `line`, if it is this pattern.
-    #[inline]
-    pub fn recall(&self, key: u64, steps: &[u8], line: u64, out: &mut Vec<Operand>) -> bool {
-        let is_same = self.key == Some(key) && self.steps == steps;
-        if is_same {
-            out.extend(self.operands.iter().map(|operand| shifted(operand, line)));
-        }
-        is_same
+    /// Appends its item for a base in `line`, if it is this pattern.
+    #[inline(always)]
+    pub fn recall(&self, key: u64, steps: Steps, line: u64, out: &mut Items) -> bool {
+        let has_steps = || match self.steps {
+            0 => steps.long.is_empty(),
+            length => self.bytes[self.bytes.len() - length as usize..] == *steps.long,
+        };
+        let known = self.item.as_ref().filter(|_| self.key == [key, steps.digest] && has_steps());
+        known.map(|item| out.copy(*item, &self.bytes, line)).is_some()
     }
 
-    pub fn remember(&mut self, key: u64, steps: &[u8], line: u64, operands: &[Operand]) {
-        self.key = Some(key);
-        steps.clone_into(&mut self.steps);
-        self.operands.clear();
-        self.operands.extend(operands.iter().map(|operand| shifted(operand, line.wrapping_neg())));
+    /// Becomes the pattern of the last of `items`.
+    pub fn remember(&mut self, key: u64, steps: Steps, line: u64, items: &Items) {
+        let Some(&(mut item)) = items.all.last().filter(|_| steps.long.len() <= LONGEST_STEPS) else { return };
+        self.bytes.clear();
+        if let Item::Packed(packed) = &mut item {
+            (packed.first, packed.last) = (packed.first.wrapping_sub(line), packed.last.wrapping_sub(line));
+            self.bytes.extend_from_slice(&items.encoded[std::mem::take(&mut packed.start) as usize..]);
+        }
+        self.bytes.extend_from_slice(steps.long);
+        (self.key, self.item, self.steps) = ([key, steps.digest], Some(item), steps.long.len() as u32);
     }
 }
 
@@ -53,14 +78,12 @@ pub(super) struct Patterns(Vec<Pattern>);
 
 impl Patterns {
     /// The one place where this pattern can be.
-    #[inline]
-    pub fn place(&mut self, key: u64, steps: &[u8]) -> Option<&mut Pattern> {
-        if steps.len() > LONGEST_STEPS {
-            return None;
-        }
+    #[inline(always)]
+    pub fn place(&mut self, key: u64, steps: Steps) -> &mut Pattern {
         if self.0.is_empty() {
-            self.0.resize(PATTERNS, Pattern::default());
+            self.0.resize(1 << PATTERN_BITS, Pattern::default());
         }
-        self.0.get_mut(FxBuildHasher.hash_one((key, steps)) as usize % PATTERNS)
+        let hash = (key ^ steps.digest.wrapping_mul(GOLDEN_RATIO).rotate_left(29)).wrapping_mul(GOLDEN_RATIO);
+        &mut self.0[(hash >> (u64::BITS - PATTERN_BITS)) as usize]
     }
 }

@@ -3,25 +3,18 @@
 use rustc_hash::FxHashMap;
 
 use super::builder::Header;
-use super::coalesce::{Windows, coalesce_bulk};
+use super::coalesce::{Coalescer, Windows, coalesce_bulk};
 use super::findings::Topic;
 use super::lanes::{Lanes, active};
-use super::patterns::Patterns;
+use super::patterns::{Patterns, Steps};
+use super::record::{Item, Items, Record};
+use super::role::Role;
 use super::rule::Rule;
-use super::site::{Known, Role, SiteRef};
+use super::site::Known;
 use super::sync::{named_barrier, shared_address};
 use crate::isa::{Space, Transfer};
 use crate::stream::{BulkOperand, LINE_BYTES};
 use crate::{ConstantReads, Operand};
-
-/// One executed instruction.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Record {
-    pub site: SiteRef,
-    pub mask: u32,
-    /// How many of the recorder's operands are its own.
-    pub operands: u32,
-}
 
 /// A block's place in its cluster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -88,7 +81,7 @@ pub struct Bulk<'a> {
 #[derive(Debug)]
 pub struct Recorder {
     pub(super) records: Vec<Record>,
-    pub(super) operands: Vec<Operand>,
+    pub(super) items: Items,
     /// Each with the number of records before it, and its line.
     pub(super) marks: Vec<(usize, u64, Mark)>,
     /// The first line that raises each topic.
@@ -102,22 +95,24 @@ pub struct Recorder {
     windows: Windows,
     cluster: [u32; 3],
     lanes: Lanes,
+    /// Those of the instruction at hand.
+    operands: Vec<Operand>,
     patterns: Patterns,
 }
 
 impl Recorder {
     /// An empty one, for the launch with this header.
     pub fn new(header: &Header) -> Self {
-        let (records, operands, marks, doubts, constants, lanes, patterns) = Default::default();
+        let (records, items, operands, marks, doubts, constants, lanes, patterns) = Default::default();
         let (windows, cluster) = (header.windows(), header.launch.cluster);
         let (lines, fault) = (0, None);
-        Self { records, operands, marks, doubts, constants, lines, fault, windows, cluster, lanes, patterns }
+        Self { records, items, operands, marks, doubts, constants, lines, fault, windows, cluster, lanes, patterns }
     }
 
     /// Empties it, and keeps its buffers.
     pub fn clear(&mut self) {
         self.records.clear();
-        self.operands.clear();
+        self.items.clear();
         self.marks.clear();
         self.doubts.clear();
         self.constants.clear();
@@ -126,7 +121,7 @@ impl Recorder {
 
     /// About the memory that its contents take.
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.records[..]) + size_of_val(&self.operands[..]) + size_of_val(&self.marks[..])
+        size_of_val(&self.records[..]) + size_of_val(&self.items.all[..]) + self.items.encoded.len() + size_of_val(&self.marks[..])
     }
 
     /// Adds what a trace says between its instructions.
@@ -158,76 +153,104 @@ impl Recorder {
         }
     }
 
-    /// Adds an instruction whose operands start at `first`.
+    /// Adds an instruction whose items start at `first`.
     #[inline(always)]
     fn push(&mut self, known: &Known, mask: u32, first: usize) {
-        self.records.push(Record { site: known.site, mask, operands: (self.operands.len() - first) as u32 });
+        self.records.push(Record { site: known.site, mask, items: (self.items.all.len() - first) as u32 });
+    }
+
+    fn push_with(&mut self, known: &Known, mask: u32, operands: impl FnOnce(&mut Vec<Operand>)) {
+        let first = self.items.all.len();
+        self.operands.clear();
+        operands(&mut self.operands);
+        self.items.extend(&self.operands);
+        self.push(known, mask, first);
     }
 
     /// Adds an instruction that [needs](Known::needs) nothing.
-    #[inline]
+    #[inline(always)]
     pub fn plain(&mut self, known: &Known, mask: u32) {
-        let first = self.operands.len();
         match known.rule {
-            Rule::None => {}
-            Rule::Flag => self.operands.push(Operand::Executed(mask != 0)),
-            _ => self.operands.extend(known.shape.idle()),
+            Rule::None => self.records.push(Record { site: known.site, mask, items: 0 }),
+            Rule::Flag => self.push_with(known, mask, |out| out.push(Operand::Executed(mask != 0))),
+            _ => self.push_with(known, mask, |out| out.extend(known.shape.idle())),
         }
-        self.push(known, mask, first);
     }
 
     /// Adds a load, store or atomic. Of the two addresses of `LDGSTS`, it takes the global one.
     #[inline]
     pub fn access(&mut self, known: &Known, mask: u32, addresses: &[u64; 32]) {
-        let base = addresses[mask.trailing_zeros() as usize & 31];
-        let mut steps = addresses.map(|address| address.wrapping_sub(base).to_le_bytes());
-        active(!mask).for_each(|lane| steps[lane] = [0; 8]);
+        let (first, base) = (mask.trailing_zeros() as u64, addresses[mask.trailing_zeros() as usize & 31]);
+        let stride = addresses[(first + 1) as usize & 31].wrapping_sub(base);
         let fill = |lanes: &mut Lanes| {
             *lanes = Lanes { mask, addresses: *addresses };
             Ok::<_, std::convert::Infallible>(true)
         };
-        let Ok(()) = self.access_by_steps(known, mask, base, 0, steps.as_flattened(), fill);
+        // Checking lanes that are not active only makes a stride rarer.
+        let start = base.wrapping_sub(first.wrapping_mul(stride));
+        let strays = (0..).zip(addresses).fold(0, |all, (lane, at)| all | (at ^ start.wrapping_add(stride.wrapping_mul(lane))));
+        if strays == 0 {
+            let Ok(()) = self.access_by_steps(known, mask, base, Steps::short(0, stride), fill);
+        } else {
+            let mut steps = addresses.map(|address| address.wrapping_sub(base).to_le_bytes());
+            active(!mask).for_each(|lane| steps[lane] = [0; 8]);
+            let Ok(()) = self.access_by_steps(known, mask, base, Steps::long(0, steps.as_flattened()), fill);
+        }
     }
 
     /// Adds an access whose addresses are worked out only if its pattern is new.
     ///
-    /// `base` is its first lane's address, and `steps` is any spelling, of the kind numbered `spelling`, of
-    /// the way from there to the others. `fill` gives the addresses, and says whether `steps` decided them.
-    #[inline]
+    /// `base` is its first lane's address. `fill` gives all the addresses, and says whether `steps` decided
+    /// them. Spelling 0 is the recorder's own.
+    #[inline(always)]
     pub fn access_by_steps<E>(
         &mut self,
         known: &Known,
         mask: u32,
         base: u64,
-        spelling: u8,
-        steps: &[u8],
+        steps: Steps,
         fill: impl FnOnce(&mut Lanes) -> Result<bool, E>,
     ) -> Result<(), E> {
-        let (Rule::Access(coalescer), 1..) = (known.rule, mask) else {
+        let (Rule::Access(coalescer), 1..) = (&known.rule, mask) else {
             self.plain(known, mask);
             return Ok(());
         };
+        let (first, role) = (self.items.all.len(), known.site.role);
         // The first of a copy's two records has its shared offset.
-        if base == 0 && coalescer.space == Space::Global && known.site.role != Role::Copy {
+        if base == 0 && coalescer.space == Space::Global && role != Role::Copy {
             self.doubt(Topic::NullAddress);
         }
-        let (first, line) = (self.operands.len(), base / LINE_BYTES);
-        let key = coalescer.pattern_key().map(|kind| {
-            u64::from(mask) << 32 | u64::from(kind) << 16 | u64::from(spelling) << 8 | (base % LINE_BYTES)
-        });
-        let place = key.and_then(|key| Some((key, self.patterns.place(key, steps)?)));
-        if !place.as_ref().is_some_and(|(key, pattern)| pattern.recall(*key, steps, line, &mut self.operands))
-        {
+        let key = u64::from(mask) << 32 | u64::from(coalescer.kind) << 16 | u64::from(steps.spelling) << 8 | (base % LINE_BYTES);
+        if role > Role::PlainStore || !self.patterns.place(key, steps).recall(key, steps, base / LINE_BYTES, &mut self.items) {
             let repeats = fill(&mut self.lanes)?;
-            coalescer.coalesce(&self.lanes, &self.windows, &mut self.operands);
-            // Steps that wrap around the address space would not do so from another base.
-            let wraps = || active(mask).any(|lane| self.lanes.addresses[lane] >> 63 != 0);
-            if let Some((key, pattern)) = place.filter(|_| repeats && !wraps()) {
-                pattern.remember(key, steps, line, &self.operands[first..]);
-            }
+            self.coalesce(coalescer, role, base, repeats.then_some((key, steps)));
+        }
+        if role == Role::PlainStore && self.items.is_within_a_sector(first) {
+            self.items.all.push(Item::Word(base));
         }
         self.push(known, mask, first);
         Ok(())
+    }
+
+    /// Adds the items of the access that `lanes` has.
+    fn coalesce(&mut self, coalescer: &Coalescer, role: Role, base: u64, pattern: Option<(u64, Steps)>) {
+        let Self { lanes, windows, operands, items, patterns, .. } = self;
+        operands.clear();
+        coalescer.coalesce(lanes, windows, operands);
+        let moves = items.pack(operands);
+        let addresses = || active(lanes.mask).map(|lane| lanes.addresses[lane]);
+        if role > Role::PlainStore {
+            // Atomics on many words at once are a kernel's work, and no flags.
+            if matches!(role, Role::Store | Role::Poll) || addresses().all(|address| address == base) {
+                let is_global = |&address: &u64| coalescer.space == Space::Global || windows.is_global(address);
+                let mut last = None;
+                let words = addresses().filter(|&address| last.replace(address) != Some(address));
+                items.all.extend(words.filter(is_global).map(Item::Word));
+            }
+        } else if let Some((key, steps)) = pattern.filter(|_| moves && addresses().all(|address| address >> 63 == 0)) {
+            // Steps that wrap around the address space would not do so from another base.
+            patterns.place(key, steps).remember(key, steps, base / LINE_BYTES, items);
+        }
     }
 
     /// Adds a load from constant memory, with each lane's offset in the bank.
@@ -243,23 +266,19 @@ impl Recorder {
     /// Adds a `BAR` at the barrier `id`, for `threads` threads, or for the whole block if that is 0.
     pub fn barrier(&mut self, known: &Known, mask: u32, id: u32, threads: u32) {
         let (Rule::Barrier(_), 1..) = (known.rule, mask) else { return self.plain(known, mask) };
-        self.operands.push(Operand::Barrier(Some(named_barrier(id.into(), threads.into()))));
-        self.push(known, mask, self.operands.len() - 1);
+        self.push_with(known, mask, |out| out.push(Operand::Barrier(Some(named_barrier(id.into(), threads.into())))));
     }
 
     /// Adds a `BAR` as a tracer gives it: with the value of each register that it lists, if any are known.
     pub fn traced_barrier(&mut self, known: &Known, mask: u32, values: &[u64]) {
         let (Rule::Barrier(rule), 1..) = (known.rule, mask) else { return self.plain(known, mask) };
-        self.operands.push(Operand::Barrier(rule.operand(values)));
-        self.push(known, mask, self.operands.len() - 1);
+        self.push_with(known, mask, |out| out.push(Operand::Barrier(rule.operand(values))));
     }
 
     /// Adds an operation on mbarriers, with each lane's address and the value of its second source.
     pub fn mbarrier(&mut self, known: &Known, mask: u32, addresses: &[u64; 32], values: &[u64; 32]) {
         let (Rule::Mbarrier(rule, _), 1..) = (known.rule, mask) else { return self.plain(known, mask) };
-        let first = self.operands.len();
-        rule.operands(&Lanes { mask, addresses: *addresses }, values, &mut self.operands);
-        self.push(known, mask, first);
+        self.push_with(known, mask, |out| rule.operands(&Lanes { mask, addresses: *addresses }, values, out));
     }
 
     /// Adds an operation on mbarriers of which the trace has at most the addresses, or such a bulk copy.
@@ -279,11 +298,12 @@ impl Recorder {
     pub fn bulk(&mut self, known: &Known, mask: u32, bulk: Bulk) {
         let (Rule::Bulk(transfer), 1..) = (known.rule, mask) else { return self.plain(known, mask) };
         let (rank, mbarrier) = shared_address(bulk.mbarrier);
-        let (first, writes) = (self.operands.len(), matches!(transfer, Transfer::Store | Transfer::Reduce));
-        self.operands.push(Operand::Count(0));
-        coalesce_bulk(bulk.pieces, bulk.piece_bytes.clamp(1, LINE_BYTES), writes, &mut self.operands);
-        let (ranks, lines) = (bulk.multicast.unwrap_or(1 << rank), (self.operands.len() - first - 1) as u32);
-        self.operands[first] = Operand::Bulk(BulkOperand { mbarrier, ranks, bytes: bulk.bytes, lines });
-        self.push(known, mask, first);
+        let writes = matches!(transfer, Transfer::Store | Transfer::Reduce);
+        self.push_with(known, mask, |out| {
+            out.push(Operand::Count(0));
+            coalesce_bulk(bulk.pieces, bulk.piece_bytes.clamp(1, LINE_BYTES), writes, out);
+            let (ranks, lines) = (bulk.multicast.unwrap_or(1 << rank), out.len() as u32 - 1);
+            out[0] = Operand::Bulk(BulkOperand { mbarrier, ranks, bytes: bulk.bytes, lines });
+        });
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
 use rustc_hash::FxHashMap;
 
+use super::role::SiteRef;
 use super::rule::{Needs, Rule};
-use crate::isa::{Access, Control, Op, Opcode, Space, Unit, classify};
+use crate::isa::{Access, Control, Op, Opcode, Unit, classify};
 use crate::{Shape, SourceFile, limits};
 
 /// A register that a trace names. A wide operand shows only its first one.
@@ -96,50 +97,6 @@ impl Site {
             _ => self.destinations.len(),
         }
     }
-
-    fn role(&self) -> Role {
-        match self.op() {
-            Op::Memory(memory) if memory.access == Access::Copy => Role::Copy,
-            Op::Memory(memory) if memory.space == Space::Generic => Role::Generic,
-            Op::Mbarrier if self.opcode().has("TRYWAIT") => Role::Wait,
-            Op::Mbarrier if self.opcode().has("PHASECHK") => Role::Test,
-            Op::Compute(_) if self.opcode().mnemonic() == "EXIT" => Role::Exit,
-            Op::Compute(_) if self.opcode().mnemonic() == "BRA" => {
-                let back = self.immediates.first().and_then(|&target| i64::from(self.pc).checked_sub(target));
-                back.and_then(|bytes| u8::try_from(bytes).ok()).map_or(Role::Quiet, Role::Loop)
-            }
-            Op::Compute(_) | Op::Sleep | Op::Constant => Role::Quiet,
-            _ => Role::Other,
-        }
-    }
-}
-
-/// What the builder needs to know of an instruction each time that it is executed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    /// Nothing outside the warp can tell that it ran, so it may be part of a polling loop.
-    Quiet,
-    /// A quiet branch to this many bytes before itself.
-    Loop(u8),
-    Other,
-    Exit,
-    /// A generic access, whose meaning depends on the block's rank.
-    Generic,
-    /// `LDGSTS`, which tracers record twice.
-    Copy,
-    /// Waits for an mbarrier's phase.
-    Wait,
-    /// Looks at an mbarrier's phase. Its operands are those of a wait, which it is only inside a loop.
-    Test,
-}
-
-/// A short name for a [`Site`]. Which number a site gets depends on thread timing, so nothing that is
-/// stored may depend on it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct SiteRef {
-    pub number: u32,
-    pub pc: u32,
-    pub role: Role,
 }
 
 /// A site that has been added to [`Sites`], ready to be recorded.
@@ -148,6 +105,12 @@ pub struct Known {
     pub(super) site: SiteRef,
     pub(super) shape: Shape,
     pub(super) rule: Rule,
+}
+
+impl PartialEq for Known {
+    fn eq(&self, other: &Self) -> bool {
+        self.site == other.site
+    }
 }
 
 impl Known {
@@ -179,7 +142,7 @@ impl Sites {
         if number >= limits::STATIC_INSTRUCTIONS {
             return Err(format!("the kernel is over the limit of {number} static instructions"));
         }
-        let name = SiteRef { number: number as u32, pc: site.pc, role: site.role() };
+        let name = SiteRef::new(number as u32, &site);
         let known = Known { site: name, shape: Shape::of(site.op()), rule: Rule::new(&site) };
         let site = Arc::new(site);
         table.by_number.push(site.clone());

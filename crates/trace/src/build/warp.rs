@@ -1,189 +1,205 @@
-//! One warp's stream as it is built: stretches, operands and segments.
+//! One warp as it is built: what is dropped of its instructions, and what is noted of the rest.
 
-use super::builder::Output;
-use super::repeats::{Held, Verdict, may_repeat};
+use super::output::Output;
+use super::flag_log::{Kind, Touch};
+use super::held::{Held, Round, Verdict, may_repeat};
+use super::record::{Item, Record, split_off};
+use super::role::{NONE, Role};
+use super::segments::Segments;
 use crate::Operand;
-use crate::blocks::Stored;
-use crate::build::recorder::Record;
-use crate::build::site::Role;
-use crate::stream::{StreamWriter, part};
+use crate::stream::MbarrierOperand;
 
-/// A segment ends at the first stretch after this size. It is all that a resident warp keeps in memory.
-const SEGMENT_BYTES: usize = 6 << 10;
+/// After a fence, this many plain stores may be signals.
+const FENCED_STORES: u8 = 2;
+/// An atomic's result may decide what a warp does to a flag this many instructions later.
+const GATE_REACH: u64 = 32;
+
+/// Where a warp is in the grid.
+#[derive(Clone, Copy)]
+pub(super) struct Whose {
+    pub block: u64,
+    pub warp: u8,
+    /// Its block's rank, if the trace tells it.
+    pub rank: Option<u8>,
+}
 
 #[derive(Default)]
 pub(super) struct Warp {
-    writer: StreamWriter,
-    /// The chunks that hold its earlier segments.
-    segments: Vec<[u8; 4]>,
-    /// The sites of the stretch that is open, its last pc, and where its number belongs.
-    sites: Vec<u32>,
-    pc: u32,
-    number_at: usize,
-    previous: Option<u32>,
+    pub segments: Segments,
     held: Held,
     /// The lanes that have executed an `EXIT`.
     pub exited: u32,
+    in_replay: bool,
     /// The line of a replay region that has had no wait so far, and of the first that ended so.
     replay: Option<u64>,
     replay_without_wait: Option<u64>,
-}
-
-fn split_off<'a>(operands: &mut &'a [Operand], record: &Record) -> &'a [Operand] {
-    let (own, rest) = operands.split_at(record.operands as usize);
-    *operands = rest;
-    own
+    /// How many instructions that reach flags have been written.
+    ordinal: u32,
+    fenced_stores: u8,
+    /// The word and the ordinal of its last atomic with a result, and how many instructions came before.
+    atomic: Option<(u64, u32, u64)>,
 }
 
 impl Warp {
-    /// Adds instructions, and takes their operands off `operands`.
-    pub fn extend(
-        &mut self,
-        records: &[Record],
-        operands: &mut &[Operand],
-        rank: Option<u8>,
-        output: &mut Output,
-    ) {
+    /// Adds instructions, and takes their items off `items`.
+    #[inline]
+    pub fn extend(&mut self, mut records: &[Record], items: &mut &[Item], encoded: &[u8], whose: Whose, output: &mut Output) {
         output.warp_instructions += records.len() as u64;
-        output.thread_instructions +=
-            records.iter().map(|record| u64::from(record.mask.count_ones())).sum::<u64>();
-        for record in records {
-            let own = split_off(operands, record);
-            if self.held.records.is_empty() && !may_repeat(record) {
-                self.write(record, own, rank, output);
-            } else {
-                self.hold(record, own, rank, output);
+        while let [record, rest @ ..] = records {
+            if self.held.records.is_empty() && record.site.role.is_ordinary() {
+                records = self.segments.write_ordinary(records, items, encoded, output);
+                continue;
             }
+            let own = split_off(items, record);
+            if self.held.records.is_empty() && !may_repeat(record) {
+                self.write(record, own, encoded, None, whose, output);
+            } else {
+                self.hold(record, own, encoded, whose, output);
+            }
+            records = rest;
         }
     }
 
-    fn hold(&mut self, record: &Record, operands: &[Operand], rank: Option<u8>, output: &mut Output) {
-        if matches!(record.site.role, Role::Wait | Role::Test) {
+    fn hold(&mut self, record: &Record, items: &[Item], encoded: &[u8], whose: Whose, output: &mut Output) {
+        let role = record.site.role;
+        if matches!(role, Role::Wait | Role::Test) || role.may_poll() {
             self.replay = None;
         }
-        match self.held.judge(record, operands) {
-            Verdict::Joins => return self.held.push(record, operands),
-            Verdict::Releases => self.release(rank, output),
-            Verdict::Repeats => {
-                // The rounds of a loop were executed, but the two records of a copy are one instruction.
-                if record.site.role == Role::Copy {
-                    output.warp_instructions -= 1;
-                    output.thread_instructions -= u64::from(record.mask.count_ones());
-                }
+        match self.held.judge(record, items) {
+            Verdict::Joins => return self.held.push(record, items, encoded),
+            Verdict::Releases => self.release(self.held.records.len(), whose, output),
+            // The two records of a copy are one instruction, but the rounds of a loop were executed.
+            Verdict::Repeats(_) if role == Role::Copy => {
+                output.warp_instructions -= 1;
                 self.held.clear();
             }
+            Verdict::Repeats(place) => self.drop_round(place, whose, output),
         }
         if may_repeat(record) {
-            self.held.push(record, operands)
+            self.held.is_replayed = self.in_replay;
+            self.held.push(record, items, encoded)
         } else {
-            self.write(record, operands, rank, output)
+            self.write(record, items, encoded, None, whose, output)
         }
     }
 
-    fn release(&mut self, rank: Option<u8>, output: &mut Output) {
-        let held = std::mem::take(&mut self.held);
-        let mut operands = &held.operands[..];
-        for (index, record) in held.records.iter().enumerate() {
-            let own = split_off(&mut operands, record);
-            let only_peeks = record.site.role == Role::Test && !(index == 0 && held.ends_loop());
-            self.write(record, if only_peeks { &[Operand::Count(0)] } else { own }, rank, output);
+    /// Drops what is held from `place` on, and writes the rest.
+    fn drop_round(&mut self, place: usize, whose: Whose, output: &mut Output) {
+        let mut words = if place == 0 { std::mem::take(&mut self.held.earlier_words) } else { Vec::new() };
+        for (at, record, items) in self.held.each().skip(place) {
+            output.dropped(record.mask);
+            if record.site.role.may_poll() {
+                output.flags.repeats(record.site.number);
+            }
+            if at == place && words.is_empty() {
+                words.extend(items.iter().filter_map(Item::word));
+            }
         }
-        self.held = held;
-        self.held.clear();
+        self.release(place, whose, output);
+        (self.held.is_repeat, self.held.earlier_words) = (true, words);
     }
 
-    #[inline(always)]
-    fn write(&mut self, record: &Record, operands: &[Operand], rank: Option<u8>, output: &mut Output) {
-        if !output.paths.continues(self.pc, record.site.pc) || self.sites.is_empty() {
-            self.begin_stretch(output);
+    /// Writes the first `count` of the instructions that are held, and forgets all.
+    fn release(&mut self, count: usize, whose: Whose, output: &mut Output) {
+        let mut held = std::mem::take(&mut self.held);
+        for (place, record, items) in held.each().take(count) {
+            let (role, is_first) = (record.site.role, place == 0);
+            if role == Role::Copy || !may_repeat(record) {
+                self.write(record, items, &held.items.encoded, None, whose, output);
+                continue;
+            }
+            let round = Round::of(&held.records[place..]);
+            let (is_repeat, is_replayed) = (is_first && held.is_repeat, is_first && held.is_replayed);
+            if role.may_poll() {
+                match round.closed {
+                    _ if !round.decides => {}
+                    _ if is_repeat || is_replayed => output.flags.repeats(record.site.number),
+                    Some(pcs) => output.flags.is_in_loop(record.site.number, pcs),
+                    None => {}
+                }
+                let words = if is_first { &held.earlier_words[..] } else { &[] };
+                self.write(record, items, &held.items.encoded, round.decides.then_some(words), whose, output);
+            } else if role == Role::Test && !(is_repeat || is_replayed || is_first && round.closed.is_some()) {
+                self.write(record, &[Item::Operand(Operand::Count(0))], &[], None, whose, output);
+            } else {
+                let may_time_out = !(round.is_tight || is_replayed);
+                let marked = items.iter().map(|item| match *item {
+                    Item::Operand(Operand::Mbarrier(wait)) => {
+                        Item::Operand(Operand::Mbarrier(MbarrierOperand { may_time_out, ..wait }))
+                    }
+                    other => other,
+                });
+                self.write(record, &Vec::from_iter(marked), &[], None, whose, output);
+            }
         }
-        self.pc = record.site.pc;
-        self.sites.push(record.site.number);
-        output.paths.count_idle(record.site.number, record.mask);
+        held.clear();
+        held.earlier_words.clear();
+        self.held = Held { is_repeat: false, ..held };
+    }
+
+    /// `polled` is given if a branch depends on what the instruction read, with the words of earlier rounds.
+    #[inline]
+    fn write(&mut self, record: &Record, items: &[Item], encoded: &[u8], polled: Option<&[u64]>, whose: Whose, output: &mut Output) {
+        self.segments.write(record, items, encoded, whose.rank, output);
         match record.site.role {
             Role::Exit => self.exited |= record.mask,
-            Role::Generic => self.write_generic(operands, rank),
-            _ => operands.iter().for_each(|operand| self.writer.operand(operand)),
+            Role::Fence if record.mask != 0 => self.fenced_stores = FENCED_STORES,
+            role if role.reaches_flags() => {
+                if role != Role::PlainStore || self.fenced_stores > 0 {
+                    self.log(record, items, polled, whose, output);
+                }
+                self.ordinal = self.ordinal.wrapping_add(1);
+            }
+            _ => {}
         }
     }
 
-    /// Tells the block's own shared memory from that of others. Outside a cluster, all of it is its own.
-    fn write_generic(&mut self, operands: &[Operand], rank: Option<u8>) {
-        let [Operand::Parts(parts), rest @ ..] = operands else { return };
-        let (lines, shared) =
-            rest.split_at(rest.partition_point(|operand| !matches!(operand, Operand::Remote(_))));
-        let shared = shared
-            .iter()
-            .filter_map(|operand| if let Operand::Remote(part) = operand { Some(part) } else { None });
-        let remote = shared.clone().filter(|part| rank.is_some_and(|own| own != part.rank));
-        let own: u8 =
-            shared.filter(|part| rank.is_none_or(|own| own == part.rank)).map(|part| part.wavefronts).sum();
-        let others = remote.clone().count() as u8;
-        self.writer.byte(parts + u8::from(own > 0) * part::SHARED + u8::from(others > 0) * part::REMOTE);
-        lines.iter().for_each(|operand| self.writer.operand(operand));
-        for byte in [own, others].into_iter().filter(|&byte| byte > 0) {
-            self.writer.byte(byte);
+    fn log(&mut self, record: &Record, items: &[Item], polled: Option<&[u64]>, whose: Whose, output: &mut Output) {
+        let (site, now) = (record.site, self.segments.instructions());
+        let kind = match (site.role, polled) {
+            (Role::Poll, None) => return,
+            (Role::Poll, _) => Kind::Read,
+            (Role::Swap, Some(_)) => Kind::Swap,
+            (Role::Update, _) => Kind::Update,
+            _ => Kind::Store,
+        };
+        self.fenced_stores -= u8::from(site.role == Role::PlainStore && record.mask != 0);
+        let own = Vec::from_iter(items.iter().filter_map(Item::word));
+        let words = polled.filter(|earlier| !earlier.is_empty()).unwrap_or(&own);
+        let gate = self.atomic.filter(|&(.., then)| words.len() == 1 && now - then <= GATE_REACH);
+        let (Whose { block, warp, .. }, ordinal) = (whose, self.ordinal);
+        for &word in words {
+            let gate = gate.map(|(word, ordinal, _)| (word, ordinal));
+            output.flags.add(Touch { word, block, warp, ordinal, kind, site: site.number, gate });
+            if kind == Kind::Update && site.destination != NONE && gate.is_none() {
+                self.atomic = Some((word, ordinal, now));
+            }
         }
-        remote.for_each(|&part| self.writer.remote(part));
-    }
-
-    fn begin_stretch(&mut self, output: &mut Output) {
-        self.end_stretch(output);
-        if self.writer.bytes.len() >= SEGMENT_BYTES {
-            self.end_segment(output);
-        }
-        self.number_at = self.writer.bytes.len();
-        self.writer.stretch(0);
-    }
-
-    fn end_stretch(&mut self, output: &mut Output) {
-        if !self.sites.is_empty() {
-            let number = output.paths.record(&self.sites, self.previous);
-            self.writer.bytes[self.number_at..][..4].copy_from_slice(&number.to_le_bytes());
-            self.previous = Some(number);
-            self.sites.clear();
-        }
-    }
-
-    fn end_segment(&mut self, output: &mut Output) {
-        self.segments.push(output.chunk(self.writer.bytes.clone()).to_le_bytes());
-        self.writer.bytes.clear();
     }
 
     pub fn begin_replay(&mut self, line: u64) {
         self.end_replay();
-        self.replay = Some(line);
+        (self.replay, self.in_replay) = (Some(line), true);
     }
 
     pub fn end_replay(&mut self) {
         self.replay_without_wait = self.replay_without_wait.or(self.replay.take());
+        self.in_replay = false;
     }
 
     /// Ends the stream. Returns the line of a replay region that had no wait.
-    pub fn finish(&mut self, rank: Option<u8>, output: &mut Output) -> Option<u64> {
-        self.release(rank, output);
-        self.end_stretch(output);
-        if !self.segments.is_empty() || self.writer.bytes.len() >= 2 * SEGMENT_BYTES {
-            self.end_segment(output);
+    pub fn finish(&mut self, whose: Whose, output: &mut Output) -> Option<u64> {
+        if !self.held.records.is_empty() {
+            self.release(self.held.records.len(), whose, output);
         }
+        self.segments.finish(output);
         self.end_replay();
         self.replay_without_wait.take()
     }
 
-    pub fn stored(&self) -> Stored<'_> {
-        if self.segments.is_empty() {
-            Stored::Inline(&self.writer.bytes)
-        } else {
-            Stored::Segments(&self.segments)
-        }
-    }
-
     /// Makes it ready for another warp, keeping its buffers.
     pub fn reset(&mut self) {
-        let mut bytes = std::mem::take(&mut self.writer).bytes;
-        bytes.clear();
-        self.writer.bytes = bytes;
-        self.segments.clear();
-        (self.previous, self.exited) = (None, 0);
+        self.segments.reset();
+        (self.exited, self.ordinal, self.fenced_stores, self.atomic) = (0, 0, 0, None);
     }
 }

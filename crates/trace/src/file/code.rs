@@ -11,6 +11,8 @@ use crate::{Instruction, Kernel, Shape, SourceFile, Stretch, limits};
 /// Where a stored control word has the reuse flags, and the counter of a `DEPBAR`.
 const REUSE_SHIFT: u32 = 17;
 const COUNTER_SHIFT: u32 = 21;
+/// The bit for an instruction that reaches flags.
+const FLAGS_SHIFT: u32 = 24;
 const NO_REGISTER: u8 = u8::MAX;
 
 /// What launches of one kernel share. Its instructions have no counts.
@@ -63,8 +65,8 @@ pub(super) fn encode(kernel: &Kernel, mut number_of: impl FnMut(&Arc<SourceFile>
         })
     }));
     let pcs = code.iter().map(|instruction| i64::from(instruction.pc));
-    let control = |Instruction { control, reuse, counter, .. }: &Instruction| {
-        control.to_bits() | u32::from(*reuse) << REUSE_SHIFT | u32::from(*counter) << COUNTER_SHIFT
+    let control = |Instruction { control, reuse, counter, reaches_flags, .. }: &Instruction| {
+        control.to_bits() | u32::from(*reuse) << REUSE_SHIFT | u32::from(*counter) << COUNTER_SHIFT | u32::from(*reaches_flags) << FLAGS_SHIFT
     };
     let registers =
         code.iter().flat_map(|instruction| [instruction.destination].into_iter().chain(instruction.sources));
@@ -115,6 +117,7 @@ fn decode_instructions(
             control: Control::from_bits(controls[index]),
             immediate: immediates[index],
             counter: (controls[index] >> COUNTER_SHIFT & 7).min(COUNTERS as u32 - 1) as u8,
+            reaches_flags: controls[index] >> FLAGS_SHIFT & 1 != 0,
             guard: text(&record.guards),
             operands: text(&record.operands),
             destination,

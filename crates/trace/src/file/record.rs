@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::code::Code;
 use super::{equal, wct};
 use crate::blocks::{Blocks, Span};
-use crate::chunk::Store;
+use crate::chunk::{Chunks, Store};
 use crate::footprint::Page;
-use crate::{ConstantReads, Instruction, Kernel, Launch, LaunchFootprint};
+use crate::{ConstantReads, FlagAction, FlagStep, Instruction, Kernel, Launch, LaunchFootprint};
 
-pub(super) fn encode_streams(Kernel { launch, code, blocks, .. }: &Kernel) -> wct::Streams {
+pub(super) fn encode_streams(Kernel { launch, code, blocks, flags, .. }: &Kernel) -> wct::Streams {
     let constant = |(instruction, found): (u32, &Instruction)| {
         let ConstantReads { bank, lowest, highest, addresses } = found.constant?;
         Some(wct::ConstantReads { instruction, bank: bank.into(), lowest, highest, addresses })
@@ -24,8 +25,33 @@ pub(super) fn encode_streams(Kernel { launch, code, blocks, .. }: &Kernel) -> wc
         span_chunks: blocks.spans.iter().map(|span| span.chunk).collect(),
         span_slots: blocks.spans.iter().map(|span| span.slot).collect(),
         span_lengths: blocks.spans.iter().map(|span| span.length).collect(),
+        flags: flags.iter().map(encode_step).collect(),
         constants: (0..).zip(code).filter_map(constant).collect(),
     }
+}
+
+fn encode_step(&FlagStep { block, warp, ordinal, flag, action }: &FlagStep) -> wct::FlagStep {
+    let (action, signals) = match action {
+        FlagAction::Signal => (wct::FlagAction::Signal, 0),
+        FlagAction::Await(signals) => (wct::FlagAction::Await, signals),
+        FlagAction::Acquire => (wct::FlagAction::Acquire, 0),
+        FlagAction::Release => (wct::FlagAction::Release, 0),
+    };
+    wct::FlagStep { block, warp: warp.into(), ordinal, flag, action: action.into(), signals }
+}
+
+fn decode_steps(stored: &[wct::FlagStep]) -> Option<Arc<[FlagStep]>> {
+    let step = |&wct::FlagStep { block, warp, ordinal, flag, action, signals }| {
+        let action = match wct::FlagAction::try_from(action).ok()? {
+            wct::FlagAction::Signal => FlagAction::Signal,
+            wct::FlagAction::Await => FlagAction::Await(signals),
+            wct::FlagAction::Acquire => FlagAction::Acquire,
+            wct::FlagAction::Release => FlagAction::Release,
+        };
+        let warp = warp.try_into().ok()?;
+        ((flag as usize) < stored.len()).then_some(FlagStep { block, warp, ordinal, flag, action })
+    };
+    stored.is_sorted_by_key(|step| (step.block, step.warp, step.ordinal)).then(|| stored.iter().map(step).collect())?
 }
 
 fn decode_spans(record: &wct::Streams) -> Result<Vec<Span>, &'static str> {
@@ -73,10 +99,11 @@ pub(super) fn decode_kernel(
         code.get_mut(instruction as usize).ok_or("an instruction is missing")?.constant =
             Some(ConstantReads { bank: bank as u8, lowest, highest, addresses });
     }
-    let blocks = Blocks::new(store, &record.chunk_sizes, decode_spans(record)?);
+    let blocks = Blocks::new(Chunks { plain: Vec::new(), store, sizes: record.chunk_sizes.clone() }, decode_spans(record)?);
+    let flags = decode_steps(&record.flags).ok_or("the steps of its flags make no sense")?;
     let launch = Launch { blocks: blocks.count(), warp_instructions, thread_instructions, ..launch };
     check_counts(&launch)?;
-    Ok(Kernel { launch, path: path.into(), code, stretches, blocks })
+    Ok(Kernel { launch, path: path.into(), code, stretches, flags, blocks })
 }
 
 pub(super) fn encode_footprint(LaunchFootprint { reads, writes, pages }: &LaunchFootprint) -> wct::Footprint {

@@ -76,16 +76,19 @@ impl<W: Write> Body<W> {
             return Ok(());
         }
         let (offset, chunk_bytes, mut scratch) = (self.offset, kernel.blocks.stored_bytes(), Vec::new());
+        let mut streams = record::encode_streams(kernel);
+        let sizes = kernel.blocks.plain.iter().map(|contents| Ok(self.write(&seal(contents)?)?.bytes));
+        streams.chunk_sizes.splice(..0, sizes.collect::<io::Result<Vec<_>>>()?);
         for start in (0..chunk_bytes).step_by(COPY_BYTES as usize) {
             let size = COPY_BYTES.min(chunk_bytes - start) as usize;
             self.write(kernel.blocks.store.bytes(start, size, &mut scratch)?)?;
         }
-        let streams = self.write(&seal(&record::encode_streams(kernel).encode_to_vec())?)?;
+        let streams = self.write(&seal(&streams.encode_to_vec())?)?;
         let footprint = self.write(&seal(&record::encode_footprint(&survey.footprint).encode_to_vec())?)?;
         self.index.architecture = self.index.architecture.max(launch.architecture);
         self.index.kernels.push(wct::KernelEntry {
             offset,
-            chunk_bytes,
+            chunk_bytes: streams.offset - offset,
             record_bytes: streams.bytes,
             warp_instructions: launch.warp_instructions,
             footprint_bytes: footprint.bytes,

@@ -1,0 +1,126 @@
+//! One warp's stream as it is written: stretches, operands and segments.
+
+use super::output::Output;
+use super::record::{Item, Record, split_off};
+use crate::Operand;
+use crate::blocks::Stored;
+use crate::stream::{StreamWriter, part};
+
+/// A segment ends at the first stretch after this size. It is all that a resident warp keeps in memory.
+const SEGMENT_BYTES: usize = 6 << 10;
+
+#[derive(Default)]
+pub(super) struct Segments {
+    writer: StreamWriter,
+    /// The chunks that hold its earlier segments.
+    chunks: Vec<[u8; 4]>,
+    /// The sites of the stretch that is open, its last pc, and where its number belongs.
+    sites: Vec<u32>,
+    pc: u32,
+    number_at: usize,
+    previous: Option<u32>,
+    /// The instructions of earlier stretches.
+    earlier: u64,
+}
+
+impl Segments {
+    /// How many instructions have been written.
+    pub fn instructions(&self) -> u64 {
+        self.earlier + self.sites.len() as u64
+    }
+
+    /// Writes the ordinary instructions at the start of `records`, and returns the rest.
+    #[inline]
+    pub fn write_ordinary<'a>(&mut self, mut records: &'a [Record], items: &mut &[Item], encoded: &[u8], output: &mut Output) -> &'a [Record] {
+        while let [record, rest @ ..] = records
+            && record.site.role.is_ordinary()
+        {
+            self.advance(record, output);
+            if record.items > 0 {
+                split_off(items, record).iter().for_each(|item| item.write(encoded, &mut self.writer));
+            }
+            records = rest;
+        }
+        records
+    }
+
+    #[inline]
+    pub fn write(&mut self, record: &Record, items: &[Item], encoded: &[u8], rank: Option<u8>, output: &mut Output) {
+        self.advance(record, output);
+        if record.site.is_generic {
+            self.write_generic(items, rank);
+        } else {
+            items.iter().for_each(|item| item.write(encoded, &mut self.writer));
+        }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, record: &Record, output: &mut Output) {
+        if !output.paths.continues(self.pc, record.site.pc) || self.sites.is_empty() {
+            self.begin_stretch(output);
+        }
+        self.pc = record.site.pc;
+        self.sites.push(record.site.number);
+        output.paths.count_idle(record.site.number, record.mask);
+    }
+
+    /// Tells the block's own shared memory from that of others. Outside a cluster, all of it is its own.
+    fn write_generic(&mut self, items: &[Item], rank: Option<u8>) {
+        let [Item::Operand(Operand::Parts(parts)), rest @ ..] = items else { return };
+        let as_shared = |item: &Item| if let Item::Operand(Operand::Remote(part)) = *item { Some(part) } else { None };
+        let shared = rest.iter().filter_map(as_shared);
+        let remote = shared.clone().filter(|part| rank.is_some_and(|own| own != part.rank));
+        let own: u8 = shared.filter(|part| rank.is_none_or(|own| own == part.rank)).map(|part| part.wavefronts).sum();
+        let others = remote.clone().count() as u8;
+        self.writer.byte(parts + u8::from(own > 0) * part::SHARED + u8::from(others > 0) * part::REMOTE);
+        rest.iter().filter(|item| as_shared(item).is_none()).for_each(|item| item.write(&[], &mut self.writer));
+        for byte in [own, others].into_iter().filter(|&byte| byte > 0) {
+            self.writer.byte(byte);
+        }
+        remote.for_each(|part| self.writer.remote(part));
+    }
+
+    fn begin_stretch(&mut self, output: &mut Output) {
+        self.end_stretch(output);
+        if self.writer.bytes.len() >= SEGMENT_BYTES {
+            self.end_segment(output);
+        }
+        self.number_at = self.writer.bytes.len();
+        self.writer.stretch(0);
+    }
+
+    fn end_stretch(&mut self, output: &mut Output) {
+        if !self.sites.is_empty() {
+            let number = output.paths.record(&self.sites, self.previous);
+            self.writer.bytes[self.number_at..][..4].copy_from_slice(&number.to_le_bytes());
+            self.previous = Some(number);
+            self.earlier += self.sites.len() as u64;
+            self.sites.clear();
+        }
+    }
+
+    fn end_segment(&mut self, output: &mut Output) {
+        self.chunks.push(output.segment(&self.writer.bytes).to_le_bytes());
+        self.writer.bytes.clear();
+    }
+
+    pub fn finish(&mut self, output: &mut Output) {
+        self.end_stretch(output);
+        if !self.chunks.is_empty() || self.writer.bytes.len() >= 2 * SEGMENT_BYTES {
+            self.end_segment(output);
+        }
+    }
+
+    pub fn stored(&self) -> Stored<'_> {
+        if self.chunks.is_empty() { Stored::Inline(&self.writer.bytes) } else { Stored::Segments(&self.chunks) }
+    }
+
+    /// Makes it ready for another warp, keeping its buffers.
+    pub fn reset(&mut self) {
+        let mut bytes = std::mem::take(&mut self.writer).bytes;
+        bytes.clear();
+        self.writer.bytes = bytes;
+        self.chunks.clear();
+        (self.previous, self.earlier) = (None, 0);
+    }
+}
