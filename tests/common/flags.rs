@@ -7,12 +7,14 @@ pub const READ: &str = "LDG.E.STRONG.GPU R10, [R2.64]";
 pub const SET: &str = "STG.E.STRONG.GPU [R2.64], R4";
 pub const ADD: &str = "ATOMG.E.ADD.STRONG.GPU PT, R10, [R2.64], R9";
 
-/// A loop that reads `address` with the instruction `read`, as often as the tracer saw it do so.
+/// A loop in which one lane reads `address` with the instruction `read`, as often as the tracer saw it do so.
 pub fn poll(warp: &mut Warp, read: &str, address: u64, polls: u64) {
     let branch = format!("@P0 BRA {:#x}", warp.pc());
-    warp.repeat(polls, |warp, _| {
+    warp.repeat(polls, |warp, round| {
         warp.load(read, address, 0);
-        ["YIELD", "ISETP.NE.AND P0, PT, R10, RZ, PT", &branch].into_iter().for_each(|sass| warp.op(sass));
+        ["YIELD", "ISETP.NE.AND P0, PT, R10, RZ, PT"].into_iter().for_each(|sass| warp.op(sass));
+        warp.lanes((round + 1 < polls).into()).op(&branch);
+        warp.lanes(1);
     });
 }
 

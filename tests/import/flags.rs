@@ -14,7 +14,8 @@ fn kernel(blocks: u32, mut code: impl FnMut(&mut Warp)) -> Kernel {
 
 /// Each block's actions.
 fn actions(kernel: &Kernel) -> Vec<Vec<FlagAction>> {
-    let of = |block| kernel.flags[kernel.flag_steps([block, 0, 0], 0)].iter().map(|step| step.action).collect();
+    let of =
+        |block| kernel.flags[kernel.flag_steps([block, 0, 0], 0)].iter().map(|step| step.action).collect();
     (0..kernel.launch.grid[0]).map(of).collect()
 }
 
@@ -81,7 +82,10 @@ fn blocks_pass_a_turnstile_in_order() {
 
 #[test]
 fn a_spin_lock_is_acquired_and_released() {
-    assert_eq!(actions(&kernel(2, |warp| locked(warp, 1 + 7 * warp.block(), |_| {}))), [[Acquire, Release]; 2]);
+    assert_eq!(
+        actions(&kernel(2, |warp| locked(warp, 1 + 7 * warp.block(), |_| {}))),
+        [[Acquire, Release]; 2]
+    );
 }
 
 #[test]

@@ -162,10 +162,14 @@ fn a_loop_waits_whichever_of_its_rounds_the_tracer_kept() {
     let test = TRY.replace(".TRYWAIT", "");
     let branch = |pc: u32, mask, target: u32| format!("{pc:04x} {mask} 0 BRA 0 0 {target} 0 NoVal\n");
     let [taken, passed] = ["ffffffff", "00000000"];
-    let first = |lines: String| Imported::text(&one_warp(&format!("{lines}0100 {EXIT}"))).operands().remove(0);
+    let first =
+        |lines: String| Imported::text(&one_warp(&format!("{lines}0100 {EXIT}"))).operands().remove(0);
     assert_eq!(first(test.clone() + &branch(0x20, taken, 16)), wait(false));
     // This loop leaves at its top and sleeps, so it may also leave for another reason.
-    let failed = test.clone() + &branch(0x20, passed, 256) + "0030 ffffffff 0 NANOSLEEP 0 0 64 0 NoVal\n" + &branch(0x40, taken, 16);
+    let failed = test.clone()
+        + &branch(0x20, passed, 256)
+        + "0030 ffffffff 0 NANOSLEEP 0 0 64 0 NoVal\n"
+        + &branch(0x40, taken, 16);
     assert_eq!(first(failed.clone()), wait(true));
     assert_eq!(first(failed.repeat(9) + &test + &branch(0x20, taken, 256)), wait(true));
 }
@@ -173,12 +177,14 @@ fn a_loop_waits_whichever_of_its_rounds_the_tracer_kept() {
 #[test]
 fn a_first_try_in_line_is_a_round_of_the_loop_that_it_jumps_to() {
     let round = |mask| TRY.replacen("0010", "0200", 1) + &format!("0210 {mask} 0 BRA 0 0 512 0 NoVal\n");
-    let lines = [TRY, "0020 ffffffff 0 BRA 0 0 512 0 NoVal\n", &round("ffffffff"), &round("00000000")].concat();
+    let lines =
+        [TRY, "0020 ffffffff 0 BRA 0 0 512 0 NoVal\n", &round("ffffffff"), &round("00000000")].concat();
     assert_eq!(Imported::text(&one_warp(&lines)).pcs(), [0x200, 0x210]);
 }
 
 #[test]
 fn work_between_two_waits_for_one_phase_is_kept() {
-    let round = format!("{TRY}0020 ffffffff 1 R4 FFMA 3 R4 R5 R6 0 0 0 NoVal\n0030 ffffffff 0 BRA 0 0 16 0 NoVal\n");
+    let round =
+        format!("{TRY}0020 ffffffff 1 R4 FFMA 3 R4 R5 R6 0 0 0 NoVal\n0030 ffffffff 0 BRA 0 0 16 0 NoVal\n");
     assert_eq!(Imported::text(&one_warp(&round.repeat(5))).pcs().len(), 15);
 }

@@ -15,3 +15,4 @@ mod properties;
 mod random;
 mod simulator;
 mod subset;
+mod waiting;

@@ -199,6 +199,9 @@ records! {
         pub peak_shares: PeakShares,
         /// Under slack, the most that a warp's clock was off from the exact one, in cycles.
         pub slack_offset: u64,
+        /// Waits on mbarriers and polls of flags that ended only because nothing else could move.
+        #[serde(default)]
+        pub timed_out_waits: u64,
         /// The SM cycles that had passed when it began.
         #[serde(default)]
         pub start: u64,

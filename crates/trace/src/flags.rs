@@ -41,6 +41,7 @@ impl Kernel {
     pub fn flag_steps(&self, position: [u32; 3], warp: u32) -> Range<usize> {
         let whose = (super::launch::linear(position, self.launch.grid), warp);
         let key = |step: &FlagStep| (step.block, u32::from(step.warp));
-        self.flags.partition_point(|step| key(step) < whose)..self.flags.partition_point(|step| key(step) <= whose)
+        self.flags.partition_point(|step| key(step) < whose)
+            ..self.flags.partition_point(|step| key(step) <= whose)
     }
 }

@@ -95,7 +95,14 @@ impl OperandParser {
         }
     }
 
-    fn other(&mut self, known: &Known, needs: Needs, mask: u32, text: &mut Cursor, recorder: &mut Recorder) -> Result<(), String> {
+    fn other(
+        &mut self,
+        known: &Known,
+        needs: Needs,
+        mask: u32,
+        text: &mut Cursor,
+        recorder: &mut Recorder,
+    ) -> Result<(), String> {
         match if mask == 0 { Needs::Nothing } else { needs } {
             Needs::Nothing | Needs::Addresses => recorder.plain(known, mask),
             Needs::Barrier => {

@@ -69,7 +69,13 @@ impl<'a> Parser<'a> {
     /// Takes the prefix of an instruction, and keeps its text in `whose`; or takes any other line, and
     /// returns false.
     #[inline(never)]
-    fn prefix<'t>(&mut self, text: &mut Cursor<'t>, whose: &mut &'t [u8], columns: Columns, recorder: &mut Recorder) -> Result<bool, String> {
+    fn prefix<'t>(
+        &mut self,
+        text: &mut Cursor<'t>,
+        whose: &mut &'t [u8],
+        columns: Columns,
+        recorder: &mut Recorder,
+    ) -> Result<bool, String> {
         if let Some(rest) = text.0.strip_prefix(*whose).filter(|_| !whose.is_empty()) {
             text.0 = rest;
             return Ok(true);
@@ -93,7 +99,12 @@ impl<'a> Parser<'a> {
 
     /// The form and the mask of the line at `text`, when the first guess is wrong. Other lines are consumed.
     #[inline(never)]
-    fn find(&mut self, text: &mut Cursor, columns: Columns, recorder: &mut Recorder) -> Result<Option<(usize, u32)>, String> {
+    fn find(
+        &mut self,
+        text: &mut Cursor,
+        columns: Columns,
+        recorder: &mut Recorder,
+    ) -> Result<Option<(usize, u32)>, String> {
         let guess = self.forms.get(self.last).map_or(0, |form| form.next[1] as usize);
         let found = match self.forms.get_mut(guess).and_then(|form| form.template.mask(text.0)) {
             Some(mask) => Some((guess, mask)),
@@ -106,10 +117,16 @@ impl<'a> Parser<'a> {
         Ok(found)
     }
 
-    fn look_up(&mut self, text: &mut Cursor, columns: Columns, recorder: &mut Recorder) -> Result<Option<(usize, u32)>, String> {
+    fn look_up(
+        &mut self,
+        text: &mut Cursor,
+        columns: Columns,
+        recorder: &mut Recorder,
+    ) -> Result<Option<(usize, u32)>, String> {
         let mut rest = *text;
         let head = Head::read(&mut rest, columns);
-        let (mut candidate, mut tried) = (head.as_ref().ok().and_then(|head| self.by_pc.get(&head.pc).copied()), 0);
+        let (mut candidate, mut tried) =
+            (head.as_ref().ok().and_then(|head| self.by_pc.get(&head.pc).copied()), 0);
         while let Some(number) = candidate {
             let form = &mut self.forms[number as usize];
             if let Some(mask) = form.template.mask(text.0) {

@@ -33,10 +33,12 @@ fn padded(text: &[u8]) -> [u8; HEAD_BYTES] {
 impl Template {
     /// `text` has `mask` in the field that ends at `mask_end`.
     pub fn new(text: &[u8], mask_end: usize, mask: u32) -> Self {
-        let is_field = |&at: &usize| mask_end <= HEAD_BYTES && text[at..mask_end].iter().all(u8::is_ascii_hexdigit);
+        let is_field =
+            |&at: &usize| mask_end <= HEAD_BYTES && text[at..mask_end].iter().all(u8::is_ascii_hexdigit);
         let mask_at = mask_end.checked_sub(MASK_DIGITS).filter(is_field);
         let is_mask = |index: usize| mask_at.is_some_and(|at| (at..mask_end).contains(&index));
-        let care = std::array::from_fn(|index| if index < text.len() && !is_mask(index) { u8::MAX } else { 0 });
+        let care =
+            std::array::from_fn(|index| if index < text.len() && !is_mask(index) { u8::MAX } else { 0 });
         Self {
             head: vectors(&padded(text)),
             care: vectors(&care),
@@ -64,8 +66,11 @@ impl Template {
             }
         };
         let [a, b, c] = vectors(head);
-        let differences = (a ^ self.head[0]) & self.care[0] | (b ^ self.head[1]) & self.care[1] | (c ^ self.head[2]) & self.care[2];
-        if differences != u8x16::ZERO || !self.rest.is_empty() && !text[HEAD_BYTES..].starts_with(&self.rest) {
+        let differences = (a ^ self.head[0]) & self.care[0]
+            | (b ^ self.head[1]) & self.care[1]
+            | (c ^ self.head[2]) & self.care[2];
+        if differences != u8x16::ZERO || !self.rest.is_empty() && !text[HEAD_BYTES..].starts_with(&self.rest)
+        {
             return None;
         }
         if let Some(&digits) = self.mask_at.and_then(|at| head[usize::from(at)..].first_chunk())

@@ -55,6 +55,8 @@ causes! {
     /// An mbarrier phase that an arrival completed. One that data completed is blamed on its level.
     Mbarrier => long_scoreboard, sync;
     Barrier => barrier, sync;
+    /// A flag in global memory that is polled.
+    Flag => long_scoreboard, sync;
     Fence => membar, sync;
     Sleep => sleeping, sync;
     /// The other warps of a warpgroup, its products, and room in front of the tensor core. The states

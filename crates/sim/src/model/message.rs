@@ -125,11 +125,26 @@ pub(crate) enum Signal {
     Arrived { rank: u8, times: u32 },
 }
 
+/// A warp's access to a flag in global memory, issued `delay` after the start of the window.
+#[derive(Debug, Clone, Copy)]
+#[repr(C, packed)]
+pub(crate) struct FlagRequest {
+    pub action: warpclock_trace::FlagAction,
+    pub flag: u32,
+    pub delay: u32,
+    /// To the L2 and back.
+    pub round_trip: u16,
+    pub sm: u16,
+    pub warp: u8,
+    pub kernel: KernelSlot,
+}
+
 /// From an SM.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Request {
     Line(LineRequest),
     Remote(RemoteRequest),
+    Flag(FlagRequest),
     /// For the GPC's network to carry, `delay` after the start of the window.
     Signal {
         sm: u16,
@@ -184,6 +199,14 @@ pub(crate) enum Reply {
         delay: i32,
         signal: Signal,
     },
+    /// When a warp's poll of a flag returns, and whether it gave up.
+    Flag {
+        warp: u8,
+        time: Cycle,
+        timed_out: bool,
+    },
+    /// Nothing else can move, so in each block one wait on an mbarrier ends, if it may time out.
+    TimeOut,
     /// Starts a block, in consecutive warp slots. Its cluster's ranks follow as [`Reply::Peer`]s.
     #[allow(dead_code)]
     Launch {
@@ -206,8 +229,8 @@ impl Reply {
         match *self {
             Self::Answer { done, .. } => done.time() < time,
             Self::Signal { delay, .. } => delay < 0,
-            Self::Launch { time: start, .. } => start < time,
-            Self::Queue { .. } | Self::Peer { .. } => false,
+            Self::Launch { time: start, .. } | Self::Flag { time: start, .. } => start < time,
+            Self::Queue { .. } | Self::Peer { .. } | Self::TimeOut => false,
         }
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod accounting;
 mod cause;
 mod coarse;
 pub(crate) mod dispatch;
+pub(crate) mod flags;
 pub(crate) mod interconnect;
 pub(crate) mod job;
 pub(crate) mod memory;

@@ -30,6 +30,7 @@ pub(crate) struct Tally {
     pub sm_cycles: u64,
     pub warp_cycles: u64,
     pub slack_offset: u64,
+    pub timed_out_waits: u64,
 }
 
 impl Tally {
@@ -60,6 +61,7 @@ impl Tally {
         self.sub_core_cycles += other.sub_core_cycles;
         self.sm_cycles += other.sm_cycles;
         self.warp_cycles += other.warp_cycles;
+        self.timed_out_waits += other.timed_out_waits;
         self.slack_offset = self.slack_offset.max(other.slack_offset);
     }
 }

@@ -34,6 +34,7 @@ pub(super) fn collect(engine: &Engine<Sm, Uncore>, job: &Job, exit: Exit) -> Ker
         l1: tally.l1,
         miss_latency: std::mem::take(&mut tally.miss_latency).summary(job.detail),
         slack_offset: tally.slack_offset,
+        timed_out_waits: tally.timed_out_waits,
         counters: exit.counters,
         blocks: exit.dispatched.spans,
         ..KernelResult::default()

@@ -244,12 +244,26 @@ impl Machine {
                 return Ok(Some(self.exit(dispatched)));
             }
             match end {
-                End::Quiescent => return Err(fault(&self.engine, self.running())),
+                End::Quiescent if !self.time_out() => return Err(fault(&self.engine, self.running())),
+                End::Quiescent => {
+                    end = self
+                        .advance(soon.unwrap_or(LAST_CYCLE).max(self.now + 1).min(LAST_CYCLE), &mut go_on)?
+                }
                 _ if soon.is_some_and(|soon| self.now >= soon) => break,
                 _ => end = self.advance(soon.unwrap_or(LAST_CYCLE).min(LAST_CYCLE), &mut go_on)?,
             }
         }
         Ok(None)
+    }
+
+    /// When nothing can move, ends the waits that may time out. False if there are none.
+    fn time_out(&self) -> bool {
+        let (mut sms, mut has_failed) = (Vec::new(), false);
+        self.engine.each_front(|sm| {
+            sms.extend(sm.with_expiring_wait());
+            has_failed |= sm.error().is_some();
+        });
+        !has_failed && self.dispatcher(|dispatcher| dispatcher.flags.time_out(sms))
     }
 
     fn advance(&mut self, limit: Cycle, mut go_on: impl FnMut(f64) -> bool) -> Result<End> {

@@ -109,6 +109,7 @@ fn pass(
     result.warp_instructions = counts?.into_iter().fold(0, u64::saturating_add);
     (result.cycles, result.elapsed_ns) = (whole.cycles, nanoseconds(whole.picoseconds));
     (result.kernels, result.copies, result.sampling) = (whole.kernels, whole.copies, sampling);
+    result.notes.extend(timeout_note(&result.kernels));
     (result.interrupted, result.host.seconds) = (failure.is_some(), began.elapsed().as_secs_f64());
     Ok((result, failure.filter(|error| !matches!(error, Error::Interrupted))))
 }
@@ -150,4 +151,14 @@ fn run(runner: &Runner, notes: &mut Vec<String>) -> Result<(Outcome, Option<Samp
     let all = Sampling { launches, simulated: launches, ..Sampling::default() };
     let sampling = options.sample.filter(|_| outcome.failure.is_none()).map(|_| all);
     Ok((outcome, sampling))
+}
+
+fn timeout_note(kernels: &[KernelResult]) -> Option<String> {
+    let first = kernels.iter().find(|kernel| kernel.timed_out_waits > 0)?;
+    Some(format!(
+        "{} waits that nothing could end were taken to have timed out, first in kernel {}; if they did not, \
+         the trace lacks records, or blocks that wait for each other do not fit on this GPU together",
+        kernels.iter().map(|kernel| kernel.timed_out_waits).sum::<u64>(),
+        first.id
+    ))
 }

@@ -147,7 +147,13 @@ impl KernelBuilder {
         Ok(self.output.take_chunks())
     }
 
-    fn instructions(&mut self, records: &[Record], items: &mut &[Item], encoded: &[u8], line: u64) -> Result<()> {
+    fn instructions(
+        &mut self,
+        records: &[Record],
+        items: &mut &[Item],
+        encoded: &[u8],
+        line: u64,
+    ) -> Result<()> {
         if records.is_empty() {
             return Ok(());
         }
@@ -185,7 +191,8 @@ impl KernelBuilder {
     pub fn end(mut self, mut chunks: Chunks) -> Result<Built> {
         self.grouping.end().map_err(|cause| self.fault(self.line.saturating_sub(1), cause))?;
         let path = self.path.clone();
-        let mut store = |output: &mut Output| output.take_chunks().into_iter().try_for_each(|it| chunks.append(it));
+        let mut store =
+            |output: &mut Output| output.take_chunks().into_iter().try_for_each(|it| chunks.append(it));
         if self.grid.has_unfinished_blocks(&mut self.output) {
             self.findings.raise(Topic::UnfinishedBlocks, || name(&path));
         }
@@ -241,7 +248,10 @@ impl Built {
         for (instruction, &site) in code.iter_mut().zip(&layout.sites).filter(|_| !flags.is_empty()) {
             instruction.reaches_flags = Role::of(&sites[site as usize]).reaches_flags();
         }
-        Ok((Kernel { launch, path, code, stretches: layout.stretches, flags: flags.into(), blocks }, findings))
+        Ok((
+            Kernel { launch, path, code, stretches: layout.stretches, flags: flags.into(), blocks },
+            findings,
+        ))
     }
 }
 

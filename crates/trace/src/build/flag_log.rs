@@ -68,7 +68,8 @@ impl FlagLog {
         if self.touches.len() >= FIRST_SWEEP.max(2 * self.swept) {
             let is_poll = |site| self.repeated.contains(site) || self.looped.contains_key(site);
             let polls = self.touches.iter().filter(|touch| touch.reads() && is_poll(&touch.site));
-            let words = FxHashSet::from_iter(polls.flat_map(|it| [it.word, it.gate.map_or(it.word, |gate| gate.0)]));
+            let words =
+                FxHashSet::from_iter(polls.flat_map(|it| [it.word, it.gate.map_or(it.word, |gate| gate.0)]));
             self.touches.retain(|touch| words.contains(&touch.word));
             self.swept = self.touches.len();
             if self.swept > limits::FLAG_ACCESSES {
@@ -95,7 +96,8 @@ impl FlagLog {
             let by_number = Vec::from_iter((0..).zip(sites).map(|(number, site)| SiteRef::new(number, site)));
             let mut code = by_number.clone();
             code.sort_unstable_by_key(|site| site.pc);
-            let polls = self.looped.iter().filter(|(site, pcs)| Self::stays(&by_number[**site as usize], pcs, &code));
+            let polls =
+                self.looped.iter().filter(|(site, pcs)| Self::stays(&by_number[**site as usize], pcs, &code));
             self.repeated.extend(polls.map(|(site, _)| site));
         }
         if self.repeated.is_empty() {

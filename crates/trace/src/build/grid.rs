@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use super::output::Output;
 use super::record::{Item, Record};
 use super::warp::{Warp, Whose};
-use crate::launch::linear;
 use crate::blocks::{BlockChunk, Span};
 use crate::build::recorder::Membership;
+use crate::launch::linear;
 use crate::{Launch, limits};
 
 /// A chunk of blocks is closed at this size.

@@ -40,7 +40,8 @@ pub(super) enum Verdict {
 /// Whether an instruction may turn out to be repeated.
 #[inline(always)]
 pub(super) fn may_repeat(record: &Record) -> bool {
-    (matches!(record.site.role, Role::Copy | Role::Wait | Role::Test) || record.site.role.may_poll()) && record.mask != 0
+    (matches!(record.site.role, Role::Copy | Role::Wait | Role::Test) || record.site.role.may_poll())
+        && record.mask != 0
 }
 
 /// What follows a poll, as far as it is held.
@@ -52,8 +53,10 @@ pub(super) struct Round {
     pub closed: Option<Range<u32>>,
     /// That branch is the first, and nothing is compared before it: only success ends the loop.
     pub is_tight: bool,
+    /// That branch was not taken, nor was another to the same place: what polls next is no round of this loop.
+    has_ended: bool,
     /// What was read changes the registers of the poll itself, as in a loop that swaps in a new maximum.
-    feeds_back: bool,
+    pub feeds_back: bool,
 }
 
 impl Round {
@@ -67,18 +70,28 @@ impl Round {
             match site.role {
                 Role::Branch => {
                     round.decides |= compared;
-                    if let Some(start) = site.loops_over(poll.pc).filter(|_| round.closed.is_none()) {
-                        (round.closed, round.is_tight) = (Some(start..site.pc), branches == 0 && !counted);
+                    match (site.loops_over(poll.pc), &round.closed) {
+                        (Some(start), None) => {
+                            (round.closed, round.has_ended) = (Some(start..site.pc), *mask == 0);
+                            round.is_tight = branches == 0 && !counted;
+                        }
+                        (Some(start), Some(pcs)) if start == pcs.start => round.has_ended &= *mask == 0,
+                        _ => {}
                     }
                     branches += 1;
                 }
                 Role::Compare => (compared, counted) = (compared || reads, true),
-                _ if index == 0 => tainted.iter_mut().skip(site.destination.into()).take(site.extent.into()).for_each(|it| *it = true),
+                _ if index == 0 => tainted
+                    .iter_mut()
+                    .skip(site.destination.into())
+                    .take(site.extent.into())
+                    .for_each(|it| *it = true),
                 _ if *mask != 0 => tainted[usize::from(site.destination)] = reads,
                 _ => {}
             }
         }
-        let is_fed = |&source: &u8| source != NONE && source != poll.destination && tainted[usize::from(source)];
+        let is_fed =
+            |&source: &u8| source != NONE && source != poll.destination && tainted[usize::from(source)];
         Self { feeds_back: poll.sources.iter().any(is_fed), ..round }
     }
 }
@@ -87,7 +100,10 @@ impl Held {
     /// Each record's place and items.
     pub fn each(&self) -> impl Iterator<Item = (usize, &Record, &[Item])> {
         let mut items = &self.items.all[..];
-        self.records.iter().enumerate().map(move |(place, record)| (place, record, super::record::split_off(&mut items, record)))
+        self.records
+            .iter()
+            .enumerate()
+            .map(move |(place, record)| (place, record, super::record::split_off(&mut items, record)))
     }
 
     /// Whether those from `place` on are few enough to be one round.
@@ -118,7 +134,10 @@ impl Held {
         let is_retry = || !rest.is_empty() && rest.iter().all(|between| between.site.role == Role::Branch);
         if !matches!(role, Role::Wait | Role::Test) || self.items.all[..first.items as usize] != *items {
             Verdict::Releases
-        } else if (first.site == record.site || is_retry()) && self.is_short(0) {
+        } else if (first.site == record.site || is_retry())
+            && self.is_short(0)
+            && !Round::of(&self.records).has_ended
+        {
             Verdict::Repeats(0)
         } else if (first.site.role, role) == (Role::Wait, Role::Test) && rest.len() < ROUND {
             Verdict::Joins
@@ -130,13 +149,15 @@ impl Held {
     fn judge_poll(&self, record: &Record, items: &[Item]) -> Verdict {
         let mut words = items.iter().filter(|item| item.word().is_some()).peekable();
         let (has_words, mut polls) = (words.peek().is_some(), 0);
-        for (place, held, own) in self.each().filter(|(_, held, _)| held.site.role.may_poll() && held.mask != 0) {
+        for (place, held, own) in
+            self.each().filter(|(_, held, _)| held.site.role.may_poll() && held.mask != 0)
+        {
             let is_round = || {
                 let round = Round::of(&self.records[place..]);
-                round.decides && !round.feeds_back && self.is_short(place)
+                round.decides && !round.feeds_back && !round.has_ended && self.is_short(place)
             };
-            // A loop that reads a lock and then swaps it has both in one round.
-            let is_alike = held.site.role == record.site.role;
+            // The compiler may give the first round a load of its own. Another swap may be a release.
+            let is_alike = held.site == record.site || [held.site.role, record.site.role] == [Role::Poll; 2];
             if has_words && is_alike && words.clone().all(|word| own.contains(word)) && is_round() {
                 return Verdict::Repeats(place);
             }

@@ -67,7 +67,9 @@ impl Paths {
     pub fn record(&mut self, sites: &[u32], previous: Option<u32>) -> u32 {
         // Most often it is one that has followed the previous stretch before.
         let likely = previous.map_or(&[][..], |previous| &self.all[previous as usize].successors);
-        if let Some(&number) = likely.iter().take(LIKELY).find(|&&number| *self.all[number as usize].sites == *sites) {
+        if let Some(&number) =
+            likely.iter().take(LIKELY).find(|&&number| *self.all[number as usize].sites == *sites)
+        {
             self.all[number as usize].executions += 1;
             return number;
         }

@@ -62,7 +62,9 @@ impl Pattern {
 
     /// Becomes the pattern of the last of `items`.
     pub fn remember(&mut self, key: u64, steps: Steps, line: u64, items: &Items) {
-        let Some(&(mut item)) = items.all.last().filter(|_| steps.long.len() <= LONGEST_STEPS) else { return };
+        let Some(&(mut item)) = items.all.last().filter(|_| steps.long.len() <= LONGEST_STEPS) else {
+            return;
+        };
         self.bytes.clear();
         if let Item::Packed(packed) = &mut item {
             (packed.first, packed.last) = (packed.first.wrapping_sub(line), packed.last.wrapping_sub(line));

@@ -56,7 +56,8 @@ impl Items {
     /// Adds the operands of an access. Returns whether they would be the same, but for the line numbers of
     /// the item, from another base.
     pub fn pack(&mut self, operands: &[Operand]) -> bool {
-        let [Operand::Footprint(footprint), Operand::Line(Region::Global, first), rest @ ..] = operands else {
+        let [Operand::Footprint(footprint), Operand::Line(Region::Global, first), rest @ ..] = operands
+        else {
             self.extend(operands);
             return matches!(operands, [Operand::Wavefronts(_)]);
         };
@@ -67,7 +68,14 @@ impl Items {
         self.encoded = writer.bytes;
         let (length, masks) = (self.encoded.len() - start, [first.sectors, first.partial]);
         let (start, footprint) = (start as u32, *footprint);
-        self.all.push(Item::Packed(Packed { first: first.number, last, start, length: length as u16, masks, footprint }));
+        self.all.push(Item::Packed(Packed {
+            first: first.number,
+            last,
+            start,
+            length: length as u16,
+            masks,
+            footprint,
+        }));
         // A line that is far from the one before it is written in full.
         length == size_of::<u32>() * rest.len()
     }

@@ -106,7 +106,20 @@ impl Recorder {
         let (records, items, operands, marks, doubts, constants, lanes, patterns) = Default::default();
         let (windows, cluster) = (header.windows(), header.launch.cluster);
         let (lines, fault) = (0, None);
-        Self { records, items, operands, marks, doubts, constants, lines, fault, windows, cluster, lanes, patterns }
+        Self {
+            records,
+            items,
+            operands,
+            marks,
+            doubts,
+            constants,
+            lines,
+            fault,
+            windows,
+            cluster,
+            lanes,
+            patterns,
+        }
     }
 
     /// Empties it, and keeps its buffers.
@@ -121,7 +134,10 @@ impl Recorder {
 
     /// About the memory that its contents take.
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.records[..]) + size_of_val(&self.items.all[..]) + self.items.encoded.len() + size_of_val(&self.marks[..])
+        size_of_val(&self.records[..])
+            + size_of_val(&self.items.all[..])
+            + self.items.encoded.len()
+            + size_of_val(&self.marks[..])
     }
 
     /// Adds what a trace says between its instructions.
@@ -188,7 +204,9 @@ impl Recorder {
         };
         // Checking lanes that are not active only makes a stride rarer.
         let start = base.wrapping_sub(first.wrapping_mul(stride));
-        let strays = (0..).zip(addresses).fold(0, |all, (lane, at)| all | (at ^ start.wrapping_add(stride.wrapping_mul(lane))));
+        let strays = (0..)
+            .zip(addresses)
+            .fold(0, |all, (lane, at)| all | (at ^ start.wrapping_add(stride.wrapping_mul(lane))));
         if strays == 0 {
             let Ok(()) = self.access_by_steps(known, mask, base, Steps::short(0, stride), fill);
         } else {
@@ -220,8 +238,13 @@ impl Recorder {
         if base == 0 && coalescer.space == Space::Global && role != Role::Copy {
             self.doubt(Topic::NullAddress);
         }
-        let key = u64::from(mask) << 32 | u64::from(coalescer.kind) << 16 | u64::from(steps.spelling) << 8 | (base % LINE_BYTES);
-        if role > Role::PlainStore || !self.patterns.place(key, steps).recall(key, steps, base / LINE_BYTES, &mut self.items) {
+        let key = u64::from(mask) << 32
+            | u64::from(coalescer.kind) << 16
+            | u64::from(steps.spelling) << 8
+            | (base % LINE_BYTES);
+        if role > Role::PlainStore
+            || !self.patterns.place(key, steps).recall(key, steps, base / LINE_BYTES, &mut self.items)
+        {
             let repeats = fill(&mut self.lanes)?;
             self.coalesce(coalescer, role, base, repeats.then_some((key, steps)));
         }
@@ -242,12 +265,15 @@ impl Recorder {
         if role > Role::PlainStore {
             // Atomics on many words at once are a kernel's work, and no flags.
             if matches!(role, Role::Store | Role::Poll) || addresses().all(|address| address == base) {
-                let is_global = |&address: &u64| coalescer.space == Space::Global || windows.is_global(address);
+                let is_global =
+                    |&address: &u64| coalescer.space == Space::Global || windows.is_global(address);
                 let mut last = None;
                 let words = addresses().filter(|&address| last.replace(address) != Some(address));
                 items.all.extend(words.filter(is_global).map(Item::Word));
             }
-        } else if let Some((key, steps)) = pattern.filter(|_| moves && addresses().all(|address| address >> 63 == 0)) {
+        } else if let Some((key, steps)) =
+            pattern.filter(|_| moves && addresses().all(|address| address >> 63 == 0))
+        {
             // Steps that wrap around the address space would not do so from another base.
             patterns.place(key, steps).remember(key, steps, base / LINE_BYTES, items);
         }
@@ -266,7 +292,9 @@ impl Recorder {
     /// Adds a `BAR` at the barrier `id`, for `threads` threads, or for the whole block if that is 0.
     pub fn barrier(&mut self, known: &Known, mask: u32, id: u32, threads: u32) {
         let (Rule::Barrier(_), 1..) = (known.rule, mask) else { return self.plain(known, mask) };
-        self.push_with(known, mask, |out| out.push(Operand::Barrier(Some(named_barrier(id.into(), threads.into())))));
+        self.push_with(known, mask, |out| {
+            out.push(Operand::Barrier(Some(named_barrier(id.into(), threads.into()))))
+        });
     }
 
     /// Adds a `BAR` as a tracer gives it: with the value of each register that it lists, if any are known.

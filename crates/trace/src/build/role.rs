@@ -65,7 +65,8 @@ impl Role {
 
     fn of_access(site: &Site, memory: MemoryOp) -> Self {
         let opcode = site.opcode();
-        let adds_zero = opcode.has_any(&["ADD", "OR", "XOR"]) && site.sources.last() == Some(&Register::General(NONE));
+        let adds_zero =
+            opcode.has_any(&["ADD", "OR", "XOR"]) && site.sources.last() == Some(&Register::General(NONE));
         match memory.access {
             _ if matches!(memory.space, Space::Shared | Space::Local) => Self::Other,
             Access::Copy => Self::Copy,
@@ -128,7 +129,8 @@ impl SiteRef {
             Op::Memory(memory) => (memory.bytes.div_ceil(4), memory.space == Space::Generic),
             _ => (back.and_then(|bytes| u8::try_from(bytes / 8).ok()).unwrap_or(0), false),
         };
-        let (destination, sources) = (slots.destination.unwrap_or(NONE), slots.sources.map(|it| it.unwrap_or(NONE)));
+        let (destination, sources) =
+            (slots.destination.unwrap_or(NONE), slots.sources.map(|it| it.unwrap_or(NONE)));
         Self { number, pc: site.pc, role, extent, is_generic, destination, sources }
     }
 

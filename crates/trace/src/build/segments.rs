@@ -31,7 +31,13 @@ impl Segments {
 
     /// Writes the ordinary instructions at the start of `records`, and returns the rest.
     #[inline]
-    pub fn write_ordinary<'a>(&mut self, mut records: &'a [Record], items: &mut &[Item], encoded: &[u8], output: &mut Output) -> &'a [Record] {
+    pub fn write_ordinary<'a>(
+        &mut self,
+        mut records: &'a [Record],
+        items: &mut &[Item],
+        encoded: &[u8],
+        output: &mut Output,
+    ) -> &'a [Record] {
         while let [record, rest @ ..] = records
             && record.site.role.is_ordinary()
         {
@@ -45,7 +51,14 @@ impl Segments {
     }
 
     #[inline]
-    pub fn write(&mut self, record: &Record, items: &[Item], encoded: &[u8], rank: Option<u8>, output: &mut Output) {
+    pub fn write(
+        &mut self,
+        record: &Record,
+        items: &[Item],
+        encoded: &[u8],
+        rank: Option<u8>,
+        output: &mut Output,
+    ) {
         self.advance(record, output);
         if record.site.is_generic {
             self.write_generic(items, rank);
@@ -67,13 +80,17 @@ impl Segments {
     /// Tells the block's own shared memory from that of others. Outside a cluster, all of it is its own.
     fn write_generic(&mut self, items: &[Item], rank: Option<u8>) {
         let [Item::Operand(Operand::Parts(parts)), rest @ ..] = items else { return };
-        let as_shared = |item: &Item| if let Item::Operand(Operand::Remote(part)) = *item { Some(part) } else { None };
+        let as_shared =
+            |item: &Item| if let Item::Operand(Operand::Remote(part)) = *item { Some(part) } else { None };
         let shared = rest.iter().filter_map(as_shared);
         let remote = shared.clone().filter(|part| rank.is_some_and(|own| own != part.rank));
-        let own: u8 = shared.filter(|part| rank.is_none_or(|own| own == part.rank)).map(|part| part.wavefronts).sum();
+        let own: u8 =
+            shared.filter(|part| rank.is_none_or(|own| own == part.rank)).map(|part| part.wavefronts).sum();
         let others = remote.clone().count() as u8;
         self.writer.byte(parts + u8::from(own > 0) * part::SHARED + u8::from(others > 0) * part::REMOTE);
-        rest.iter().filter(|item| as_shared(item).is_none()).for_each(|item| item.write(&[], &mut self.writer));
+        rest.iter()
+            .filter(|item| as_shared(item).is_none())
+            .for_each(|item| item.write(&[], &mut self.writer));
         for byte in [own, others].into_iter().filter(|&byte| byte > 0) {
             self.writer.byte(byte);
         }
@@ -112,7 +129,11 @@ impl Segments {
     }
 
     pub fn stored(&self) -> Stored<'_> {
-        if self.chunks.is_empty() { Stored::Inline(&self.writer.bytes) } else { Stored::Segments(&self.chunks) }
+        if self.chunks.is_empty() {
+            Stored::Inline(&self.writer.bytes)
+        } else {
+            Stored::Segments(&self.chunks)
+        }
     }
 
     /// Makes it ready for another warp, keeping its buffers.

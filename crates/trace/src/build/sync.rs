@@ -121,7 +121,9 @@ impl MbarrierRule {
             let complete =
                 |bytes: u32| MbarrierAction::Arrive { arrivals: 0, bytes: -((bytes * count) as i32) };
             let (rank, offset) = shared_address(address);
-            let mut push = |action| out.push(Operand::Mbarrier(MbarrierOperand { rank, offset, action, may_time_out: false }));
+            let mut push = |action| {
+                out.push(Operand::Mbarrier(MbarrierOperand { rank, offset, action, may_time_out: false }))
+            };
             match self {
                 Self::Nothing => {}
                 // The word holds the count negated, in 20 bits.

@@ -80,7 +80,9 @@ fn counted(touches: &[Touch], step: &mut impl FnMut(&Touch, FlagAction)) {
             };
             let others = match is_message {
                 true => polled.min(through[most] - party.writes),
-                false => through[round] - round.min(party.writes) - if party.follows() { later[round] } else { 0 },
+                false => {
+                    through[round] - round.min(party.writes) - if party.follows() { later[round] } else { 0 }
+                }
             };
             step(touch, FlagAction::Await((others + written) as u32));
         }
@@ -92,9 +94,13 @@ fn counted(touches: &[Touch], step: &mut impl FnMut(&Touch, FlagAction)) {
 fn add_gates(touches: &mut Vec<Touch>) {
     let gate = |touch: &Touch| touch.gate.filter(|&(word, _)| word != touch.word);
     let pair = |touch: &Touch| Some((touch.word, gate(touch)?.0));
-    let gated = FxHashSet::from_iter(touches.iter().filter(|touch| touch.kind == Kind::Read).filter_map(pair));
-    let signals = touches.iter().filter(|touch| !touch.reads() && pair(touch).is_some_and(|it| gated.contains(&it)));
-    let wait = |touch: &Touch| gate(touch).map(|(word, ordinal)| Touch { word, ordinal, kind: Kind::Read, ..*touch });
+    let gated =
+        FxHashSet::from_iter(touches.iter().filter(|touch| touch.kind == Kind::Read).filter_map(pair));
+    let signals =
+        touches.iter().filter(|touch| !touch.reads() && pair(touch).is_some_and(|it| gated.contains(&it)));
+    let wait = |touch: &Touch| {
+        gate(touch).map(|(word, ordinal)| Touch { word, ordinal, kind: Kind::Read, ..*touch })
+    };
     touches.extend(Vec::from_iter(signals.filter_map(wait)));
 }
 
@@ -110,9 +116,13 @@ pub(super) fn infer(mut touches: Vec<Touch>) -> Vec<FlagStep> {
         };
         if !lock(word, &mut step) {
             // A store to a counter only resets it.
-            let updaters = parties(word).filter(|party| party.touches.iter().any(|it| it.kind == Kind::Update));
+            let updaters =
+                parties(word).filter(|party| party.touches.iter().any(|it| it.kind == Kind::Update));
             let is_counter = updaters.count() > 1;
-            counted(&Vec::from_iter(word.iter().copied().filter(|it| !is_counter || it.kind != Kind::Store)), &mut step);
+            counted(
+                &Vec::from_iter(word.iter().copied().filter(|it| !is_counter || it.kind != Kind::Store)),
+                &mut step,
+            );
         }
         flag += u32::from(steps.len() > before);
     }

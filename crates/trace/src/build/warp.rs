@@ -1,8 +1,8 @@
 //! One warp as it is built: what is dropped of its instructions, and what is noted of the rest.
 
-use super::output::Output;
 use super::flag_log::{Kind, Touch};
 use super::held::{Held, Round, Verdict, may_repeat};
+use super::output::Output;
 use super::record::{Item, Record, split_off};
 use super::role::{NONE, Role};
 use super::segments::Segments;
@@ -43,7 +43,14 @@ pub(super) struct Warp {
 impl Warp {
     /// Adds instructions, and takes their items off `items`.
     #[inline]
-    pub fn extend(&mut self, mut records: &[Record], items: &mut &[Item], encoded: &[u8], whose: Whose, output: &mut Output) {
+    pub fn extend(
+        &mut self,
+        mut records: &[Record],
+        items: &mut &[Item],
+        encoded: &[u8],
+        whose: Whose,
+        output: &mut Output,
+    ) {
         output.warp_instructions += records.len() as u64;
         while let [record, rest @ ..] = records {
             if self.held.records.is_empty() && record.site.role.is_ordinary() {
@@ -112,14 +119,15 @@ impl Warp {
             let (is_repeat, is_replayed) = (is_first && held.is_repeat, is_first && held.is_replayed);
             if role.may_poll() {
                 match round.closed {
-                    _ if !round.decides => {}
+                    _ if !round.decides || round.feeds_back => {}
                     _ if is_repeat || is_replayed => output.flags.repeats(record.site.number),
                     Some(pcs) => output.flags.is_in_loop(record.site.number, pcs),
                     None => {}
                 }
                 let words = if is_first { &held.earlier_words[..] } else { &[] };
                 self.write(record, items, &held.items.encoded, round.decides.then_some(words), whose, output);
-            } else if role == Role::Test && !(is_repeat || is_replayed || is_first && round.closed.is_some()) {
+            } else if role == Role::Test && !(is_repeat || is_replayed || is_first && round.closed.is_some())
+            {
                 self.write(record, &[Item::Operand(Operand::Count(0))], &[], None, whose, output);
             } else {
                 let may_time_out = !(round.is_tight || is_replayed);
@@ -139,7 +147,15 @@ impl Warp {
 
     /// `polled` is given if a branch depends on what the instruction read, with the words of earlier rounds.
     #[inline]
-    fn write(&mut self, record: &Record, items: &[Item], encoded: &[u8], polled: Option<&[u64]>, whose: Whose, output: &mut Output) {
+    fn write(
+        &mut self,
+        record: &Record,
+        items: &[Item],
+        encoded: &[u8],
+        polled: Option<&[u64]>,
+        whose: Whose,
+        output: &mut Output,
+    ) {
         self.segments.write(record, items, encoded, whose.rank, output);
         match record.site.role {
             Role::Exit => self.exited |= record.mask,
@@ -154,7 +170,14 @@ impl Warp {
         }
     }
 
-    fn log(&mut self, record: &Record, items: &[Item], polled: Option<&[u64]>, whose: Whose, output: &mut Output) {
+    fn log(
+        &mut self,
+        record: &Record,
+        items: &[Item],
+        polled: Option<&[u64]>,
+        whose: Whose,
+        output: &mut Output,
+    ) {
         let (site, now) = (record.site, self.segments.instructions());
         let kind = match (site.role, polled) {
             (Role::Poll, None) => return,
@@ -171,7 +194,7 @@ impl Warp {
         for &word in words {
             let gate = gate.map(|(word, ordinal, _)| (word, ordinal));
             output.flags.add(Touch { word, block, warp, ordinal, kind, site: site.number, gate });
-            if kind == Kind::Update && site.destination != NONE && gate.is_none() {
+            if kind == Kind::Update && site.destination != NONE {
                 self.atomic = Some((word, ordinal, now));
             }
         }

@@ -66,7 +66,10 @@ pub(super) fn encode(kernel: &Kernel, mut number_of: impl FnMut(&Arc<SourceFile>
     }));
     let pcs = code.iter().map(|instruction| i64::from(instruction.pc));
     let control = |Instruction { control, reuse, counter, reaches_flags, .. }: &Instruction| {
-        control.to_bits() | u32::from(*reuse) << REUSE_SHIFT | u32::from(*counter) << COUNTER_SHIFT | u32::from(*reaches_flags) << FLAGS_SHIFT
+        control.to_bits()
+            | u32::from(*reuse) << REUSE_SHIFT
+            | u32::from(*counter) << COUNTER_SHIFT
+            | u32::from(*reaches_flags) << FLAGS_SHIFT
     };
     let registers =
         code.iter().flat_map(|instruction| [instruction.destination].into_iter().chain(instruction.sources));

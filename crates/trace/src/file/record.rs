@@ -51,7 +51,9 @@ fn decode_steps(stored: &[wct::FlagStep]) -> Option<Arc<[FlagStep]>> {
         let warp = warp.try_into().ok()?;
         ((flag as usize) < stored.len()).then_some(FlagStep { block, warp, ordinal, flag, action })
     };
-    stored.is_sorted_by_key(|step| (step.block, step.warp, step.ordinal)).then(|| stored.iter().map(step).collect())?
+    stored
+        .is_sorted_by_key(|step| (step.block, step.warp, step.ordinal))
+        .then(|| stored.iter().map(step).collect())?
 }
 
 fn decode_spans(record: &wct::Streams) -> Result<Vec<Span>, &'static str> {
@@ -99,7 +101,10 @@ pub(super) fn decode_kernel(
         code.get_mut(instruction as usize).ok_or("an instruction is missing")?.constant =
             Some(ConstantReads { bank: bank as u8, lowest, highest, addresses });
     }
-    let blocks = Blocks::new(Chunks { plain: Vec::new(), store, sizes: record.chunk_sizes.clone() }, decode_spans(record)?);
+    let blocks = Blocks::new(
+        Chunks { plain: Vec::new(), store, sizes: record.chunk_sizes.clone() },
+        decode_spans(record)?,
+    );
     let flags = decode_steps(&record.flags).ok_or("the steps of its flags make no sense")?;
     let launch = Launch { blocks: blocks.count(), warp_instructions, thread_instructions, ..launch };
     check_counts(&launch)?;

@@ -12,6 +12,7 @@ use std::collections::{BinaryHeap, VecDeque};
 
 pub(crate) use self::room::Demand;
 use self::room::{Room, Serial};
+use super::flags::Flags;
 use super::message::{KernelSlot, Peer, Reply, Request};
 use super::time::{Port, Ticks};
 use crate::results::BlockSpan;
@@ -59,6 +60,8 @@ struct Tenant {
 
 #[derive(Debug)]
 pub(crate) struct Dispatcher {
+    /// They are kept here since every SM can reach this partition.
+    pub flags: Flags,
     interval: Ticks,
     latency: Cycle,
     plan: Floorplan,
@@ -83,6 +86,7 @@ impl Dispatcher {
     pub fn new(gpu: &Gpu, plan: &Floorplan) -> Self {
         let empty = Room::new(gpu);
         Self {
+            flags: Flags::default(),
             interval: Ticks::span(gpu.launch.block_interval),
             latency: gpu.launch.block_latency.into(),
             plan: plan.clone(),
@@ -108,6 +112,7 @@ impl Dispatcher {
 
     /// Queues a kernel, behind those that start no later and any that has begun.
     pub fn admit(&mut self, grid: Grid) {
+        self.flags.admit(grid.kernel);
         let place = self.queue.partition_point(|(queued, _)| queued.start <= grid.start);
         let serial = self.admitted.wrapping_add(1);
         self.admitted = serial;
@@ -144,6 +149,7 @@ impl Dispatcher {
 
     /// Pauses the engine when a kernel ends while others go on.
     pub fn advance(&mut self, window: Window, inbox: &[Request], outbox: &mut Outbox<Reply>) -> Cycle {
+        self.flags.advance(window, inbox, outbox);
         let mut finished = false;
         for request in inbox {
             if let Request::BlockDone { kernel, sm, slot, time } = *request {

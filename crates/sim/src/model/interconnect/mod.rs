@@ -57,7 +57,7 @@ impl Gpc {
                 }
                 Request::Remote(remote) => self.order.push((remote.made, position)),
                 Request::Signal { delay, .. } => self.order.push((delay, position)),
-                Request::Line(_) | Request::BlockDone { .. } => {}
+                Request::Line(_) | Request::Flag(_) | Request::BlockDone { .. } => {}
             }
         }
         self.pass(window, sectors, inbox, outbox);

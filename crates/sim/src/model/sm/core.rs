@@ -9,6 +9,7 @@ use super::block::Block;
 use super::feed::{Feed, outside_code};
 use super::groups::Arrival;
 use super::offsets::Offsets;
+use super::polls::Polls;
 use super::scheduler::Schedulers;
 use super::step::Step;
 use super::tenant::Tenant;
@@ -46,7 +47,7 @@ impl Core {
         let mut warps = Warps::new(schedulers, offsets, warps);
         let slots = job.occupancy.blocks as usize * job.warps_per_block;
         warps.hot.reserve(slots.saturating_sub(warps.hot.len()));
-        let (pipes, barrier_unit, copies, products) = Default::default();
+        let (pipes, barrier_unit, copies, products, polls) = Default::default();
         let units = Units {
             warps,
             pipes,
@@ -55,6 +56,7 @@ impl Core {
             barrier_unit,
             copies,
             products,
+            polls,
         };
         Self {
             units,
@@ -83,7 +85,11 @@ impl Core {
         for warp in self.units.warps.schedulers.due(window.end) {
             self.feed.read_ahead(step, &mut self.units.warps, warp)?;
         }
-        let next = if step.job.plain_issue { self.issue::<true>(step) } else { issue_watched(self, step) }?;
+        let next = if step.job.plain_issue && !self.units.polls.are_possible() {
+            self.issue::<true>(step)
+        } else {
+            issue_watched(self, step)
+        }?;
         if self.units.warps.schedulers.wayward {
             return Err(Error::invalid(format!(
                 "the scheduler `{}` picked a warp that was not ready",
@@ -197,6 +203,12 @@ impl Core {
                     block.receive(step, &mut self.units.warps, when, signal);
                 }
             }
+            Reply::Flag { warp, time, timed_out } => {
+                Polls::end(step, &mut self.units.warps, warp.into(), time, timed_out)
+            }
+            Reply::TimeOut => {
+                self.units.blocks.iter_mut().for_each(|block| block.time_out(step, &mut self.units.warps))
+            }
             Reply::Launch { kernel, slot, first_warp, block, time } => {
                 step.select(kernel);
                 self.launch(step, slot, first_warp, block, time)?;
@@ -232,6 +244,7 @@ impl Core {
         let position = self.feed.open(step, &mut units.warps, slots.clone(), number)?;
         units.blocks.resize_with(units.blocks.len().max(usize::from(slot) + 1), Block::default);
         units.blocks[usize::from(slot)].start(step, number, position, first_warp, time);
+        units.polls.start(step, slots.clone(), position);
         self.resident_blocks += 1;
         tenant.blocks.enter(time);
         for (member, id) in (0..).zip(slots) {
@@ -309,6 +322,10 @@ impl Core {
         self.units.warps.schedulers.report(counters);
         self.units.lsu.report(counters);
         (std::mem::take(tenant).blocks.until, self.units.lsu.written(kernel))
+    }
+
+    pub fn has_expiring_wait(&self) -> bool {
+        self.units.blocks.iter().any(Block::has_expiring_wait)
     }
 
     /// A line for each warp of a kernel that has not exited.

@@ -12,6 +12,7 @@ mod groups;
 mod memory;
 mod offsets;
 mod pipes;
+mod polls;
 mod scheduler;
 mod step;
 mod tenant;
@@ -87,6 +88,11 @@ impl Sm {
     /// Why it has stopped, if it has.
     pub fn error(&self) -> Option<Error> {
         self.error.clone()
+    }
+
+    /// Its number, if one of its waits on an mbarrier may time out.
+    pub fn with_expiring_wait(&self) -> Option<u16> {
+        self.active().is_some_and(Core::has_expiring_wait).then_some(self.address.sm)
     }
 
     /// Describes each warp that has not exited.

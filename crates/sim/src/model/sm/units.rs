@@ -10,6 +10,7 @@ use super::fetch::Fetch;
 use super::groups::WarpGroups;
 use super::memory::{BulkLoad, Lsu};
 use super::pipes::{Burst, Pipes};
+use super::polls::Polls;
 use super::step::{Issue, Step};
 use super::warps::Warps;
 use crate::model::cause::Cause;
@@ -28,6 +29,7 @@ pub(super) struct Units {
     /// `LDGSTS` and bulk stores, and warpgroup products.
     pub copies: WarpGroups,
     pub products: WarpGroups,
+    pub polls: Polls,
 }
 
 /// Why a warp's turn ended.
@@ -45,7 +47,7 @@ impl Units {
     ///
     /// The warp is taken for each run's length and each wait, but the issue port only for the number
     /// of instructions: other warps fill the gaps, as they would have. Only a `PLAIN` job is known to
-    /// have no observer, and no pipe in front of a memory instruction.
+    /// have no observer, no flags, and no pipe in front of a memory instruction.
     #[inline(always)]
     pub fn turn<const PLAIN: bool>(
         &mut self,
@@ -75,6 +77,7 @@ impl Units {
             }
             if !PLAIN {
                 issue.time = self.pass_described(step, issue);
+                self.polls.pass(step, &mut self.warps, issue);
             }
             free = self.execute(step, fetch, issue) + Cycle::from(run.length);
             burst.instructions += u32::from(run.instructions);

@@ -6,6 +6,7 @@
 
 use warpclock_engine::Cycle;
 
+use crate::model::cause::Cause;
 use crate::model::sm::step::{Issue, Step};
 use crate::model::sm::warps::Warps;
 use crate::model::time::Stamp;
@@ -21,6 +22,8 @@ struct Mbarrier {
     latest: Stamp,
     /// When the previous phase ended.
     flipped: Stamp,
+    /// The phases that have ended since a wait last succeeded.
+    unseen: u32,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -30,6 +33,7 @@ struct Waiter {
     warp: usize,
     entry: u8,
     run: u32,
+    may_time_out: bool,
 }
 
 #[derive(Debug, Default)]
@@ -81,6 +85,8 @@ impl Mbarriers {
         if barrier.arrivals <= 0 && barrier.bytes == 0 {
             barrier.arrivals += i64::from(barrier.count);
             barrier.phase += 1;
+            let is_awaited = |it: &Waiter| it.offset == offset && barrier.has_ended(it.odd);
+            barrier.unseen = if self.waiters.iter().any(is_awaited) { 0 } else { barrier.unseen + 1 };
             let latency = Cycle::from(step.job.gpu.tma.mbarrier_latency) / 2;
             barrier.flipped = barrier.latest.at(barrier.latest.time() + latency);
             let barrier = *barrier;
@@ -89,12 +95,23 @@ impl Mbarriers {
     }
 
     /// Holds an instruction's result until the phase of this parity has ended, and until `earliest`.
-    pub fn wait(&mut self, warps: &mut Warps, issue: Issue, offset: u32, odd: bool, earliest: Stamp) {
+    pub fn wait(
+        &mut self,
+        warps: &mut Warps,
+        issue: Issue,
+        offset: u32,
+        odd: bool,
+        may_time_out: bool,
+        earliest: Stamp,
+    ) {
         let (warp, entry) = (issue.warp, issue.run.result_or_hold());
         warps.hold(warp, entry, earliest);
-        let waiter = Waiter { offset, odd, warp, entry, run: issue.index };
-        match self.get(offset).filter(|barrier| barrier.has_ended(odd)) {
-            Some(barrier) => warps.hold(warp, entry, barrier.flipped.by(issue.index)),
+        let waiter = Waiter { offset, odd, warp, entry, run: issue.index, may_time_out };
+        match self.barriers.iter_mut().find(|barrier| barrier.offset == offset && barrier.has_ended(odd)) {
+            Some(barrier) => {
+                barrier.unseen = 0;
+                warps.hold(warp, entry, barrier.flipped.by(issue.index))
+            }
             None if self
                 .waiters
                 .iter()
@@ -113,6 +130,20 @@ impl Mbarriers {
             warps.close(step, waiter.warp, waiter.entry, barrier.flipped.by(waiter.run));
             warps.note_lateness(step, waiter.warp);
         }
+    }
+
+    /// The place of the oldest wait that may have timed out. One that missed its phase, or lacks only
+    /// bytes, shows instead that the trace has lost records.
+    pub fn expiring(&self) -> Option<usize> {
+        let is_sound = |barrier: &Mbarrier| barrier.unseen < 2 && barrier.arrivals > 0;
+        self.waiters
+            .iter()
+            .position(|waiter| waiter.may_time_out && self.get(waiter.offset).is_some_and(is_sound))
+    }
+
+    pub fn time_out(&mut self, step: &Step, warps: &mut Warps, place: usize) {
+        let Waiter { warp, entry, run, .. } = self.waiters.remove(place);
+        warps.close(step, warp, entry, Stamp::new(step.window.start, Cause::Mbarrier).by(run));
     }
 
     /// Drops the waits of a warp that has exited without needing their results.

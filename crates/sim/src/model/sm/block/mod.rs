@@ -169,7 +169,9 @@ impl Block {
                         self.arrive_after_copies(step, warps, due);
                     }
                 }
-                MbarrierAction::Wait { odd } => self.mbarriers.wait(warps, issue, offset, odd, done),
+                MbarrierAction::Wait { odd } => {
+                    self.mbarriers.wait(warps, issue, offset, odd, operand.may_time_out, done)
+                }
                 // A barrier that is retired is not used again before it is set up again.
                 MbarrierAction::Invalidate => {}
             }
@@ -217,6 +219,19 @@ impl Block {
             self.barriers.shift(warps.shift_together(step, first, self.live));
         } else {
             bits(self.live).for_each(|member| _ = warps.shift_together(step, first + member, 1));
+        }
+    }
+
+    pub fn has_expiring_wait(&self) -> bool {
+        self.mbarriers.expiring().is_some()
+    }
+
+    /// Ends its oldest wait on an mbarrier that may time out.
+    pub fn time_out(&mut self, step: &mut Step, warps: &mut Warps) {
+        if let Some(place) = self.mbarriers.expiring() {
+            step.select(self.kernel);
+            step.tally.timed_out_waits += 1;
+            self.mbarriers.time_out(step, warps, place);
         }
     }
 
