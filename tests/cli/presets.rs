@@ -9,8 +9,6 @@ use crate::common::{Scratch, assert_near};
 
 /// Chased lines lie this far apart, each in a DRAM row of its own.
 const CHASE_STRIDE: u64 = 8209 * 128;
-/// The time in which every DRAM bank is refreshed once.
-const REFRESH_PERIOD_NS: f64 = 3900.0;
 /// How long DRAM is streamed from, at its peak rate: several refreshes.
 const STREAM_NS: f64 = 12_000.0;
 /// A stream is also long enough for the address hash to load the channels evenly.
@@ -52,7 +50,7 @@ fn check_latencies(gpu: &Gpu) {
     assert_near("an L2 hit", passes[1].miss_latency.mean, hit, 0.05);
     let far = l2_cycle * f64::from(gpu.l2.far_latency * (gpu.l2.partitions - 1)) / 2.0;
     let dram = &gpu.dram;
-    let ns = dram.latency_ns + dram.row_miss_ns + dram.refresh_ns.powi(2) / (2.0 * REFRESH_PERIOD_NS);
+    let ns = dram.latency_ns + dram.row_miss_ns + dram.refresh_ns.powi(2) / (2.0 * dram.trefi_ns);
     assert_near("a miss", passes[0].miss_latency.mean, hit + far + ns * gpu.sm.clock_mhz / 1e3, 0.05);
 }
 

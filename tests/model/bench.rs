@@ -49,7 +49,10 @@ const ROUND: &str = "
     l2.sm_spread=0 l2.far_latency=100 l2.slice_bytes=128 l2.fabric_bytes=1e6 l2.atomic_interval=1
     l2.repeated_atomic_interval=1 l2.repeated_write_interval=1 l2.fence_latency=400
     dram.bandwidth_gb_s=1e7 dram.latency_ns=300 dram.row_miss_ns=0 dram.row_open_ns=1000 dram.refresh_ns=0
-    dram.read_efficiency=1 dram.write_efficiency=1 dram.row_miss_sectors=0 dram.write_batch_sectors=0";
+    dram.read_efficiency=1 dram.write_efficiency=1 dram.row_miss_sectors=0 dram.write_batch_sectors=0
+    dram.channels=4 dram.banks=64 dram.bank_groups=4 dram.row_bytes=1024 dram.queue=32 dram.trp_ns=0 dram.tras_ns=0
+    dram.trtp_ns=0 dram.twr_ns=0 dram.trrd_ns=0 dram.tfaw_ns=0 dram.tccd_l_bursts=1 dram.trtw_ns=0 dram.twtr_ns=0
+    dram.tcl_ns=0 l2.outstanding=16384 l2.fetch_bytes=64";
 
 /// The round GPU, with further settings such as `sm.count=1 l1.ways=2`.
 pub fn gpu(changes: &str) -> Gpu {

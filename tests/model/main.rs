@@ -10,6 +10,9 @@ mod clusters;
 mod code;
 mod cores;
 mod failures;
+mod keys {
+    pub mod uncore;
+}
 mod memory;
 mod properties;
 mod random;

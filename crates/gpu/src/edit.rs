@@ -7,6 +7,9 @@ use super::{Gpu, Opcodes, limits, mechanism};
 use warpclock_base::nearest::hint;
 use warpclock_base::{Error, Result};
 
+/// JEDEC's names for keys that have others.
+const ALIASES: &[(&str, &str)] = &[("dram.trcd_ns", "dram.row_miss_ns"), ("dram.trfc_ns", "dram.refresh_ns")];
+
 /// The distance between the carve-outs that a larger L1 adds.
 const CARVEOUT_STEP_KIB: usize = 32;
 
@@ -105,6 +108,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn put(&mut self, key: &str, value: Value) -> Checked<()> {
+        let key = ALIASES.iter().find(|alias| alias.0 == key).map_or(key, |alias| alias.1);
         let Some(slot) = self.slot(key) else {
             if key.starts_with("opcode.") {
                 return Err(format!("`{key}` must be `opcode.NAME.pipe`, `.interval` or `.latency`"));
@@ -146,6 +150,9 @@ impl<'a> Draft<'a> {
         }
         if !self.is_given("interconnect.gpcs") {
             gpu.interconnect.gpcs = gpu.interconnect.gpcs.min(gpu.sm.count);
+        }
+        if !self.is_given("cluster.groups") && gpu.interconnect.gpcs != self.base.interconnect.gpcs {
+            gpu.cluster.groups.clear();
         }
         if !self.is_given("l2.partitions") {
             gpu.l2.partitions = gpu.l2.partitions.min(gpu.l2.slices);

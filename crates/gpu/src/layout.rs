@@ -8,12 +8,6 @@ use warpclock_trace::Launch;
 
 /// The warp schedulers of an SM, each with its own execution units.
 pub const SUB_CORES: usize = 4;
-/// A flit, in the quarters that packets are measured in.
-pub const FLIT: u64 = 4;
-/// An atomic's piece carries a header and its lanes' offsets beside the data, and is acknowledged.
-pub const ATOMIC_PIECE: u64 = 9;
-/// The time in which every bank is refreshed once, as JEDEC sets it for HBM and GDDR.
-pub const REFRESH_PERIOD_NS: f64 = 3900.0;
 
 /// The SMs' places. SMs are numbered GPC by GPC, and group by group within one.
 #[derive(Debug, Clone)]
@@ -32,7 +26,7 @@ impl Floorplan {
         let count = gpu.sm.count as usize;
         let gpc_count = (gpu.interconnect.gpcs as usize).clamp(1, count);
         let mut sizes: Vec<usize> = gpu.cluster.groups.iter().map(|&size| size as usize).collect();
-        if sizes.iter().sum::<usize>() != count {
+        if sizes.iter().sum::<usize>() != count || sizes.len() < gpc_count {
             // SMs come in pairs, where there are enough of them.
             let unit = if count >= 2 * gpc_count { 2 } else { 1 };
             sizes =
@@ -115,10 +109,4 @@ pub fn local_base(sm: usize, warp_slot: usize) -> u64 {
 #[inline(always)]
 pub fn count(sectors: u8) -> u64 {
     (sectors & 15).count_ones().into()
-}
-
-/// Sectors with their twins: DRAM is read two sectors at a time.
-#[inline(always)]
-pub fn granules(sectors: u8) -> u8 {
-    sectors | (sectors & 5) << 1 | (sectors & 10) >> 1
 }

@@ -31,6 +31,13 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("l2.partition_bits", 7.0, 47.0),
     ("dram.channels", 1.0, 1024.0),
     ("dram.banks", 1.0, 256.0),
+    ("dram.bank_groups", 1.0, 16.0),
+    ("dram.queue", 1.0, 64.0),
+    ("dram.trefi_ns", 100.0, 1e6),
+    ("dram.tccd_l_bursts", 0.0, 1024.0),
+    ("l2.line_bytes", 32.0, 256.0),
+    ("l2.fetch_bytes", 32.0, 128.0),
+    ("l2.outstanding", 1.0, 16_384.0),
     ("dram.row_bytes", 128.0, 1_048_576.0),
     ("launch.block_interval", 0.0, 100_000.0),
     ("launch.kernel_ns", 0.0, 1e7),
@@ -114,9 +121,15 @@ pub(super) fn not_among(key: &str, word: &str, choices: &[&str]) -> String {
 
 /// Checks the keys that must agree with each other.
 pub(super) fn check_together(gpu: &Gpu) -> Result<(), String> {
-    let Gpu { sm, l1, l2, interconnect, .. } = gpu;
+    let Gpu { sm, l1, l2, interconnect, dram, .. } = gpu;
     let smallest_l2_mib = f64::from(l2.slices) * f64::from(l2.ways) * LINE_BYTES / f64::from(1 << 20);
-    let sizes = [("l2.interleave_bytes", l2.interleave_bytes), ("l2.page_kib", l2.page_kib)];
+    let sizes = [
+        ("l2.interleave_bytes", l2.interleave_bytes),
+        ("l2.page_kib", l2.page_kib),
+        ("l2.line_bytes", l2.line_bytes),
+        ("l2.fetch_bytes", l2.fetch_bytes),
+        ("dram.bank_groups", dram.bank_groups),
+    ];
     let fault = if l1.carveouts_kib.is_empty() || !l1.carveouts_kib.is_sorted_by(|a, b| a < b) {
         format!(
             "`l1.carveouts_kib` must ascend from a size below `l1.size_kib`, and is {:?}",
@@ -136,6 +149,16 @@ pub(super) fn check_together(gpu: &Gpu) -> Result<(), String> {
         format!("`l2.slices` is {}, which {} `l2.partitions` cannot share", l2.slices, l2.partitions)
     } else if let Some((key, size)) = sizes.into_iter().find(|(_, size)| !size.is_power_of_two()) {
         format!("`{key}` must be a power of two, not {size}")
+    } else if l2.line_bytes > l2.interleave_bytes {
+        format!(
+            "`l2.line_bytes` is {}, more than the `l2.interleave_bytes` of {}",
+            l2.line_bytes, l2.interleave_bytes
+        )
+    } else if dram.refresh_ns >= dram.trefi_ns {
+        format!(
+            "`dram.refresh_ns` is {}, which leaves no time in a `dram.trefi_ns` of {}",
+            dram.refresh_ns, dram.trefi_ns
+        )
     } else if l2.size_mib < smallest_l2_mib {
         format!(
             "`l2.size_mib` must be at least {smallest_l2_mib}, to give each of `l2.slices` one set of `l2.ways`"

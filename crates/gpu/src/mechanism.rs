@@ -28,6 +28,7 @@ const CHOICES: &[Choice] = &[
     ("l2.address_map", |gpu| &gpu.l2.address_map, &["hashed"]),
     ("sm.translation", |gpu| &gpu.sm.translation, &["none"]),
     ("sm.observer", |gpu| &gpu.sm.observer, &["none"]),
+    ("dram.scheduler", |gpu| &gpu.dram.scheduler, &["fr-fcfs"]),
 ];
 
 static REGISTERED: RwLock<Vec<&'static Mechanism>> = RwLock::new(Vec::new());

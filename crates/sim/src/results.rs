@@ -529,6 +529,16 @@ breakdown! {
         atomic_sectors,
         /// Sectors that crossed between the partitions.
         fabric_sectors,
+        /// Of `read_sectors`, those of local memory.
+        local_read_sectors,
+        /// Of `read_hits`, likewise.
+        local_read_hits,
+        /// Of `write_sectors`, likewise.
+        local_write_sectors,
+        /// Of `write_hits`, likewise.
+        local_write_hits,
+        /// Absent sectors that prefetches asked for. They are not among the reads.
+        prefetched_sectors,
     }
 }
 
@@ -542,6 +552,10 @@ breakdown! {
         /// Accesses that had to open a row.
         #[serde(default)]
         row_opens,
+        /// Requests that found their row open.
+        row_hits,
+        /// Times that a channel's bus turned round, between reads and writes.
+        turnarounds,
     }
 }
 

@@ -85,3 +85,16 @@ pub(super) struct Trips {
     /// first reader is fewer than 2^i blocks back.
     pub fresh: Vec<u64>,
 }
+
+impl Work {
+    /// What an atomic's sector counts for in `remote_flits`, whatever the GPU.
+    pub(super) const ATOMIC_WEIGHT: f64 = 2.25;
+
+    /// What remote accesses take at a GPU's ports, in sectors.
+    pub(super) fn remote_port_sectors(&self, cluster: &warpclock_gpu::Cluster) -> f64 {
+        let atomic =
+            self.remote_flits.saturating_sub(self.remote_sectors) as f64 / (Self::ATOMIC_WEIGHT - 1.0);
+        let weight = f64::from(cluster.atomic_bytes) / warpclock_trace::stream::SECTOR_BYTES as f64;
+        self.remote_sectors as f64 + atomic * (weight - 1.0)
+    }
+}

@@ -6,7 +6,7 @@ use super::probe::{Findings, Probe, Scope, Touch};
 use super::program::Effect;
 use warpclock_gpu::address::MemoryMap;
 use warpclock_gpu::cache::{Access, Cache, Outcome};
-use warpclock_gpu::layout::{count, granules};
+use warpclock_gpu::layout::count;
 use warpclock_trace::isa::Transfer;
 
 /// Reads of one line, from different GPCs, that can be waiting for company at once.
@@ -145,7 +145,7 @@ impl Bank {
             return;
         }
 
-        let wanted = fetched(sectors, context.program.sites[site as usize].prefetch_sectors);
+        let wanted = fetched(context, sectors, context.program.sites[site as usize].prefetch_sectors);
         let missed = sectors & !tag.sectors.valid();
         let pending = sectors & tag.sectors.pending(time);
         // The near slice learns that a far sector's neighbour comes with it only when both arrive.
@@ -194,8 +194,8 @@ impl Bank {
 }
 
 /// The sectors that a miss fetches: DRAM gives 64 bytes, and a hint may ask for the whole line.
-fn fetched(sectors: u8, prefetch_sectors: u8) -> u8 {
-    if prefetch_sectors >= 4 { 15 } else { granules(sectors) }
+fn fetched(context: &Context, sectors: u8, prefetch_sectors: u8) -> u8 {
+    if prefetch_sectors >= 4 { 15 } else { context.gpu.l2.fetched(sectors) }
 }
 
 /// A line's set in a slice of any shape.

@@ -19,14 +19,16 @@ sections! {
         pub gpc_write_bytes: f64,
         /// Reads of one line from one GPC that can be answered as one; 1 for none.
         pub merged_reads: u32,
+        /// No latency, and ports without limit.
+        pub perfect: bool,
     }
 
     /// Thread block clusters.
     pub struct Cluster {
         /// Blocks in the largest cluster; 1 where there are none.
         pub max_size: u32,
-        /// Sizes of the groups of SMs that can share a cluster. Used if they sum to `sm.count`;
-        /// otherwise each GPC is one group.
+        /// Sizes of the groups of SMs that can share a cluster. Used if they sum to `sm.count` and
+        /// there is one for every GPC; otherwise each GPC is one group.
         pub groups: Vec<u32>,
         /// The SM-to-SM network.
         pub network: Network,
@@ -40,6 +42,12 @@ sections! {
         pub receive_bytes_per_cycle: f64,
         /// On the crossbar, what the switch carries for a whole GPC.
         pub switch_bytes_per_cycle: f64,
+        /// What a port passes at once. Packets are whole flits long.
+        pub flit_bytes: u32,
+        /// What a read's request takes at the ports, for each sector that it asks for.
+        pub request_bytes: u32,
+        /// What each sector of an atomic takes at the ports, with its header, offsets and acknowledgement.
+        pub atomic_bytes: u32,
         /// From the last arrival at a cluster barrier to the release.
         pub barrier_latency: u32,
     }
@@ -56,6 +64,20 @@ sections! {
         pub slices: u32,
         /// Lines in a set.
         pub ways: u32,
+        /// The size of a line: 32, 64, 128 or 256.
+        pub line_bytes: u32,
+        /// Whether a miss fetches only the sectors that it needs, and not its whole line.
+        pub sectored: bool,
+        /// The least that a miss then fetches: 32, 64 or 128.
+        pub fetch_bytes: u32,
+        /// When a write goes on to DRAM.
+        pub write_policy: WritePolicy,
+        /// Whether a store to an absent line gives it a place. Otherwise it goes on to DRAM.
+        pub write_allocate: bool,
+        /// A slice's MSHRs: its reads in DRAM's queue or on their way back.
+        pub outstanding: u32,
+        /// Every access hits.
+        pub perfect: bool,
         /// The cache policy, by name.
         pub policy: String,
         /// The prefetcher, by name.
@@ -100,15 +122,23 @@ sections! {
         pub channels: u32,
         /// Banks in a channel.
         pub banks: u32,
+        /// The groups that those banks are in: 1, 2, 4, 8 or 16.
+        pub bank_groups: u32,
         /// The size of a row.
         pub row_bytes: u32,
+        /// The scheduler, by name.
+        pub scheduler: String,
+        /// The reads, and the writes, that a channel's scheduler chooses from.
+        pub queue: u32,
+        /// No latency, and no limit on bandwidth.
+        pub perfect: bool,
         /// What a miss adds to an L2 hit, in an open row.
         pub latency_ns: f64,
-        /// What opening a row adds.
+        /// tRCD: what opening a row adds.
         pub row_miss_ns: f64,
         /// How long an unused row stays open.
         pub row_open_ns: f64,
-        /// How long a bank is away for each refresh.
+        /// tRFC: how long a bank is away for each refresh.
         pub refresh_ns: f64,
         /// The share of the peak that a stream of reads reaches.
         pub read_efficiency: f64,
@@ -118,7 +148,68 @@ sections! {
         pub row_miss_sectors: f64,
         /// Writes that a channel gathers before it turns its bus round for them.
         pub write_batch_sectors: u32,
+        /// tRP: closing a row.
+        pub trp_ns: f64,
+        /// tRAS: the least time for which a row is open.
+        pub tras_ns: f64,
+        /// tRTP: from a read to the closing of its row.
+        pub trtp_ns: f64,
+        /// tWR: from a write's data to the closing of its row.
+        pub twr_ns: f64,
+        /// tRRD: between two activations in a channel.
+        pub trrd_ns: f64,
+        /// tFAW: the least time for four activations in a channel.
+        pub tfaw_ns: f64,
+        /// tCCD_L: between two sectors in one bank group, in units of their time on the bus, tCCD_S.
+        pub tccd_l_bursts: f64,
+        /// tRTW: the bus's idle time between a read and a write.
+        pub trtw_ns: f64,
+        /// tWTR: from a write's data to a read's command.
+        pub twtr_ns: f64,
+        /// tCL: from a read's command to its data. It is part of `latency_ns`, and idles the bus after a write.
+        pub tcl_ns: f64,
+        /// tREFI: between two refreshes of one bank.
+        pub trefi_ns: f64,
     }
+}
+
+impl Interconnect {
+    /// Its figures as they act: a perfect one has no latency, and ports of infinite width.
+    #[must_use]
+    pub fn effective(&self) -> Self {
+        let width = |bytes| if self.perfect { f64::INFINITY } else { bytes };
+        Self {
+            latency: if self.perfect { 0 } else { self.latency },
+            sm_read_bytes: width(self.sm_read_bytes),
+            sm_write_bytes: width(self.sm_write_bytes),
+            gpc_read_bytes: width(self.gpc_read_bytes),
+            gpc_write_bytes: width(self.gpc_write_bytes),
+            ..*self
+        }
+    }
+}
+
+impl L2 {
+    /// The sectors of 128 bytes that a miss of some of them fetches.
+    #[inline]
+    pub fn fetched(&self, sectors: u8) -> u8 {
+        let bytes = if self.sectored { self.fetch_bytes.min(self.line_bytes) } else { self.line_bytes };
+        match bytes {
+            ..64 => sectors,
+            64..128 => sectors | (sectors & 0b0101) << 1 | (sectors & 0b1010) >> 1,
+            _ => u8::from(sectors != 0) * crate::cache::WHOLE_LINE,
+        }
+    }
+}
+
+/// When a cache passes a write on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WritePolicy {
+    /// When its line is evicted.
+    WriteBack,
+    /// At once.
+    WriteThrough,
 }
 
 /// The network between the SMs of a GPC.

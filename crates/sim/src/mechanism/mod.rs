@@ -6,6 +6,7 @@ mod observer;
 mod scheduler;
 mod translation;
 
+pub use crate::model::memory::{DramQueue, DramRequest, DramScheduler, FrFcfs, Queued};
 pub use observer::Observer;
 pub use scheduler::{Pick, Stall, Turn, WarpScheduler, WarpSet};
 pub use translation::Translation;

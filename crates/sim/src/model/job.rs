@@ -1,6 +1,5 @@
 //! All that the SMs need to know to run one kernel. It does not change, and they share it.
 
-use super::coarse::cycles;
 use super::memory::nearest_hit;
 use super::message::KernelSlot;
 use super::program::{Head, Program};
@@ -20,7 +19,7 @@ const BURST: Cycle = 64;
 
 /// The length of the engine's windows, with or without clusters.
 pub(crate) fn window(gpu: &Gpu, options: &Options, clusters: bool) -> Cycle {
-    let lookahead = cycles(nearest_hit(gpu));
+    let lookahead = nearest_hit(gpu);
     // The window is the shortest time in which anything that an SM does can reach an SM.
     let mut exact = lookahead.min(gpu.launch.block_latency.into());
     if clusters {
@@ -75,7 +74,7 @@ impl Job {
         let (warps_per_block, cluster_size) =
             (kernel.launch.warps_per_block() as usize, kernel.launch.cluster_size() as usize);
         let program = Program::new(kernel, gpu, options.coalesce);
-        let lookahead = cycles(nearest_hit(gpu));
+        let lookahead = nearest_hit(gpu);
         let window = window(gpu, options, cluster_size > 1);
         let sector = |bytes_per_cycle: f64| Ticks::span(SECTOR_BYTES as f64 / bytes_per_cycle);
         Ok(Self {
@@ -106,8 +105,8 @@ impl Job {
             tag_interval: Ticks::span(gpu.l1.tag_interval),
             wavefront: Ticks::span(gpu.l1.wavefront_interval),
             fill_interval: Ticks::span(gpu.l1.fill_interval),
-            read_sector: sector(gpu.interconnect.sm_read_bytes),
-            write_sector: sector(gpu.interconnect.sm_write_bytes),
+            read_sector: sector(gpu.interconnect.effective().sm_read_bytes),
+            write_sector: sector(gpu.interconnect.effective().sm_write_bytes),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! What partitions tell each other. SMs are the engine's front stage. The back stage is the L2 banks,
+//! What partitions tell each other. SMs are the engine's front stage. The back stage is the slice groups,
 //! then the GPCs, then the dispatcher.
 
 use super::time::Stamp;
@@ -58,7 +58,6 @@ pub(crate) struct LineRequest {
     pub verb: Verb,
 }
 
-#[allow(dead_code)]
 impl LineRequest {
     #[inline(always)]
     pub fn line(&self) -> u64 {
@@ -89,7 +88,6 @@ pub(crate) struct RemoteRequest {
     pub delay: u32,
     pub sm: u16,
     pub to: u16,
-    #[allow(dead_code)]
     pub kernel: KernelSlot,
     pub verb: Verb,
     /// Sector-sized pieces that it is cut into.
@@ -148,7 +146,6 @@ pub(crate) enum Request {
     /// For the GPC's network to carry, `delay` after the start of the window.
     Signal {
         sm: u16,
-        #[allow(dead_code)]
         kernel: KernelSlot,
         to: Peer,
         delay: u32,
@@ -163,17 +160,16 @@ pub(crate) enum Request {
     BlockDone {
         sm: u16,
         slot: u8,
-        #[allow(dead_code)]
         kernel: KernelSlot,
         time: Cycle,
     },
 }
 
 impl Request {
-    /// What a bank has been sent.
+    /// What a slice group has been sent.
     #[inline(always)]
-    pub fn for_bank(&self) -> &LineRequest {
-        let Self::Line(request) = self else { unreachable!("banks are sent only lines") };
+    pub fn for_l2(&self) -> &LineRequest {
+        let Self::Line(request) = self else { unreachable!("slice groups are sent only lines") };
         request
     }
 }
@@ -193,6 +189,12 @@ pub(crate) enum Reply {
         first: Cycle,
         last: Cycle,
     },
+    /// An L2 prefetcher wants these sectors: the SM sends a [`Verb::Prefetch`] for them, if it has room.
+    Prefetch {
+        line: u64,
+        sectors: u8,
+        kernel: KernelSlot,
+    },
     /// It takes effect `delay` after the start of the window that it is read in.
     Signal {
         to: Peer,
@@ -208,7 +210,6 @@ pub(crate) enum Reply {
     /// Nothing else can move, so in each block one wait on an mbarrier ends, if it may time out.
     TimeOut,
     /// Starts a block, in consecutive warp slots. Its cluster's ranks follow as [`Reply::Peer`]s.
-    #[allow(dead_code)]
     Launch {
         kernel: KernelSlot,
         slot: u8,
@@ -230,7 +231,7 @@ impl Reply {
             Self::Answer { done, .. } => done.time() < time,
             Self::Signal { delay, .. } => delay < 0,
             Self::Launch { time: start, .. } | Self::Flag { time: start, .. } => start < time,
-            Self::Queue { .. } | Self::Peer { .. } | Self::TimeOut => false,
+            Self::Queue { .. } | Self::Prefetch { .. } | Self::Peer { .. } | Self::TimeOut => false,
         }
     }
 }

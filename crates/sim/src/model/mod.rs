@@ -2,7 +2,6 @@
 
 pub(crate) mod accounting;
 mod cause;
-mod coarse;
 pub(crate) mod dispatch;
 pub(crate) mod flags;
 pub(crate) mod interconnect;

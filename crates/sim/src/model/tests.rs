@@ -1,9 +1,8 @@
 //! Ports and run formation.
 
 use super::cause::Cause;
-use super::coarse::Port;
 use super::program::{Head, Program};
-use super::time::Stamp;
+use super::time::{Port, Stamp, Ticks};
 use warpclock_gpu::Gpu;
 
 /// The H100, with settings such as `sm.count=2 l1.ways=1`.
@@ -16,7 +15,8 @@ pub(super) fn h100(changes: &str) -> Gpu {
 #[test]
 fn a_port_serves_in_turn_and_saves_no_idle_time() {
     let mut port = Port::default();
-    let turns = [(10, 5), (10, 5), (12, 1), (100, 5), (0, 5)].map(|(now, cost)| port.reserve(now, cost));
+    let turns = [(10, 5), (10, 5), (12, 1), (100, 5), (0, 5)]
+        .map(|(now, cost)| port.reserve(Ticks::of(now), Ticks::of(cost)).cycle());
     assert_eq!(turns, [10, 15, 20, 100, 105]);
 }
 

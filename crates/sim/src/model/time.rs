@@ -1,7 +1,5 @@
 //! Time finer than a cycle, contended resources, and times that remember their cause.
 
-#![allow(dead_code)]
-
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
 use super::cause::Cause;
@@ -31,6 +29,12 @@ impl Ticks {
     #[inline(always)]
     pub fn cycle(self) -> Cycle {
         self.0 >> Self::BITS
+    }
+
+    /// How many whole times `unit` goes into it.
+    #[inline(always)]
+    pub fn ratio(self, unit: Self) -> u64 {
+        self.0 / unit.0
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::dispatch::Dispatcher;
 use super::interconnect::Gpc;
-use super::memory::{Bank, Order};
+use super::memory::{Order, SliceGroup};
 use super::message::{PREFETCHED_MAIL, Reply, Request};
 use super::sm::{Address, Sm};
 use warpclock_base::hints::prefetch_slice;
@@ -13,21 +13,22 @@ use warpclock_gpu::layout::Floorplan;
 
 #[derive(Debug)]
 pub(crate) enum Uncore {
-    Bank(Box<Bank>),
+    Slices(Box<SliceGroup>),
     Gpc(Box<Gpc>),
     Dispatcher(Box<Dispatcher>),
 }
 
 /// Cuts a GPU into its partitions.
 pub(crate) fn partitions(gpu: &Gpu, plan: &Floorplan) -> (Vec<Sm>, Vec<Uncore>) {
-    let banks = MemoryMap::new(gpu).shape.groups();
+    let map = MemoryMap::new(gpu);
+    let groups = map.shape.groups();
     let mut back: Vec<_> =
-        (0..banks).map(|bank| Uncore::Bank(Box::new(Bank::new(gpu, plan, bank)))).collect();
+        (0..groups).map(|group| Uncore::Slices(Box::new(SliceGroup::new(gpu, plan, &map, group)))).collect();
     back.extend(plan.gpcs.iter().map(|sms| Uncore::Gpc(Box::new(Gpc::new(gpu, sms)))));
     let dispatcher = back.len();
     back.push(Uncore::Dispatcher(Box::new(Dispatcher::new(gpu, plan))));
     let sm =
-        |sm: usize| Sm::new(Address { sm: sm as u16, gpc: banks as usize + plan.gpc_of(sm), dispatcher });
+        |sm: usize| Sm::new(Address { sm: sm as u16, gpc: groups as usize + plan.gpc_of(sm), dispatcher });
     ((0..plan.order.len()).map(sm).collect(), back)
 }
 
@@ -38,10 +39,10 @@ impl Partition for Uncore {
 
     fn prefetch(&self, inbox: &[Request]) {
         // So little mail means a quiet GPU, whose state is in the host's cache already.
-        if let Self::Bank(bank) = self
+        if let Self::Slices(group) = self
             && let Some(mail) = inbox.get(..PREFETCHED_MAIL)
         {
-            prefetch_slice(std::slice::from_ref(&**bank));
+            prefetch_slice(std::slice::from_ref(&**group));
             prefetch_slice(mail);
         }
     }
@@ -54,7 +55,7 @@ impl Partition for Uncore {
         order: &mut Order,
     ) -> Cycle {
         match self {
-            Self::Bank(bank) => bank.advance(window, inbox, outbox, order),
+            Self::Slices(group) => group.advance(window, inbox, outbox, order),
             Self::Gpc(gpc) => gpc.advance(window, inbox, outbox),
             Self::Dispatcher(dispatcher) => dispatcher.advance(window, inbox, outbox),
         }

@@ -41,15 +41,16 @@ pub(super) fn collect(engine: &Engine<Sm, Uncore>, job: &Job, exit: Exit) -> Ker
     };
     let mut cluster_latency = Latencies::default();
     engine.each_back(|partition| match partition {
-        Uncore::Bank(bank) => {
-            let (l2, dram, timeline) = bank.finish();
+        Uncore::Slices(group) => {
+            let (l2, dram, timeline) = group.finish(job.slot, &mut result.counters);
             result.l2 += l2;
             result.dram += dram;
             tally.timeline.absorb(timeline);
         }
         Uncore::Gpc(gpc) => {
-            result.cluster_network += std::mem::take(&mut gpc.traffic);
-            cluster_latency.absorb(std::mem::take(&mut gpc.latency));
+            let (traffic, latencies) = gpc.finish(job.slot);
+            result.cluster_network += traffic;
+            cluster_latency.absorb(latencies);
         }
         Uncore::Dispatcher(_) => {}
     });

@@ -130,8 +130,8 @@ impl Machine {
     pub fn flush(&mut self) {
         self.engine.each_front(Sm::flush);
         self.engine.each_back(|partition| {
-            if let Uncore::Bank(bank) = partition {
-                bank.flush();
+            if let Uncore::Slices(group) = partition {
+                group.flush(&self.gpu);
             }
         });
         self.copies.clear();
@@ -156,8 +156,8 @@ impl Machine {
         lines.for_each(|warmed| groups[self.map.group_of(warmed.line) as usize].push(warmed));
         let mut groups = groups.into_iter();
         self.engine.each_back(|partition| {
-            if let Uncore::Bank(bank) = partition {
-                bank.warm(groups.next().unwrap_or_default());
+            if let Uncore::Slices(group) = partition {
+                group.warm(groups.next().unwrap_or_default());
             }
         });
     }
@@ -174,12 +174,6 @@ impl Machine {
         let clock_mhz = clock::choose(&self.described, kernels);
         if clock_mhz != self.gpu.sm.clock_mhz || self.now > LATEST_START {
             self.gpu.sm.clock_mhz = clock_mhz;
-            let mut banks = 0..;
-            self.engine.each_back(|partition| {
-                if let Uncore::Bank(bank) = partition {
-                    bank.restart(&self.gpu, &self.plan, banks.next().unwrap_or_default());
-                }
-            });
             self.rewind();
         }
         if self.options.cold {
@@ -194,7 +188,7 @@ impl Machine {
         self.engine
             .expect(Forecast { nanoseconds: instructions.saturating_mul(INSTRUCTION_WORK), partitions });
         self.engine.each_back(|partition| match partition {
-            Uncore::Bank(bank) => bank.begin(self.origin, self.options.detail),
+            Uncore::Slices(group) => group.begin(&self.gpu, &self.plan, self.origin, self.options.detail),
             Uncore::Gpc(_) => {}
             Uncore::Dispatcher(dispatcher) => dispatcher.begin(),
         });

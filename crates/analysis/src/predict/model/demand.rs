@@ -107,7 +107,10 @@ impl Demand {
                         (read_lines * flight + work.written.lines as f64 * hit) / f64::from(l1.outstanding),
                     ),
                     ("barriers", each(work.barriers, gpu.sm.barrier_interval.into())),
-                    ("cluster network", through(work.remote_flits as f64, gpu.cluster.bytes_per_cycle)),
+                    (
+                        "cluster network",
+                        through(work.remote_port_sectors(&gpu.cluster), gpu.cluster.bytes_per_cycle),
+                    ),
                 ],
             ),
             gpc: Load::of_units(

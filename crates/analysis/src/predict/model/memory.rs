@@ -5,7 +5,6 @@ use super::history::History;
 use super::traffic::{Placed, Traffic};
 use crate::predict::observed::Measured;
 use crate::predict::profile::Trips;
-use warpclock_gpu::layout::REFRESH_PERIOD_NS;
 
 /// A warp that joins a miss on its way waits less than the whole latency, but at least this share.
 const LEAST_LATENCY: f64 = 0.7;
@@ -40,7 +39,7 @@ fn latencies(design: &Design, lines: f64, far_hits: f64) -> [f64; 3] {
         + design.l2_cycles(f64::from(l2.latency) + f64::from(l2.latency_spread) / 2.0);
     let far = if l2.partitions > 1 { design.l2_cycles(l2.far_latency.into()) } else { 0.0 };
     // The expected longest wait for a bank's refresh.
-    let (away, banks) = ((gpu.dram.refresh_ns / REFRESH_PERIOD_NS).clamp(1e-6, 1.0), lines + 1.0);
+    let (away, banks) = ((gpu.dram.refresh_ns / gpu.dram.trefi_ns).clamp(1e-6, 1.0), lines + 1.0);
     let refresh = gpu.dram.refresh_ns * (1.0 - (1.0 - (1.0 - away).powf(banks)) / (banks * away));
     let dram = design.nanoseconds(gpu.dram.latency_ns + gpu.dram.row_miss_ns / 2.0 + refresh);
     // Half of the misses cross to the far partition.

@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 use super::sharing::Sharing;
 use crate::predict::profile::{Footprint, Work};
 use warpclock_gpu::cache::scramble;
-use warpclock_gpu::layout::{ATOMIC_PIECE, FLIT};
 use warpclock_trace::isa::{Access, Caching, Op, Transfer, Unit};
 use warpclock_trace::stream::{Line, Region};
 use warpclock_trace::{Instruction, Kernel, Operand};
@@ -89,7 +88,8 @@ impl Counter {
                     let atomic = matches!(instruction.op, Op::Memory(op) if matches!(op.access, Access::Atomic | Access::Reduce));
                     let pieces = u64::from(remote.sectors.max(remote.wavefronts));
                     work.remote_sectors += pieces;
-                    work.remote_flits += if atomic { pieces * ATOMIC_PIECE / FLIT } else { pieces };
+                    work.remote_flits +=
+                        if atomic { (pieces as f64 * Work::ATOMIC_WEIGHT) as u64 } else { pieces };
                 }
                 Operand::Line(region, line) => self.line(block, instruction, region, line),
                 _ => {}

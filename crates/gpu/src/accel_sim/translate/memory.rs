@@ -5,7 +5,18 @@ use warpclock_base::Result;
 
 const MAX_WAYS: f64 = 32.0;
 /// The order of `-gpgpu_dram_timing_opt` where its values have no names.
-const DRAM_TIMINGS: [&str; 8] = ["nbk", "CCD", "RRD", "RCD", "RAS", "RP", "RC", "CL"];
+const DRAM_TIMINGS: [&str; 14] =
+    ["nbk", "CCD", "RRD", "RCD", "RAS", "RP", "RC", "CL", "WL", "CDLR", "WR", "nbkgrp", "CCDL", "RTPL"];
+/// Those that are a key's time.
+const DRAM_TIMES: [(&str, &str); 6] = [
+    ("RRD", "dram.trrd_ns"),
+    ("RAS", "dram.tras_ns"),
+    ("CL", "dram.tcl_ns"),
+    ("CDLR", "dram.twtr_ns"),
+    ("WR", "dram.twr_ns"),
+    ("RTPL", "dram.trtp_ns"),
+];
+const MAX_DRAM_QUEUE: f64 = 64.0;
 
 impl Translation<'_> {
     pub(super) fn l1(&mut self) -> Result<()> {
@@ -67,6 +78,7 @@ impl Translation<'_> {
         if let Some(channels) = config.number("-gpgpu_n_mem")? {
             slices = channels * config.number("-gpgpu_n_sub_partition_per_mchannel")?.unwrap_or(1.0);
             self.put("-gpgpu_n_mem", "l2.slices", slices)?;
+            self.put("-gpgpu_n_mem", "dram.channels", channels)?;
             let partitions = config.number("-gpgpu_n_chiplet_partition")?.unwrap_or(1.0);
             self.put("-gpgpu_n_chiplet_partition", "l2.partitions", partitions.clamp(1.0, 2.0))?;
             if partitions > 2.0 {
@@ -79,6 +91,7 @@ impl Translation<'_> {
             self.put("-gpgpu_cache:dl2", "l2.size_mib", mib)?;
             self.put("-gpgpu_cache:dl2", "l2.ways", cache.ways.min(MAX_WAYS))?;
             cache.port_bytes.map_or(Ok(()), |bytes| self.put("-gpgpu_cache:dl2", "l2.slice_bytes", bytes))?;
+            self.l2_policies()?;
         }
         // This option is all that an L2 hit adds to an L1 hit, in core cycles.
         if let Some(cycles) = config.number("-gpgpu_l2_rop_latency")? {
@@ -89,6 +102,56 @@ impl Translation<'_> {
             self.put("-gpgpu_l2_rop_latency", "l2.latency_spread", 0)?;
         }
         Ok(())
+    }
+
+    /// The rest of `kind:sets:line:ways,replacement:write:allocation:write allocation:index,table:MSHRs:…`.
+    fn l2_policies(&mut self) -> Result<()> {
+        const OPTION: &str = "-gpgpu_cache:dl2";
+        let Some(text) = self.config.get(OPTION).map(Setting::text).transpose()? else { return Ok(()) };
+        let field =
+            |group: usize, index: usize| Some(text.split(',').nth(group)?.split(':').nth(index)?.trim());
+        let has_kind = text.starts_with(char::is_alphabetic);
+        let number = |field: Option<&str>| field?.parse::<u32>().ok();
+        let Some(line_bytes) = number(field(0, 1 + usize::from(has_kind))) else { return Ok(()) };
+        self.put(OPTION, "l2.line_bytes", line_bytes)?;
+        self.put(OPTION, "l2.sectored", field(0, 0) == Some("S"))?;
+        self.put(OPTION, "l2.fetch_bytes", SECTOR_BYTES)?;
+        if let Some(policy) = field(1, 1) {
+            // Write-evict passes a write on at once too.
+            let is_through = matches!(policy, "T" | "E");
+            self.put(OPTION, "l2.write_policy", if is_through { "write-through" } else { "write-back" })?;
+        }
+        field(1, 3).map_or(Ok(()), |policy| self.put(OPTION, "l2.write_allocate", policy != "N"))?;
+        number(field(2, 1)).map_or(Ok(()), |entries| self.put(OPTION, "l2.outstanding", entries))
+    }
+
+    /// Returns CL in nanoseconds.
+    fn dram_timings(&mut self, setting: &Setting, mhz: f64) -> Result<f64> {
+        const OPTION: &str = "-gpgpu_dram_timing_opt";
+        let needed = |name| {
+            dram_timing(setting, name)?.ok_or_else(|| setting.error(&format!("needs a number for {name}")))
+        };
+        let ns = |cycles: f64| cycles * 1e3 / mhz;
+        self.put(OPTION, "dram.trp_ns", ns(needed("RP")?))?;
+        self.put(OPTION, "dram.row_miss_ns", ns(needed("RCD")?))?;
+        for (name, key) in DRAM_TIMES {
+            dram_timing(setting, name)?.map_or(Ok(()), |cycles| self.put(OPTION, key, ns(cycles)))?;
+        }
+        if let (Some(cycle), Some(open)) = (dram_timing(setting, "RC")?, dram_timing(setting, "RAS")?) {
+            self.put(OPTION, "dram.tras_ns", ns(open.max(cycle - needed("RP")?)))?;
+        }
+        dram_timing(setting, "nbk")?.map_or(Ok(()), |banks| self.put(OPTION, "dram.banks", banks))?;
+        self.put(OPTION, "dram.bank_groups", dram_timing(setting, "nbkgrp")?.unwrap_or(1.0))?;
+        let within_group = dram_timing(setting, "CCDL")?.zip(dram_timing(setting, "CCD")?);
+        self.put(
+            OPTION,
+            "dram.tccd_l_bursts",
+            within_group.map_or(0.0, |(long, short)| long / short.max(1.0)),
+        )?;
+        // Accel-Sim has no four-activation window, and idles the bus for two clocks before a write.
+        self.put(OPTION, "dram.tfaw_ns", 0)?;
+        self.put(OPTION, "dram.trtw_ns", ns(2.0))?;
+        needed("CL").map(ns)
     }
 
     pub(super) fn dram(&mut self) -> Result<()> {
@@ -105,9 +168,12 @@ impl Translation<'_> {
                 self.put("-gpgpu_dram_buswidth", "dram.bandwidth_gb_s", chips * bus_bytes * transfers / 1e3)?;
             }
             if let Some(setting) = config.get("-gpgpu_dram_timing_opt") {
-                let ns = |name| dram_timing(setting, name).map(|cycles| cycles * 1e3 / mhz);
-                self.put("-gpgpu_dram_timing_opt", "dram.row_miss_ns", ns("RP")? + ns("RCD")?)?;
-                column_ns = ns("CL")?;
+                column_ns = self.dram_timings(setting, mhz)?;
+            }
+            if let Some(entries) = config.number("-gpgpu_frfcfs_dram_sched_queue_size")? {
+                // 0 means no limit.
+                let entries = if entries == 0.0 { MAX_DRAM_QUEUE } else { entries.min(MAX_DRAM_QUEUE) };
+                self.put("-gpgpu_frfcfs_dram_sched_queue_size", "dram.queue", entries)?;
             }
         }
         match config.number("-dram_latency")? {
@@ -128,19 +194,19 @@ impl Translation<'_> {
             self.put(OPTION, "dram.bandwidth_gb_s", channels * requests * bytes * mhz / 1e3)?;
         }
         config.overridden(&["-gpgpu_dram_", "-dram_", "-gpgpu_frfcfs_", "-gpgpu_n_mem_per_ctrlr"]);
-        ["row_miss_ns", "row_miss_sectors", "refresh_ns"]
-            .iter()
+        "row_miss_ns row_miss_sectors refresh_ns trp_ns tras_ns trtp_ns twr_ns trrd_ns tfaw_ns tccd_l_bursts \
+         trtw_ns twtr_ns tcl_ns"
+            .split_whitespace()
             .try_for_each(|key| self.put(OPTION, &format!("dram.{key}"), 0))?;
         ["dram.read_efficiency", "dram.write_efficiency"].iter().try_for_each(|key| self.put(OPTION, key, 1))
     }
 }
 
 /// One value of `nbk=16:CCD=2:…`, or of bare numbers in that order, in DRAM cycles.
-fn dram_timing(setting: &Setting, name: &str) -> Result<f64> {
+fn dram_timing(setting: &Setting, name: &str) -> Result<Option<f64>> {
     let mut fields = setting.text()?.split(':').enumerate().map(|(index, field)| {
         field.split_once('=').unwrap_or((DRAM_TIMINGS.get(index).copied().unwrap_or_default(), field))
     });
-    let value =
-        fields.find(|field| field.0.trim() == name).and_then(|field| field.1.trim().parse::<f64>().ok());
-    value.ok_or_else(|| setting.error(&format!("needs a number for {name}")))
+    let wrong = |_| setting.error(&format!("needs a number for {name}"));
+    fields.find(|field| field.0.trim() == name).map(|field| field.1.trim().parse().map_err(wrong)).transpose()
 }

@@ -1,18 +1,18 @@
 //! A GPC's part of the interconnect: its ports to the L2, and the network between its SMs.
 
 mod network;
+mod ports;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
-use warpclock_gpu::layout::{ATOMIC_PIECE, FLIT};
 
 use self::network::{Network, Packet};
+use self::ports::Ports;
 use super::cause::Cause;
-use super::coarse::{Port, Ticks, cycles, span, ticks};
-use super::message::{RemoteRequest, Reply, Request, Signal, Verb};
+use super::message::{KernelSlot, RemoteRequest, Reply, Request, Signal, Verb};
 use super::tally::Latencies;
-use super::time::Stamp;
+use super::time::{Stamp, Ticks};
 use crate::results::NetworkTraffic;
 use warpclock_engine::{Cycle, NEVER, Outbox, Window};
 use warpclock_gpu::Gpu;
@@ -21,46 +21,52 @@ use warpclock_trace::stream::SECTOR_BYTES;
 #[derive(Debug)]
 pub(crate) struct Gpc {
     first_sm: u16,
-    /// Into the GPC and out of it, each with the time that a sector takes.
-    ports: [(Port, Ticks); 2],
+    ports: Ports,
     network: Box<dyn Network>,
+    /// In bytes: a flit, and what a read's request and an atomic take for each sector.
+    flit: u64,
+    request: u64,
+    atomic: u64,
     shared_latency: Cycle,
     barrier_latency: Cycle,
     /// The window's SM-to-SM messages: time and position in the inbox.
     order: Vec<(u32, usize)>,
-    pub traffic: NetworkTraffic,
-    pub latency: Latencies,
+    /// By kernel.
+    counts: Vec<(NetworkTraffic, Latencies)>,
 }
+
+/// A packet's bytes at a port, and those of them that are data.
+type Length = (u64, u64);
 
 impl Gpc {
     pub fn new(gpu: &Gpu, sms: &Range<usize>) -> Self {
-        let port = |bytes: f64| (Port::default(), span(SECTOR_BYTES as f64 / bytes));
         Self {
             first_sm: sms.start as u16,
-            ports: [port(gpu.interconnect.gpc_read_bytes), port(gpu.interconnect.gpc_write_bytes)],
+            ports: Ports::new(&gpu.interconnect),
             network: network::build(&gpu.cluster, sms.len()),
+            flit: gpu.cluster.flit_bytes.into(),
+            request: gpu.cluster.request_bytes.into(),
+            atomic: gpu.cluster.atomic_bytes.into(),
             shared_latency: gpu.l1.latency.into(),
             barrier_latency: gpu.cluster.barrier_latency.into(),
             order: Vec::new(),
-            traffic: NetworkTraffic::default(),
-            latency: Latencies::default(),
+            counts: Vec::new(),
         }
     }
 
+    /// Takes a kernel's traffic between SMs.
+    pub fn finish(&mut self, kernel: KernelSlot) -> (NetworkTraffic, Latencies) {
+        self.counts.get_mut(usize::from(kernel)).map(std::mem::take).unwrap_or_default()
+    }
+
     pub fn advance(&mut self, window: Window, inbox: &[Request], outbox: &mut Outbox<Reply>) -> Cycle {
-        let mut sectors = [0; 2];
+        self.ports.pass(window, inbox, outbox);
         self.order.clear();
-        for (position, request) in inbox.iter().enumerate() {
-            match *request {
-                Request::Load { read, write, .. } => {
-                    sectors = [sectors[0] + u64::from(read), sectors[1] + u64::from(write)];
-                }
-                Request::Remote(remote) => self.order.push((remote.made, position)),
-                Request::Signal { delay, .. } => self.order.push((delay, position)),
-                Request::Line(_) | Request::Flag(_) | Request::BlockDone { .. } => {}
-            }
-        }
-        self.pass(window, sectors, inbox, outbox);
+        self.order.extend(inbox.iter().enumerate().filter_map(|(position, request)| match *request {
+            Request::Remote(remote) => Some((remote.made, position)),
+            Request::Signal { delay, .. } => Some((delay, position)),
+            _ => None,
+        }));
         self.order.sort_unstable();
         for index in 0..self.order.len() {
             match inbox[self.order[index].1] {
@@ -68,15 +74,16 @@ impl Gpc {
                     let done = Stamp::new(self.access(window, remote), Cause::Remote);
                     outbox.send(remote.sm.into(), Reply::Answer { token: remote.token, done, merged: false });
                 }
-                Request::Signal { sm, to, delay, signal, .. } => {
+                Request::Signal { sm, kernel, to, delay, signal } => {
                     let sent = window.start + u64::from(delay);
                     let time = match signal {
                         Signal::Arrived { .. } => sent + self.barrier_latency,
                         Signal::Mbarrier { pieces, .. } => {
-                            let length = u64::from(pieces.max(1)) * FLIT;
-                            let trip = self.carry(sm, to.sm(), ticks(sent.min(window.end)), (length, length));
-                            let time = sent.max(cycles(trip.0)) + trip.1;
-                            self.count(u64::from(pieces) * SECTOR_BYTES, time - sent);
+                            let (bytes, now) = (u64::from(pieces) * SECTOR_BYTES, sent.min(window.end));
+                            let (left, flight) =
+                                self.carry(sm, to.sm(), now, (bytes.max(1), bytes.max(self.flit)));
+                            let time = sent.max(left) + flight;
+                            self.count(kernel, bytes, time - sent);
                             time
                         }
                     };
@@ -89,55 +96,37 @@ impl Gpc {
         NEVER
     }
 
-    /// Passes a window's traffic through the ports as a fluid. A port that kept up delayed nobody.
-    fn pass(&mut self, window: Window, sectors: [u64; 2], inbox: &[Request], outbox: &mut Outbox<Reply>) {
-        for (direction, (port, cost)) in self.ports.iter_mut().enumerate() {
-            let first = cycles(port.reserve(ticks(window.start), sectors[direction] * *cost));
-            let last = cycles(port.free);
-            if first == window.start && last <= window.end {
-                continue;
-            }
-            for request in inbox {
-                if let Request::Load { sm, read, write } = *request
-                    && [read, write][direction] > 0
-                {
-                    outbox.send(sm.into(), Reply::Queue { first, last });
-                }
-            }
-        }
-    }
-
     /// When an access to another SM's shared memory completes.
     fn access(&mut self, window: Window, remote: RemoteRequest) -> Cycle {
         let made = window.start + u64::from(remote.made);
         let (pieces, sent) = (u64::from(remote.pieces), made + u64::from(remote.delay));
-        let plain = |flits: u64| (flits * FLIT, flits * FLIT);
+        let (data, request) = (pieces * SECTOR_BYTES, (pieces * self.request).next_multiple_of(self.flit));
         let (there, back) = match remote.verb {
-            Verb::Read | Verb::ReadAhead => (plain(pieces.div_ceil(4)), plain(pieces)),
-            Verb::Write => (plain(pieces), plain(0)),
-            _ => ((pieces * ATOMIC_PIECE, pieces * FLIT), plain(0)),
+            Verb::Read | Verb::ReadAhead => ((request, request), (data, data)),
+            Verb::Write => ((data, data), (0, 0)),
+            _ => ((pieces * self.atomic, data), (0, 0)),
         };
-        let there = self.carry(remote.sm, remote.to, ticks(made), there);
-        let back = self.carry(remote.to, remote.sm, ticks(made), back);
-        let done = sent.max(cycles(there.0.max(back.0))) + there.1 + back.1 + self.shared_latency;
-        self.count(pieces * SECTOR_BYTES, done - made);
+        let there = self.carry(remote.sm, remote.to, made, there);
+        let back = self.carry(remote.to, remote.sm, made, back);
+        let done = sent.max(there.0).max(back.0) + there.1 + back.1 + self.shared_latency;
+        self.count(remote.kernel, data, done - made);
         done
     }
 
     /// When a packet's last flit has left every queue, and the cycles that it then travels.
-    fn carry(
-        &mut self,
-        from: u16,
-        to: u16,
-        now: Ticks,
-        (quarter_flits, payload): (u64, u64),
-    ) -> (Ticks, Cycle) {
+    fn carry(&mut self, from: u16, to: u16, now: Cycle, (bytes, payload): Length) -> (Cycle, Cycle) {
         let [from, to] = [from, to].map(|sm| usize::from(sm - self.first_sm));
-        (self.network.carry(Packet { from, to, quarter_flits, payload }, now), self.network.latency(from, to))
+        let packet = Packet { from, to, bytes: bytes.next_multiple_of(self.flit), payload };
+        (self.network.carry(packet, Ticks::of(now)).cycle(), self.network.latency(from, to))
     }
 
-    fn count(&mut self, bytes: u64, latency: Cycle) {
-        self.traffic += NetworkTraffic { messages: 1, bytes };
-        self.latency.record(latency);
+    fn count(&mut self, kernel: KernelSlot, bytes: u64, latency: Cycle) {
+        let kernel = usize::from(kernel);
+        if self.counts.len() <= kernel {
+            self.counts.resize_with(kernel + 1, Default::default);
+        }
+        let (traffic, latencies) = &mut self.counts[kernel];
+        *traffic += NetworkTraffic { messages: 1, bytes };
+        latencies.record(latency);
     }
 }

@@ -1,9 +1,8 @@
-//! The networks that can join the SMs of a GPC. A flit is one sector.
+//! The networks that can join the SMs of a GPC.
 
-use crate::model::coarse::{Port, Ticks, span};
+use crate::model::time::{Port, Ticks};
 use warpclock_engine::Cycle;
 use warpclock_gpu::{self as gpu, Cluster};
-use warpclock_trace::stream::SECTOR_BYTES;
 
 /// A message between two SMs, numbered within their GPC.
 #[derive(Debug, Clone, Copy)]
@@ -11,7 +10,7 @@ pub(super) struct Packet {
     pub from: usize,
     pub to: usize,
     /// Its length at a port, and the part of that which is data.
-    pub quarter_flits: u64,
+    pub bytes: u64,
     pub payload: u64,
 }
 
@@ -25,14 +24,15 @@ pub(super) trait Network: Send + std::fmt::Debug {
 
 pub(super) fn build(cluster: &Cluster, sms: usize) -> Box<dyn Network> {
     let latency = cluster.latency.into();
-    let ports = Links::new(sms, cluster.bytes_per_cycle);
+    let links = |count, bytes_per_cycle| Links::new(count, bytes_per_cycle, cluster.flit_bytes);
+    let ports = links(sms, cluster.bytes_per_cycle);
     match cluster.network {
         gpu::Network::Ideal => Box::new(Ideal { latency, senders: ports }),
         gpu::Network::Crossbar => Box::new(Crossbar {
             latency,
             senders: ports,
-            receivers: Links::new(sms, cluster.receive_bytes_per_cycle),
-            switch: Links::new(1, cluster.switch_bytes_per_cycle),
+            receivers: links(sms, cluster.receive_bytes_per_cycle),
+            switch: links(1, cluster.switch_bytes_per_cycle),
         }),
         gpu::Network::Ring => Box::new(Ring {
             latency,
@@ -46,18 +46,25 @@ pub(super) fn build(cluster: &Cluster, sms: usize) -> Box<dyn Network> {
 #[derive(Debug, Clone)]
 struct Links {
     ports: Vec<Port>,
+    /// The time of a byte, and of a flit.
+    byte: Ticks,
     flit: Ticks,
 }
 
 impl Links {
-    fn new(count: usize, bytes_per_cycle: f64) -> Self {
-        Self { ports: vec![Port::default(); count], flit: span(SECTOR_BYTES as f64 / bytes_per_cycle) }
+    fn new(count: usize, bytes_per_cycle: f64, flit_bytes: u32) -> Self {
+        let byte = Ticks::span(1.0 / bytes_per_cycle);
+        Self { ports: vec![Port::default(); count], byte, flit: byte * flit_bytes.into() }
     }
 
     /// When the packet's last flit starts through a link. An empty packet rides on others.
     fn pass(&mut self, link: usize, packet: Packet, now: Ticks) -> Ticks {
-        let cost = packet.quarter_flits * self.flit / 4;
-        if cost == 0 { now } else { self.ports[link].reserve(now, cost) + cost.saturating_sub(self.flit) }
+        let cost = self.byte * packet.bytes;
+        if cost == Ticks::ZERO {
+            now
+        } else {
+            self.ports[link].reserve(now, cost) + cost.saturating_sub(self.flit)
+        }
     }
 }
 
@@ -93,7 +100,7 @@ impl Network for Crossbar {
             self.senders.pass(packet.from, packet, now).max(self.receivers.pass(packet.to, packet, now));
         // The two SMs of a pair reach each other without the switch.
         let switched = if packet.from / 2 == packet.to / 2 { 0 } else { packet.payload };
-        ports.max(self.switch.pass(0, Packet { quarter_flits: switched, ..packet }, now))
+        ports.max(self.switch.pass(0, Packet { bytes: switched, ..packet }, now))
     }
 
     fn latency(&self, _: usize, _: usize) -> Cycle {

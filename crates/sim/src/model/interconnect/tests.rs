@@ -1,8 +1,8 @@
 //! The three networks, between eight SMs.
 
 use super::network::{Network, Packet, build};
-use crate::model::coarse::cycles;
 use crate::model::tests::h100;
+use crate::model::time::Ticks;
 
 /// A flit takes 2 cycles at a port out or a link, and 1 at a port in or the switch.
 fn network(kind: &str) -> Box<dyn Network> {
@@ -16,7 +16,8 @@ fn network(kind: &str) -> Box<dyn Network> {
 /// When the last flit of each packet of four is under way, if all are sent at 0.
 fn departures<const N: usize>(kind: &str, packets: [(usize, usize); N]) -> [u64; N] {
     let mut network = network(kind);
-    packets.map(|(from, to)| cycles(network.carry(Packet { from, to, quarter_flits: 16, payload: 16 }, 0)))
+    packets
+        .map(|(from, to)| network.carry(Packet { from, to, bytes: 128, payload: 128 }, Ticks::ZERO).cycle())
 }
 
 #[test]

@@ -1,34 +1,74 @@
 //! Reads of one line from one GPC that are in flight together are merged, and answered as one.
 
+use std::num::NonZeroU32;
+
+use super::mshr::WaiterId;
+use crate::model::cause::Cause;
 use crate::model::time::Stamp;
 use warpclock_base::hints::prefetch;
+use warpclock_engine::Cycle;
 use warpclock_gpu::cache::scramble;
 
-/// Reads in flight that a bank remembers for each GPC.
+/// Reads in flight that a slice group remembers for each GPC.
 const ENTRIES: usize = 64;
+
+/// A request's answer, as far as it is known.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Answer {
+    Known(Stamp),
+    Awaited(WaiterId),
+}
 
 /// A read that others may join.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Leader {
     /// The line's number, how many more may join, and the sectors.
     key: u64,
+    /// Its answer; or, under a cause that no answer has, the number of its waiter.
     done: Stamp,
+}
+
+const ROOM_SHIFT: u32 = 4;
+const LINE_SHIFT: u32 = ROOM_SHIFT + u8::BITS;
+const AWAITED: Cause = Cause::NotSelected;
+
+#[inline(always)]
+fn awaited(waiter: WaiterId) -> Stamp {
+    Stamp::new(waiter.number().into(), AWAITED)
 }
 
 impl Leader {
     #[inline(always)]
-    pub fn new(line: u64, sectors: u8, followers: u8, done: Stamp) -> Self {
-        Self { key: line << 12 | u64::from(followers) << 4 | u64::from(sectors), done }
+    pub fn new(line: u64, sectors: u8, followers: u8, answer: Answer) -> Self {
+        let done = match answer {
+            Answer::Known(done) => done,
+            Answer::Awaited(waiter) => awaited(waiter),
+        };
+        Self { key: line << LINE_SHIFT | u64::from(followers) << ROOM_SHIFT | u64::from(sectors), done }
     }
 
     /// Joins this read if it is of the same sectors, has room, and is not done before `by`.
     #[inline(always)]
-    pub fn join(&mut self, line: u64, sectors: u8, by: u64) -> Option<Stamp> {
-        let fits = self.key >> 12 == line && self.key & 0xff0 != 0 && self.key as u8 & 15 == sectors;
-        (fits && self.done.time() > by).then(|| {
-            self.key -= 1 << 4;
-            self.done
-        })
+    pub fn join(&mut self, line: u64, sectors: u8, by: Cycle) -> Option<Answer> {
+        let has_room = (self.key >> ROOM_SHIFT) as u8 != 0;
+        if self.key >> LINE_SHIFT != line || !has_room || self.key as u8 & 15 != sectors {
+            return None;
+        }
+        let answer = if self.done.cause() == AWAITED as usize {
+            Answer::Awaited(WaiterId::from_number(self.done.time() as u32)?)
+        } else {
+            Answer::Known(Some(self.done).filter(|done| done.time() > by)?)
+        };
+        self.key -= 1 << ROOM_SHIFT;
+        Some(answer)
+    }
+
+    /// Learns a waiter's answer, if it is still that waiter's read.
+    #[inline(always)]
+    pub fn answered(&mut self, waiter: WaiterId, done: Stamp) {
+        if self.done == awaited(waiter) {
+            self.done = done;
+        }
     }
 }
 
@@ -49,19 +89,20 @@ impl Merger {
         }
     }
 
+    /// The one place where a GPC's read of a line is remembered.
     #[inline(always)]
-    pub fn leader(&mut self, gpc: usize, line: u64) -> &mut Leader {
-        &mut self.leaders[place(gpc, line)]
+    pub fn place(gpc: u16, line: u64) -> NonZeroU32 {
+        NonZeroU32::MIN
+            .saturating_add(u32::from(gpc) * ENTRIES as u32 + (scramble(line) >> 20) as u32 % ENTRIES as u32)
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, gpc: usize, line: u64) {
-        prefetch(self.leaders.as_ptr().wrapping_add(place(gpc, line)));
+    pub fn leader(&mut self, place: NonZeroU32) -> &mut Leader {
+        &mut self.leaders[place.get() as usize - 1]
     }
-}
 
-/// The one place where a GPC's read of a line is remembered.
-#[inline(always)]
-fn place(gpc: usize, line: u64) -> usize {
-    gpc * ENTRIES + (scramble(line) >> 20) as usize % ENTRIES
+    #[inline(always)]
+    pub fn prefetch(&self, place: NonZeroU32) {
+        prefetch(self.leaders.as_ptr().wrapping_add(place.get() as usize - 1));
+    }
 }

@@ -16,7 +16,7 @@ impl Key {
     }
 
     #[inline(always)]
-    fn cycle(self) -> usize {
+    pub fn cycle(self) -> usize {
         (self.0 >> 32) as usize
     }
 

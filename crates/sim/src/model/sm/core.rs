@@ -194,6 +194,7 @@ impl Core {
     fn take(&mut self, step: &mut Step, reply: Reply) -> Result<()> {
         match reply {
             Reply::Answer { .. } | Reply::Queue { .. } => {}
+            Reply::Prefetch { line, sectors, kernel } => self.units.lsu.relay(step, line, sectors, kernel),
             Reply::Signal { to, delay, signal } => {
                 let when = Stamp::new(step.window.start.saturating_add_signed(delay.into()), Cause::Mbarrier);
                 if let Some(block) =

@@ -16,7 +16,7 @@ use warpclock_engine::{Cycle, NEVER};
 use warpclock_gpu::layout::SUB_CORES;
 use warpclock_trace::Instruction;
 use warpclock_trace::isa::{Scope, Transfer};
-use warpclock_trace::stream::{LINE_BYTES, part};
+use warpclock_trace::stream::{LINE_BYTES, Line, part};
 
 use self::fences::Fences;
 use self::global::GlobalPath;
@@ -276,6 +276,12 @@ impl Lsu {
             }
         }
         None
+    }
+
+    /// Passes on an L2 prefetcher's wish.
+    #[cold]
+    pub fn relay(&mut self, step: &mut Step, number: u64, sectors: u8, kernel: KernelSlot) {
+        self.global.uplink.relay(step, Line { number, sectors, partial: 0 }, kernel);
     }
 
     /// The first bulk load, if it has landed.

@@ -102,6 +102,15 @@ impl Uplink {
         }
     }
 
+    /// Sends a prefetch into the L2 at the start of the window, or drops it if it would have to wait.
+    pub fn relay(&mut self, step: &mut Step, line: Line, kernel: KernelSlot) {
+        let (now, target) = (step.window.start, Target::Line(line));
+        let request = Outgoing { target, verb: Verb::Prefetch, pc_units: 0, earliest: Ticks::of(now) };
+        if self.held.is_empty() && self.admission(step, &request) <= now {
+            self.send(step, request, kernel, now, now);
+        }
+    }
+
     /// When a request can be sent; [`NEVER`] if that hangs on an answer.
     #[inline(always)]
     fn admission(&self, step: &Step, request: &Outgoing) -> Cycle {

@@ -1,0 +1,139 @@
+//! The DRAM behind a slice group: channels, each with a controller that queues and reorders requests.
+//!
+//! A request is one line's sectors, and is scheduled whole. Its time is that of its column command; the
+//! precharge and activation that it needs are placed before that, as early as their timings allowed.
+
+mod banks;
+mod channel;
+mod fr_fcfs;
+mod queue;
+mod scheduler;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+use std::ops::Range;
+
+use self::channel::Channel;
+pub use self::fr_fcfs::FrFcfs;
+pub use self::scheduler::{DramQueue, DramRequest, DramScheduler, Queued};
+use self::timing::Timing;
+use super::mshr::MshrId;
+use crate::model::message::KernelSlot;
+use crate::model::time::Ticks;
+use warpclock_engine::NEVER;
+use warpclock_gpu::Gpu;
+use warpclock_gpu::address::MemoryShape;
+use warpclock_gpu::mechanism::Counters;
+
+const IDLE: Ticks = Ticks::of(NEVER);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Read,
+    Write,
+}
+
+/// A request in a controller.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Transfer {
+    /// When it came, and then when it entered the queue that the scheduler sees.
+    pub since: Ticks,
+    pub row: u32,
+    /// Who waits: for a read, until it is scheduled; for a write, until the queue has room for it.
+    pub owner: Option<MshrId>,
+    pub bank: u8,
+    pub sectors: u8,
+    pub kernel: KernelSlot,
+}
+
+/// A request that has been given the bus.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Issued {
+    pub time: Ticks,
+    pub kernel: KernelSlot,
+    /// It opened its row.
+    pub activated: bool,
+    /// The bus was turned round for it.
+    pub turned: bool,
+    /// Whose wait this ends.
+    pub owner: Option<MshrId>,
+}
+
+#[derive(Debug)]
+pub(super) struct Dram {
+    timing: Timing,
+    channels: Vec<Channel>,
+    /// The earliest of the channels' next decisions.
+    next: Ticks,
+}
+
+impl Dram {
+    /// The channels behind some pairs of slices, with new schedulers.
+    pub fn new(gpu: &Gpu, shape: &MemoryShape, pairs: Range<u32>) -> Self {
+        let count = shape.sides * shape.channels;
+        let first = pairs.start / shape.sharers * count;
+        let channels = (first..first + count).map(|number| Channel::new(gpu, number)).collect();
+        Self { timing: Timing::new(gpu, shape, pairs), channels, next: IDLE }
+    }
+
+    /// Gives it new schedulers.
+    pub fn renew(&mut self, gpu: &Gpu) {
+        self.channels.iter_mut().for_each(|channel| channel.renew(gpu));
+    }
+
+    /// Follows the SM clock, in whose time its timings are kept.
+    pub fn retime(&mut self, gpu: &Gpu, shape: &MemoryShape, pairs: Range<u32>) {
+        self.timing = Timing::new(gpu, shape, pairs);
+    }
+
+    /// Empties the queues and closes every row, as the pause before `start` does.
+    pub fn rest(&mut self, start: Ticks) {
+        self.channels.iter_mut().for_each(|channel| channel.rest(start));
+        self.next = IDLE;
+    }
+
+    pub fn report(&mut self, counters: &mut Counters) {
+        self.channels.iter_mut().for_each(|channel| channel.report(counters));
+    }
+
+    /// From a read's column command to its data's arrival in the L2.
+    #[inline(always)]
+    pub fn latency(&self) -> Ticks {
+        self.timing.latency
+    }
+
+    /// When it next has a decision to make.
+    #[inline(always)]
+    pub fn next(&self) -> Ticks {
+        self.next
+    }
+
+    /// Whether a channel has no room for a write.
+    #[inline(always)]
+    pub fn is_full(&self, channel: usize) -> bool {
+        self.channels[channel].is_full(&self.timing)
+    }
+
+    /// Takes a request. Requests come in order of time, and every earlier decision must have been made.
+    #[inline(always)]
+    pub fn push(&mut self, channel: usize, direction: Direction, transfer: Transfer) {
+        let channel = &mut self.channels[channel];
+        channel.push(&self.timing, direction, transfer);
+        self.next = self.next.min(channel.next);
+    }
+
+    /// Makes the decisions that fall before `until`.
+    #[inline(always)]
+    pub fn run(&mut self, until: Ticks, mut report: impl FnMut(Issued)) {
+        self.next = IDLE;
+        for channel in &mut self.channels {
+            while channel.next < until {
+                if let Some(issued) = channel.decide(&self.timing) {
+                    report(issued);
+                }
+            }
+            self.next = self.next.min(channel.next);
+        }
+    }
+}

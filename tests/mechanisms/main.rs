@@ -1,0 +1,3 @@
+//! The example mechanisms change what theory says, and copies of the built-in ones change nothing.
+
+mod memory;
