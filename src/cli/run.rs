@@ -1,8 +1,12 @@
 //! `warpclock run`
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::Result;
+use crate::job::{Slurm, in_cache};
+use crate::sweep::slurm::Spread;
+use crate::{Result, files};
 use crate::report::{html, run as report, timeline};
 
 use super::args::JobArgs;
@@ -35,6 +39,15 @@ pub struct Args {
     /// Keep finished segments in this folder. The same command then goes on from them
     #[arg(long, value_name = "FOLDER")]
     store: Option<PathBuf>,
+    /// Simulate the segments as a Slurm job array, and wait for it
+    #[arg(long, conflicts_with_all = ["sample", "project"])]
+    slurm: bool,
+    /// Give sbatch this option too, such as --sbatch=--time=30
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    sbatch: Vec<String>,
+    /// The most Slurm tasks at once
+    #[arg(long, value_name = "N", requires = "slurm")]
+    jobs: Option<NonZeroUsize>,
 }
 
 fn parse_percent(text: &str) -> std::result::Result<f64, &'static str> {
@@ -55,6 +68,14 @@ pub fn run(args: Args) -> Result<()> {
             super::note(format!("{} was made by another model, so the figures may differ", result.display()));
         }
     }
+    let own_store = (args.slurm && job.options.store.is_none()).then(|| {
+        let asked = format!("{:?}", (files::resolve(&job.trace), &job.gpu, &job.options));
+        let name = BuildHasherDefault::<DefaultHasher>::new().hash_one(asked);
+        let store = args.job.outputs.store_beside().unwrap_or_else(|| in_cache(&format!("run-{name:016x}")));
+        job.options.store.insert(store).clone()
+    });
+    let spread = Spread { sbatch: args.sbatch, jobs: args.jobs.map(usize::from) };
+    job.slurm = args.slurm.then_some(Slurm { spread, note: super::note });
     let progress = watch::interruptible();
     let page = args.job.outputs.html.is_some();
     let (finished, drawn) =
@@ -70,5 +91,9 @@ pub fn run(args: Args) -> Result<()> {
         to.html(|| html::run::page(&result.origin.trace, gpu, &drawn, &result.notes));
         to.timeline(|out| timeline::write(out, &drawn));
         to.text(|out| report::write_text(out, result));
-    })
+    })?;
+    if let Some(store) = own_store {
+        std::fs::remove_dir_all(&store).unwrap_or_else(|error| super::note(crate::Error::file(store, error)));
+    }
+    Ok(())
 }

@@ -101,19 +101,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     make_plots_folder(&args)?;
     let deliver = |result: &SweepResult| write(&args, &outputs, result, result.failures() == 0);
     let result = watch::with_bar("Sweeping", &progress, || {
-        checked.run(store_beside(&args), &progress, reporter(), deliver)
+        checked.run(args.job.outputs.store_beside(), &progress, reporter(), deliver)
     })?;
     Ok(if result.failures() == 0 { ExitCode::SUCCESS } else { ExitCode::from(POINTS_FAILED) })
-}
-
-/// Named after the first output file, so that a corrected sweep finds it too.
-fn store_beside(args: &Args) -> Option<PathBuf> {
-    let is_file = |path: &&Path| {
-        *path != Path::new("-") && path.parent() != Some(Path::new("/dev")) && !files::is_stream(path)
-    };
-    let mut name = args.job.outputs.paths().into_iter().flatten().find(is_file)?.as_os_str().to_owned();
-    name.push(".warpclock-store");
-    Some(name.into())
 }
 
 fn reporter() -> impl FnMut(Event) {

@@ -26,6 +26,8 @@ pub use gpu::{ChosenGpu, GpuChoice};
 pub use program::{Execution, ProgramOptions, ProgramTrace, SOURCE_ARCHITECTURE};
 pub use sweep::{CheckedSweep, SweepJob};
 pub use verify::SimulatedRunner;
+pub use run::Slurm;
+pub(crate) use sweep::in_cache;
 
 use crate::analysis::notes;
 use crate::analysis::reuse::{CacheOptions, CacheResult, analyse_watched};
@@ -50,6 +52,9 @@ pub struct Job {
     pub gpu: GpuChoice,
     /// How to simulate.
     pub options: Options,
+    /// Has `run` spread its segments over Slurm, through [`Options::store`].
+    #[serde(skip)]
+    pub slurm: Option<Slurm>,
 }
 
 /// What a command has to show, even if it was stopped or failed part way.
@@ -117,7 +122,10 @@ impl Job {
     }
 
     fn open(&self, progress: &Progress) -> Result<Opened<'_>> {
-        let trace = self.open_trace(progress)?;
+        self.with(self.open_trace(progress)?)
+    }
+
+    fn with(&self, trace: Box<dyn Trace>) -> Result<Opened<'_>> {
         let gpu = self.gpu.resolve(trace.architecture())?;
         Ok(Opened { job: self, chosen: self.options.choose(&*trace)?, trace, gpu })
     }

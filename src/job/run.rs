@@ -2,31 +2,53 @@
 
 use parking_lot::Mutex;
 
-use super::{Finished, Job, Opened};
+use super::{Finished, Job, Opened, ProgramTrace};
 use crate::analysis::detail::BoundedDetail;
 use crate::analysis::instructions::annotate;
 use crate::analysis::peaks;
 use crate::report::html::run::shown_instructions;
 use crate::results::{KernelResult, RunResult};
 use crate::{Error, Observer, Options, Progress, Result, files, simulate_observed};
+use crate::import::ImportOptions;
+use crate::sweep::slurm::{Spread, spread_run};
 
 /// A page turns on the detail of every launch, as long as there are no more than this.
 const LAUNCHES_IN_DETAIL: usize = 100;
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
+/// How a run uses Slurm.
+#[derive(Debug, Clone)]
+pub struct Slurm {
+    /// What is asked of it.
+    pub spread: Spread,
+    /// Is told what is submitted and waited for.
+    pub note: fn(String),
+}
+
 impl Job {
     /// `warpclock run`
     pub fn run(&self, progress: &Progress) -> Result<Finished<RunResult>> {
-        let (opened, source) = (self.open(progress)?, self.source_text()?);
+        let (source, opened) = (self.source_text()?, self.open_to_run(&self.options, progress)?);
         let mut finished = opened.run(&self.options, &|_| {}, progress)?;
         opened.annotate(&mut finished.result.kernels, source.as_deref(), progress);
         Ok(finished)
     }
 
+    /// Under Slurm, the store has every segment once this returns.
+    fn open_to_run(&self, options: &Options, progress: &Progress) -> Result<Opened<'_>> {
+        let Some(Slurm { spread, note }) = &self.slurm else { return self.open(progress) };
+        let gpu = |architecture| Ok(self.gpu.resolve(architecture)?.gpu);
+        let traced = self.trace_source(&gpu, progress)?;
+        let import = ImportOptions { sass: self.sass.clone(), threads: options.threads, progress: progress.clone() };
+        let file = traced.as_ref().map(ProgramTrace::path);
+        self.with(spread_run(&self.trace, &import, gpu, &|_, _| Ok(file.clone()), options, spread, &mut |text| note(text))?)
+    }
+
     /// Like [`Job::run`], and also gives the result with as much detail as a page or a timeline shows. For
     /// a `page` of a short run, the result itself has every launch's detail too.
     pub fn run_to_draw(&self, page: bool, progress: &Progress) -> Result<(Finished<RunResult>, RunResult)> {
-        let (opened, source) = (self.open(progress)?, self.source_text()?);
+        let options = Options { detail: true, ..self.options.clone() };
+        let (source, opened) = (self.source_text()?, self.open_to_run(&options, progress)?);
         let kept = self.options.detail || (page && opened.chosen.len() <= LAUNCHES_IN_DETAIL);
         let detail = Mutex::new(BoundedDetail::new(&opened.chosen));
         let take = |launch: &mut KernelResult| {
@@ -34,7 +56,7 @@ impl Job {
                 detail.lock().take(launch);
             }
         };
-        let mut finished = opened.run(&Options { detail: true, ..self.options.clone() }, &take, progress)?;
+        let mut finished = opened.run(&options, &take, progress)?;
         finished.result.origin.options.insert("detail".into(), kept.into());
         opened.annotate(&mut finished.result.kernels, source.as_deref(), progress);
 

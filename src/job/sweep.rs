@@ -111,7 +111,7 @@ impl CheckedSweep<'_> {
         deliver: impl FnOnce(&SweepResult) -> Result<()>,
     ) -> Result<SweepResult> {
         let Self { job, sweep, gpu_notes, programs } = self;
-        let mut store = Store::open(job.store.clone().or(temporary).unwrap_or_else(|| in_cache(&sweep)))?;
+        let mut store = Store::open(job.store.clone().or(temporary).unwrap_or_else(|| in_cache(&format!("sweep-{}", sweep.id()))))?;
         let runner = Runner { jobs: job.jobs, slurm: job.slurm.clone() };
         let result = sweep.run(&mut store, &runner, progress, &mut report).and_then(|mut result| {
             notes::add(&mut result.notes, gpu_notes.clone());
@@ -133,8 +133,9 @@ impl CheckedSweep<'_> {
     }
 }
 
-fn in_cache(sweep: &Sweep) -> PathBuf {
+/// A store in the user's cache.
+pub(crate) fn in_cache(name: &str) -> PathBuf {
     let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let cache = chosen.or_else(|| Some(std::env::home_dir()?.join(".cache"))).unwrap_or_default();
-    cache.join(format!("warpclock-sweep-{}", sweep.id()))
+    cache.join(format!("warpclock-{name}"))
 }

@@ -62,7 +62,7 @@ impl Subject {
         let traced = programs(path, &gpu)?;
         let source = traced.as_deref().unwrap_or(path);
         let trace = import::open(source, options)?;
-        let chosen = simulation.choose(&*trace).map_err(|error| Error::file(path, error))?;
+        let chosen = needed(simulation, &*trace).map_err(|error| Error::file(path, error))?;
         let gpu = gpu(trace.architecture())?;
         let stamps: Vec<_> = trace.files().iter().map(|file| Stamp::of(file)).collect::<Result<_>>()?;
         let content = trace.digest(&options.progress)?;
@@ -98,7 +98,7 @@ impl Subject {
                 progress: progress.clone(),
             };
             let whole = import::open(&self.path, &options)?;
-            write_wct(&Selection::new(&*whole, &simulation.choose(&*whole)?), &target, progress)?;
+            write_wct(&Selection::new(&*whole, &needed(simulation, &*whole)?), &target, progress)?;
             self.check_unchanged().inspect_err(|_| drop(fs::remove_file(&target)))?;
             let checksum = checksum()?;
             files::write_whole(&checksum_file, |out| out.write_all(checksum.as_bytes()))?;
@@ -107,8 +107,8 @@ impl Subject {
     }
 
     /// Whether [`Subject::open`] gives only the launches that were chosen.
-    pub fn is_selected(&self) -> bool {
-        self.imported.is_some()
+    pub fn is_selected(&self, simulation: &Options) -> bool {
+        self.imported.is_some() && simulation.cold
     }
 
     /// Opens the trace in its native form.
@@ -134,6 +134,12 @@ impl Subject {
         }
         Ok(())
     }
+}
+
+/// The launches to import: the chosen ones, and unless caches are cold those before them.
+fn needed(simulation: &Options, trace: &dyn Trace) -> Result<Vec<usize>> {
+    let chosen = simulation.choose(trace)?;
+    Ok(if simulation.cold { chosen } else { (0..chosen.last().map_or(0, |last| last + 1)).collect() })
 }
 
 fn absolute(path: &Path) -> PathBuf {

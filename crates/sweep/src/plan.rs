@@ -152,7 +152,7 @@ impl Sweep {
     /// The GPU and the options of a point.
     pub(super) fn design(&self, point: usize) -> Result<(Gpu, Options)> {
         let (mut gpu, mut options) = (self.subject(point).gpu.clone(), self.plan.options.clone());
-        if self.subject(point).is_selected() {
+        if self.subject(point).is_selected(&options) {
             options.kernels.clear();
         }
         let (host, hardware): (Vec<_>, Vec<_>) = self.settings(point).partition(|(axis, _)| axis.is_host());

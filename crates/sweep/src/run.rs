@@ -73,14 +73,14 @@ impl Sweep {
             tally.record(&keys[*point], Err(cause.clone()));
         }
         if let Some(options) = &runner.slurm {
-            slurm::rejoin(&mut tally, store, options)?;
+            slurm::points::rejoin(&mut tally, store, options)?;
         }
         for points in tally.pending_by_trace() {
             self.subject(points[0])
                 .prepare(store.folder(), &self.plan.options, progress, |text| tally.note(text))?;
         }
         match &runner.slurm {
-            Some(options) => slurm::run(&mut tally, store, options, runner.jobs)?,
+            Some(options) => slurm::points::run(&mut tally, store, options, runner.jobs)?,
             None => local::run(&mut tally, store.folder(), runner.jobs)?,
         }
         let outcomes: Option<Vec<_>> = keys.iter().map(|key| tally.outcome(key).cloned()).collect();

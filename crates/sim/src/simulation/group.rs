@@ -23,9 +23,7 @@ pub(super) trait Host {
     fn has_clusters(&self, step: usize) -> bool;
 
     /// Is told what share of the kernels that are running is done, and may stop them.
-    fn go_on(&mut self, _share: f64) -> bool {
-        true
-    }
+    fn go_on(&mut self, share: f64) -> bool;
 
     /// A command has ended, so long after the start of the group.
     fn ended(&mut self, step: usize, time: Time);

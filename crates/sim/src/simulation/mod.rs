@@ -14,6 +14,7 @@ mod sample;
 mod segments;
 mod simulator;
 mod store;
+mod stored_run;
 mod strata;
 mod timeline;
 mod warm_up;
@@ -25,6 +26,8 @@ pub use self::application::check_fit;
 use self::runner::{Outcome, Runner};
 use self::segments::{Cutter, Piece};
 pub use self::simulator::Simulator;
+use self::store::Store;
+pub use self::stored_run::StoredRun;
 use self::timeline::{Timeline, nanoseconds};
 use crate::Options;
 use crate::results::{KernelResult, RunResult, Sampling};
@@ -85,18 +88,15 @@ fn pass(
     let application = Application::new(trace, gpu, options, progress)?;
     let (name, clock_mhz, notes) = (gpu.name.clone(), gpu.sm.clock_mhz, application.notes.clone());
     let mut result = RunResult { gpu: name, clock_mhz, notes, interrupted: true, ..RunResult::default() };
-    let (Outcome { timelines, failure }, sampling) =
-        match Runner::new(&application, progress, finished, began) {
-            Err(Error::Interrupted) => return Ok((result, None)),
-            Err(error) => return Err(error),
-            Ok(runner) => {
-                *runner.recording.lock() = recording.take();
-                let outcome = run(&runner, &mut result.notes)?;
-                *recording = runner.recording.into_inner().filter(|_| outcome.0.failure.is_none());
-                result.host = runner.host.into_inner();
-                outcome
-            }
-        };
+    let store = match Store::open(&application, progress) {
+        Err(Error::Interrupted) => return Ok((result, None)),
+        store => store?,
+    };
+    let runner = Runner::new(&application, store.as_ref(), progress, finished, began)?;
+    *runner.recording.lock() = recording.take();
+    let (Outcome { timelines, failure }, sampling) = run(&runner, &mut result.notes)?;
+    *recording = runner.recording.into_inner().filter(|_| failure.is_none());
+    result.host = runner.host.into_inner();
     let mut whole = Timeline::default();
     whole.kernels.reserve_exact(timelines.iter().map(|(_, timeline)| timeline.kernels.len()).sum());
     timelines.into_iter().for_each(|(_, timeline)| whole.append(timeline));
@@ -146,6 +146,10 @@ fn run(runner: &Runner, notes: &mut Vec<String>) -> Result<(Outcome, Option<Samp
         runner.run(cutter.segments().map(Piece::from), if options.cold { launches } else { 1 })
     } else {
         // Where to cut an outside format is known only as it is imported, so one GPU follows the import.
+        // A trace keeps what it imports only once it has been asked for a summary.
+        if launches > 1 && cutter.may_cut() {
+            let _ = application.trace.summary(application.chosen[0]);
+        }
         runner.run(cutter, 1)
     };
     let all = Sampling { launches, simulated: launches, ..Sampling::default() };

@@ -34,7 +34,7 @@ impl<'a> Replica<'a> {
             (self.start, self.is_warm) = (segment.start, false);
         }
         let mut timeline = Timeline::default();
-        let outcome = match store.as_ref().filter(|_| has_launches) {
+        let outcome = match store.filter(|_| has_launches) {
             None => self.simulate(segment, has_launches, true, &mut timeline),
             Some(store) => {
                 let outcome = if let Some(stored) = store.load(&segment) {

@@ -24,7 +24,7 @@ pub(super) struct Runner<'a> {
     pub application: &'a Application<'a>,
     pub progress: &'a Progress,
     pub observer: Observer<'a>,
-    pub store: Option<Store>,
+    pub store: Option<&'a Store>,
     pub repeats: Repeats,
     placement: Placement,
     began: Instant,
@@ -50,14 +50,13 @@ pub(super) struct Outcome {
 impl<'a> Runner<'a> {
     pub fn new(
         application: &'a Application<'a>,
+        store: Option<&'a Store>,
         progress: &'a Progress,
         observer: Observer<'a>,
         began: Instant,
     ) -> Result<Self> {
         let Application { options, trace, chosen, .. } = application;
         let placement = options.placement()?;
-        let store =
-            options.store.as_deref().map(|root| Store::open(root, application, progress)).transpose()?;
         Ok(Self {
             application,
             progress,

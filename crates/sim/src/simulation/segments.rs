@@ -68,6 +68,10 @@ impl<'a> Cutter<'a> {
         Self { application, least: Some(0), segment: 0..0, work: 0, counted: 0, ends: Vec::new() }
     }
 
+    pub fn may_cut(&self) -> bool {
+        self.least.is_some()
+    }
+
     /// The whole segments.
     pub fn segments(self) -> impl Iterator<Item = Range<usize>> {
         let mut pieces = self.peekable();

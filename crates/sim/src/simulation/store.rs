@@ -5,7 +5,7 @@
 
 use std::fs;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -20,8 +20,10 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn open(root: &Path, application: &Application, progress: &Progress) -> Result<Self> {
+    /// The store that the options name, if any.
+    pub fn open(application: &Application, progress: &Progress) -> Result<Option<Self>> {
         let Application { trace, gpu, options, .. } = application;
+        let Some(root) = &options.store else { return Ok(None) };
         // The program may have mechanisms of its own.
         let program = std::env::current_exe().map_err(|error| Error::file("this program", error))?;
         let key = (trace.digest(progress)?, files::hash(&program, progress)?, Origin::new("", gpu, options));
@@ -30,7 +32,7 @@ impl Store {
         fs::create_dir_all(&folder)
             .map_err(|error| Error::file(root, format!("cannot keep the run's segments: {error}")))?;
         let store = Self { folder };
-        files::check_writable(&store.path(&(0..1))).map(|()| store)
+        files::check_writable(&store.path(&(0..1))).map(|()| Some(store))
     }
 
     fn path(&self, segment: &Range<usize>) -> PathBuf {
