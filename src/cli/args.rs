@@ -25,6 +25,7 @@ impl TraceArgs {
     /// The library's form of these arguments with a command's others.
     pub fn job(&self, gpu: GpuChoice, options: Options) -> Job {
         Job {
+            slurm: None,
             trace: self.trace.clone(),
             sass: self.read.sass.clone(),
             program: self.read.program.options(),
@@ -219,6 +220,7 @@ impl JobArgs {
     /// The library's form of these arguments for one trace.
     pub fn job(&self, trace: &Path) -> Job {
         Job {
+            slurm: None,
             trace: trace.into(),
             sass: self.read.sass.clone(),
             program: self.read.program.options(),

@@ -44,15 +44,15 @@ impl TableArgs {
 }
 
 impl OutputArgs {
-/// A store that is named after the first output file, so that a corrected command finds it too.
-pub fn store_beside(&self) -> Option<PathBuf> {
-    let is_file = |path: &&Path| {
-        *path != Path::new("-") && path.parent() != Some(Path::new("/dev")) && !files::is_stream(path)
-    };
-    let mut name = self.paths().into_iter().flatten().find(is_file)?.as_os_str().to_owned();
-    name.push(".warpclock-store");
-    Some(name.into())
-}
+    /// A store that is named after the first output file, so that a corrected command finds it too.
+    pub fn store_beside(&self) -> Option<PathBuf> {
+        let is_file = |path: &&Path| {
+            *path != Path::new("-") && path.parent() != Some(Path::new("/dev")) && !files::is_stream(path)
+        };
+        let mut name = self.paths().into_iter().flatten().find(is_file)?.as_os_str().to_owned();
+        name.push(".warpclock-store");
+        Some(name.into())
+    }
 
     /// Like [`TableArgs::prepare`].
     pub fn prepare<'a>(

@@ -5,9 +5,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use crate::job::{Slurm, in_cache};
+use crate::report::{html, run as report, timeline};
 use crate::sweep::slurm::Spread;
 use crate::{Result, files};
-use crate::report::{html, run as report, timeline};
 
 use super::args::JobArgs;
 use super::watch;

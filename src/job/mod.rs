@@ -24,10 +24,10 @@ use serde::Deserialize;
 
 pub use gpu::{ChosenGpu, GpuChoice};
 pub use program::{Execution, ProgramOptions, ProgramTrace, SOURCE_ARCHITECTURE};
-pub use sweep::{CheckedSweep, SweepJob};
-pub use verify::SimulatedRunner;
 pub use run::Slurm;
 pub(crate) use sweep::in_cache;
+pub use sweep::{CheckedSweep, SweepJob};
+pub use verify::SimulatedRunner;
 
 use crate::analysis::notes;
 use crate::analysis::reuse::{CacheOptions, CacheResult, analyse_watched};

@@ -6,11 +6,11 @@ use super::{Finished, Job, Opened, ProgramTrace};
 use crate::analysis::detail::BoundedDetail;
 use crate::analysis::instructions::annotate;
 use crate::analysis::peaks;
+use crate::import::ImportOptions;
 use crate::report::html::run::shown_instructions;
 use crate::results::{KernelResult, RunResult};
-use crate::{Error, Observer, Options, Progress, Result, files, simulate_observed};
-use crate::import::ImportOptions;
 use crate::sweep::slurm::{Spread, spread_run};
+use crate::{Error, Observer, Options, Progress, Result, files, simulate_observed};
 
 /// A page turns on the detail of every launch, as long as there are no more than this.
 const LAUNCHES_IN_DETAIL: usize = 100;
@@ -39,9 +39,18 @@ impl Job {
         let Some(Slurm { spread, note }) = &self.slurm else { return self.open(progress) };
         let gpu = |architecture| Ok(self.gpu.resolve(architecture)?.gpu);
         let traced = self.trace_source(&gpu, progress)?;
-        let import = ImportOptions { sass: self.sass.clone(), threads: options.threads, progress: progress.clone() };
+        let import =
+            ImportOptions { sass: self.sass.clone(), threads: options.threads, progress: progress.clone() };
         let file = traced.as_ref().map(ProgramTrace::path);
-        self.with(spread_run(&self.trace, &import, gpu, &|_, _| Ok(file.clone()), options, spread, &mut |text| note(text))?)
+        self.with(spread_run(
+            &self.trace,
+            &import,
+            gpu,
+            &|_, _| Ok(file.clone()),
+            options,
+            spread,
+            &mut |text| note(text),
+        )?)
     }
 
     /// Like [`Job::run`], and also gives the result with as much detail as a page or a timeline shows. For

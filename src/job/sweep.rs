@@ -111,7 +111,9 @@ impl CheckedSweep<'_> {
         deliver: impl FnOnce(&SweepResult) -> Result<()>,
     ) -> Result<SweepResult> {
         let Self { job, sweep, gpu_notes, programs } = self;
-        let mut store = Store::open(job.store.clone().or(temporary).unwrap_or_else(|| in_cache(&format!("sweep-{}", sweep.id()))))?;
+        let mut store = Store::open(
+            job.store.clone().or(temporary).unwrap_or_else(|| in_cache(&format!("sweep-{}", sweep.id()))),
+        )?;
         let runner = Runner { jobs: job.jobs, slurm: job.slurm.clone() };
         let result = sweep.run(&mut store, &runner, progress, &mut report).and_then(|mut result| {
             notes::add(&mut result.notes, gpu_notes.clone());

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod applications;
 mod asynchronous;
 mod barriers;
 mod bench;
@@ -16,6 +17,5 @@ mod keys {
 mod memory;
 mod properties;
 mod random;
-mod simulator;
 mod subset;
 mod waiting;

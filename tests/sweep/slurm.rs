@@ -1,10 +1,11 @@
-//! Sweeps through a real Slurm, which runs on loopback in a network namespace of its own.
+//! Sweeps and runs through a real Slurm, which runs on loopback in a network namespace of its own.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
+use crate::common::trace::streaming;
 use crate::common::{Scratch, assert_contains, checkout};
 use crate::{await_that, journal_lines, two_traces};
 
@@ -193,4 +194,53 @@ fn without_slurm_nothing_is_imported_or_left() {
     let notes = ends_with(sweep.env("PATH", scratch.path("a")).stderr(Stdio::piped()).spawn().unwrap(), 2);
     assert_contains(&notes, &["Slurm's command cannot be run"]);
     assert_eq!(scratch.list("."), ["a", "b"]);
+}
+
+/// Two launches, so many times over that they make three segments.
+fn long_run() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.trace("t", &[streaming("one", 1), streaming("two", 2)]);
+    scratch.write("t/kernelslist.g", "kernel-1.traceg\nkernel-2.traceg\n".repeat(3200));
+    scratch.ok("import t -o t.wct");
+    scratch
+}
+
+const SMALL: &str = "--set sm.count=2 --set l2.slices=2 --set l2.size_mib=0.1 --set dram.channels=2";
+
+fn without_host(text: &str) -> serde_json::Value {
+    let mut result: serde_json::Value = serde_json::from_str(text).unwrap();
+    result["host"].take();
+    result
+}
+
+#[test]
+#[ignore = "needs slurm"]
+fn a_runs_segments_give_the_local_result_and_lost_ones_are_submitted_again() {
+    let (cluster, scratch) = (Cluster::start(), long_run());
+    scratch.ok(&format!("run t.wct {SMALL} --json local.json"));
+    let line = format!("run t.wct {SMALL} --json slurm.json --slurm");
+    let (first, job) = cluster.held(&scratch, &line);
+    cluster.call("scancel", &[&format!("{job}_1")]);
+    cluster.call("scontrol", &["release", &job]);
+    assert_contains(&ends_with(first, 2), &["3 segments in 3 tasks", "ended without 1 segment"]);
+    assert!(!scratch.path("slurm.json").exists());
+
+    // The table of so many kernels would fill a pipe.
+    let again = cluster.inside(&scratch.command(&line)).stdout(Stdio::null()).spawn().unwrap();
+    assert_contains(&ends_with(again, 0), &["1 segment in 1 task"]);
+    assert!(without_host(&scratch.read("slurm.json")) == without_host(&scratch.read("local.json")));
+    assert!(!scratch.path("slurm.json.warpclock-store").exists());
+}
+
+#[test]
+#[ignore = "needs slurm"]
+fn a_text_trace_is_imported_for_the_tasks_of_a_run() {
+    let (cluster, scratch) = (Cluster::start(), two_traces());
+    scratch.ok("run a --kernels 2 --json local.json");
+    let run = scratch.command("run a --kernels 2 --json slurm.json --slurm --store store");
+    assert_contains(
+        &ends_with(cluster.inside(&run).spawn().unwrap(), 0),
+        &["importing a", "1 segment in 1 task"],
+    );
+    assert_eq!(without_host(&scratch.read("slurm.json")), without_host(&scratch.read("local.json")));
 }

@@ -37,7 +37,10 @@ pub fn write_log(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
     }
     let mut totals = KernelResult::default();
     for kernel in &run.kernels {
+        // Kernels may overlap.
+        let end = totals.cycles.max(kernel.start + kernel.cycles);
         totals.absorb(kernel);
+        totals.cycles = end;
         write_kernel(out, run, kernel, &totals)?;
         write_traffic(out, &totals)?;
         write_rates(out, run, &totals)?;

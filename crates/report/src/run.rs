@@ -21,7 +21,10 @@ pub fn write_text(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
     writeln!(
         out,
         "{} on {} at {} MHz: {}, {}, {}{}",
-        counted(run.sampling.as_ref().map_or(run.kernels.len(), |sampling| sampling.launches) as u64, "kernel"),
+        counted(
+            run.sampling.as_ref().map_or(run.kernels.len(), |sampling| sampling.launches) as u64,
+            "kernel"
+        ),
         run.gpu,
         run.clock_mhz,
         counted(run.cycles, "cycle"),
@@ -50,7 +53,10 @@ fn write_application(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
     let summed: u64 = run.kernels.iter().map(|kernel| kernel.cycles).sum();
     if let Some(sampling) = run.sampling.as_ref().filter(|sampling| sampling.simulated < sampling.launches) {
         let (error, sample) = (sampling.error_percent, counted(sampling.simulated as u64, "kernel"));
-        writeln!(out, "The cycles and times are estimates, within {error:.2}% at 95% confidence, from the {sample} below.")?;
+        writeln!(
+            out,
+            "The cycles and times are estimates, within {error:.2}% at 95% confidence, from the {sample} below."
+        )?;
     } else if summed > run.cycles {
         writeln!(out, "Kernels overlap: their own cycles sum to {}.", count(summed))?;
     }
@@ -58,7 +64,12 @@ fn write_application(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
         return Ok(());
     }
     let bytes = counted(run.copies.iter().fold(0, |sum, copy| copy.bytes.saturating_add(sum)), "byte");
-    writeln!(out, "With the copies ({bytes} in {}), the application takes {}.", count(run.copies.len() as u64), duration(run.elapsed_ns * 1e-9))
+    writeln!(
+        out,
+        "With the copies ({bytes} in {}), the application takes {}.",
+        count(run.copies.len() as u64),
+        duration(run.elapsed_ns * 1e-9)
+    )
 }
 
 /// Writes a row for each kernel, with every figure of the JSON that is not a list.

@@ -9,4 +9,6 @@ mod simulation;
 
 pub use model::program;
 pub use options::Options;
-pub use simulation::{Observer, Simulator, StoredRun, check_fit, simulate, simulate_observed, simulate_watched};
+pub use simulation::{
+    Observer, Simulator, StoredRun, check_fit, simulate, simulate_observed, simulate_watched,
+};

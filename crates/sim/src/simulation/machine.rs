@@ -112,7 +112,7 @@ impl Machine {
 
     /// How many more kernels it takes.
     pub fn room(&self) -> usize {
-        1 - self.resident()
+        self.gpu.launch.resident_kernels as usize - self.resident()
     }
 
     fn running(&self) -> impl Iterator<Item = &Job> {

@@ -25,7 +25,11 @@ pub(super) struct Repeats {
 impl Repeats {
     pub fn new(application: &Application) -> Self {
         // An outside format has to be imported for its fingerprint, and that is most of its cost.
-        let launches = if application.options.cold && application.trace.is_native() { &application.chosen[..] } else { &[] };
+        let launches = if application.options.cold && application.trace.is_native() {
+            &application.chosen[..]
+        } else {
+            &[]
+        };
         let (weights, mut seen) =
             (launches.iter().map(|&index| application.trace.weight(index)), FxHashSet::default());
         Self { common: weights.filter(|&weight| !seen.insert(weight)).collect(), ..Self::default() }

@@ -22,9 +22,15 @@ pub struct StoredRun<'a> {
 
 impl<'a> StoredRun<'a> {
     /// Checks the run, and opens its part of the store.
-    pub fn open(trace: &'a dyn Trace, gpu: &'a Gpu, options: &'a Options, progress: &'a Progress) -> Result<Self> {
+    pub fn open(
+        trace: &'a dyn Trace,
+        gpu: &'a Gpu,
+        options: &'a Options,
+        progress: &'a Progress,
+    ) -> Result<Self> {
         let application = Application::new(trace, gpu, options, progress)?;
-        let store = Store::open(&application, progress)?.ok_or(Error::invalid("the options name no store"))?;
+        let store =
+            Store::open(&application, progress)?.ok_or(Error::invalid("the options name no store"))?;
         Ok(Self { application, store, progress })
     }
 
@@ -35,7 +41,10 @@ impl<'a> StoredRun<'a> {
 
     /// The segments that have launches, as positions among the trace's commands.
     pub fn segments(&self) -> Vec<Range<usize>> {
-        Cutter::new(&self.application).segments().filter(|segment| self.application.has_launches(segment)).collect()
+        Cutter::new(&self.application)
+            .segments()
+            .filter(|segment| self.application.has_launches(segment))
+            .collect()
     }
 
     /// Whether the store has a sound copy of a segment.
@@ -48,7 +57,8 @@ impl<'a> StoredRun<'a> {
         if segment.is_empty() || segment.end > self.application.steps.len() {
             return Err(Error::invalid(format!("the run has no segment {segment:?}")));
         }
-        let runner = Runner::new(&self.application, Some(&self.store), self.progress, &|_| {}, Instant::now())?;
+        let runner =
+            Runner::new(&self.application, Some(&self.store), self.progress, &|_| {}, Instant::now())?;
         runner.expect(std::slice::from_ref(&segment));
         runner.run([segment.into()].into_iter(), 1).failure.map_or(Ok(()), Err)
     }

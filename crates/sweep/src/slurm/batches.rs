@@ -36,13 +36,18 @@ pub(super) struct Batches<'a> {
 impl<'a> Batches<'a> {
     /// `options` are the user's, for `sbatch`.
     pub fn new(folder: &'a Path, options: &'a [String], progress: &'a Progress) -> Self {
-        Self { queue: Queue::new(format!("warpclock-{}", &inputs::hash(&folder)[..10]), options), folder, progress }
+        Self {
+            queue: Queue::new(format!("warpclock-{}", &inputs::hash(&folder)[..10]), options),
+            folder,
+            progress,
+        }
     }
 
     /// Waits for an array that an earlier command left in the queue.
     pub fn rejoin(&self, client: &mut impl Client) -> Result<()> {
         if self.queue.is_busy()? {
-            client.note(format!("waiting for the Slurm job {}, which was submitted earlier", self.queue.name));
+            client
+                .note(format!("waiting for the Slurm job {}, which was submitted earlier", self.queue.name));
             self.queue.drain(self.progress, || client.gather())?;
         }
         // Its last tasks may have ended since the store was first read.
@@ -50,7 +55,12 @@ impl<'a> Batches<'a> {
     }
 
     /// Has `groups` done, each within one task, and waits for them. A stop cancels the array.
-    pub fn run<C: Client>(&mut self, client: &mut C, groups: &[Vec<C::Item>], at_once: Option<usize>) -> Result<()> {
+    pub fn run<C: Client>(
+        &mut self,
+        client: &mut C,
+        groups: &[Vec<C::Item>],
+        at_once: Option<usize>,
+    ) -> Result<()> {
         let count = groups.len().min(MAX_TASKS);
         let task = |first: usize| Vec::from_iter(groups[first..].iter().step_by(count).flatten().cloned());
         let tasks = Vec::from_iter((0..count).map(task));
@@ -59,11 +69,13 @@ impl<'a> Batches<'a> {
         while !left.is_empty() {
             let (batch, rest) = left.split_at(size.min(left.len()));
             let (work, cpus) = client.work(batch);
-            let array = Array { folder: self.folder, command: self.write(work)?, tasks: batch.len(), cpus, at_once };
+            let array =
+                Array { folder: self.folder, command: self.write(work)?, tasks: batch.len(), cpus, at_once };
             match self.queue.submit(&array)? {
                 Answer::Queued(number) => {
                     let items = counted(batch.iter().map(|task| task.len() as u64).sum(), C::ITEM);
-                    let later = if rest.is_empty() { String::new() } else { format!("; {} more follow", rest.len()) };
+                    let later =
+                        if rest.is_empty() { String::new() } else { format!("; {} more follow", rest.len()) };
                     let (name, tasks) = (&self.queue.name, counted(batch.len() as u64, "task"));
                     client.note(format!("submitted Slurm job {number} ({name}): {items} in {tasks}{later}"));
                     self.queue.drain(self.progress, || client.gather())?;
@@ -72,7 +84,9 @@ impl<'a> Batches<'a> {
                 Answer::TooMany(_) if batch.len() > 1 => size = batch.len().div_ceil(2),
                 Answer::TooMany(refusal) => {
                     let others = Some(self.queue.own_tasks()?).filter(|&others| others > 0).ok_or(refusal)?;
-                    client.note("Slurm takes no more of your jobs: waiting for one of the others to end".into());
+                    client.note(
+                        "Slurm takes no more of your jobs: waiting for one of the others to end".into(),
+                    );
                     self.queue.await_fewer(others, self.progress)?;
                     size = left.len();
                 }

@@ -40,7 +40,8 @@ pub fn run_task(job_file: &Path, index: usize) -> Result<()> {
     if build != inputs::build()? {
         return Err(Error::invalid("warpclock has been replaced since the job was submitted"));
     }
-    let (folder, missing) = (job_file.parent().unwrap_or(job_file), Error::file(job_file, format!("there is no task {index}")));
+    let (folder, missing) =
+        (job_file.parent().unwrap_or(job_file), Error::file(job_file, format!("there is no task {index}")));
     // Not every site confines a task to its CPUs, so the host's count of cores is no guide.
     let threads = std::env::var("SLURM_CPUS_PER_TASK").ok().and_then(|cpus| cpus.parse().ok()).or(Some(1));
     match work {

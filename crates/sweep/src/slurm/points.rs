@@ -40,7 +40,8 @@ impl Client for (&mut Tally<'_>, &mut Store) {
         // The tasks run in the store.
         sweep.plan.options.partitions = sweep.plan.options.partitions.as_deref().map(files::resolve);
         let cpus = tasks.iter().flatten().filter_map(|&point| sweep.design(point).ok()?.1.threads).max();
-        let keyed = |points: &Vec<usize>| points.iter().map(|&point| (point, self.0.keys[point].clone())).collect();
+        let keyed =
+            |points: &Vec<usize>| points.iter().map(|&point| (point, self.0.keys[point].clone())).collect();
         (Work::Points(Box::new(Tasks { tasks: tasks.iter().map(keyed).collect(), sweep })), cpus.unwrap_or(1))
     }
 
@@ -62,7 +63,12 @@ pub(crate) fn rejoin(tally: &mut Tally, store: &mut Store, options: &[String]) -
 }
 
 /// Submits the pending points and waits for them.
-pub(crate) fn run(tally: &mut Tally, store: &mut Store, options: &[String], at_once: Option<usize>) -> Result<()> {
+pub(crate) fn run(
+    tally: &mut Tally,
+    store: &mut Store,
+    options: &[String],
+    at_once: Option<usize>,
+) -> Result<()> {
     // The model's cost is in calibrating, so its points go by the trace.
     let groups = match tally.sweep.plan.model {
         true => tally.pending_by_trace(),

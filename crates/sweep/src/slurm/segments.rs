@@ -93,11 +93,13 @@ pub fn spread_run(
     spread: &Spread,
     note: &mut dyn FnMut(String),
 ) -> Result<Box<dyn Trace>> {
-    let (progress, store) = (&import.progress, options.store.as_deref().ok_or(Error::invalid("Slurm needs a store"))?);
+    let (progress, store) =
+        (&import.progress, options.store.as_deref().ok_or(Error::invalid("Slurm needs a store"))?);
     if options.sample.is_some() {
         return Err(Error::invalid("a sample is chosen as it runs, so it cannot be spread over Slurm"));
     }
-    fs::create_dir_all(store).map_err(|error| Error::file(store, format!("cannot keep the run's segments: {error}")))?;
+    fs::create_dir_all(store)
+        .map_err(|error| Error::file(store, format!("cannot keep the run's segments: {error}")))?;
     // The tasks run elsewhere. Every launch is imported, so that they keep their numbers.
     let (store, whole) = (files::resolve(store), Options { kernels: Vec::new(), ..options.clone() });
     let subject = Subject::new(path, import, &whole, &inputs::build()?, gpu, programs)?;
@@ -107,7 +109,8 @@ pub fn spread_run(
     let options = Options { store: Some(store), partitions, ..options.clone() };
 
     let run = StoredRun::open(&*trace, &subject.gpu, &options, progress)?;
-    let (missing, job) = (run.segments(), Tasks { subject: subject.clone(), options: options.clone(), tasks: Vec::new() });
+    let (missing, job) =
+        (run.segments(), Tasks { subject: subject.clone(), options: options.clone(), tasks: Vec::new() });
     let mut watcher = Watcher { job, run: &run, segments: missing.len(), missing, progress, note };
     let mut batches = Batches::new(run.folder(), &spread.sbatch, progress);
     batches.rejoin(&mut watcher)?;

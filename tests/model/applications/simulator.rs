@@ -58,3 +58,17 @@ fn a_run_that_fails_hands_back_the_kernels_before_the_failure() {
         assert!(run.interrupted);
     }
 }
+
+#[test]
+fn a_launch_that_does_not_fit_is_found_before_any_work() {
+    let (scratch, mut large) = (Scratch::new(), reader().kernel);
+    large.shared_bytes = 70_000;
+    let trace = import::open(scratch.trace("t", &[reader().kernel, large]), &Default::default()).unwrap();
+    let check = |kernels| {
+        let options = Options { kernels, ..Options::default() };
+        simulate_observed(&*trace, &gpu(""), &options, &Progress::default(), &|_| {})
+            .map(|(run, _)| run.kernels.len())
+    };
+    assert!(check(Vec::new()).unwrap_err().to_string().contains("kernel-2.traceg: kernel k fits no SM"));
+    assert_eq!(check(vec![1..=1]).unwrap(), 1);
+}
