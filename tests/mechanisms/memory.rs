@@ -1,16 +1,13 @@
 //! Cache policies, address maps, DRAM schedulers and the L2's prefetcher.
 
-use std::sync::Once;
-
-use warpclock::gpu::Gpu;
 use warpclock::mechanism::{
     Access, AddressMap, CachePolicy, DramScheduler, FrFcfs, Hashed, Lru, Mechanism, Prefetcher, Prefetches,
     Ways,
 };
-use warpclock::results::KernelResult;
 use warpclock::trace::Kernel;
 use warpclock::trace::synthetic::Synthetic;
-use warpclock::{Options, Simulator};
+
+use crate::support::*;
 
 #[allow(dead_code)]
 #[path = "../../examples/mechanisms/fcfs.rs"]
@@ -21,8 +18,6 @@ mod interleaved;
 #[allow(dead_code)]
 #[path = "../../examples/mechanisms/srrip.rs"]
 mod srrip;
-
-const BASE: u64 = 1 << 40;
 
 struct KeepOut;
 
@@ -49,24 +44,17 @@ impl Prefetcher for Ahead {
     }
 }
 
-fn run(settings: &str, kernel: Kernel) -> KernelResult {
-    static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| {
-        let all = [
-            srrip::mechanism(),
-            interleaved::mechanism(),
-            fcfs::mechanism(),
-            Mechanism::new::<dyn CachePolicy>("lru-copy", |_| Box::new(Lru)),
-            Mechanism::new::<dyn AddressMap>("hashed-copy", |setup| Box::new(Hashed::new(setup.gpu))),
-            Mechanism::new::<dyn DramScheduler>("fr-fcfs-copy", |_| Box::new(FrFcfs)),
-            Mechanism::new::<dyn CachePolicy>("keep-out", |_| Box::new(KeepOut)),
-            Mechanism::new::<dyn Prefetcher>("four-ahead", |_| Box::new(Ahead)),
-        ];
-        all.into_iter().try_for_each(Mechanism::register).unwrap();
-    });
-    let mut gpu = Gpu::preset("h100-sxm").unwrap();
-    gpu.set_all(settings.split_whitespace().map(|setting| setting.split_once('=').unwrap())).unwrap();
-    Simulator::new(&gpu, &Options { threads: Some(1), ..Options::default() }).unwrap().launch(kernel).unwrap()
+pub fn mechanisms() -> Vec<Mechanism> {
+    vec![
+        srrip::mechanism(),
+        interleaved::mechanism(),
+        fcfs::mechanism(),
+        Mechanism::new::<dyn CachePolicy>("lru-copy", |_| Box::new(Lru)),
+        Mechanism::new::<dyn AddressMap>("hashed-copy", |setup| Box::new(Hashed::new(setup.gpu))),
+        Mechanism::new::<dyn DramScheduler>("fr-fcfs-copy", |_| Box::new(FrFcfs)),
+        Mechanism::new::<dyn CachePolicy>("keep-out", |_| Box::new(KeepOut)),
+        Mechanism::new::<dyn Prefetcher>("four-ahead", |_| Box::new(Ahead)),
+    ]
 }
 
 /// One warp reads lines, each after the one before.

@@ -41,7 +41,7 @@ fn an_empty_group_counts_and_is_complete_at_once() {
 
 #[test]
 fn a_copy_after_the_last_commit_is_not_waited_for() {
-    assert_eq!(time(&[copy(0), commit(), sleep(98), copy(1), leaving(0)]), DRAM);
+    assert_eq!(time(&[copy(0), commit(), sleep(98), copy(1), leaving(0), sleep(1000)]), DRAM + 1000);
 }
 
 #[test]

@@ -35,6 +35,7 @@ const ROUND: &str = "
     pipes.special_register_interval=1 pipes.mma_macs_per_cycle=256 pipes.warpgroup_macs_per_cycle=512
     pipes.tensor_latency=100
     fetch.cache_kib=128 fetch.first_line_latency=0 fetch.miss_latency=0 fetch.prefetch_lines=0
+    fetch.near_lines=0 fetch.near_latency=0 l1.waiting_stores=1024
     fetch.constant_latency=30 fetch.constant_interval=1 fetch.constant_miss_latency=300
     l1.size_kib=128 l1.carveouts_kib=[0,64] l1.reserved_bytes=0 l1.lost_kib=0 l1.ways=4 l1.latency=30
     l1.shared_latency=20 l1.texture_latency=90 l1.outstanding=512 l1.issue_interval=1 l1.shared_queue=16

@@ -46,6 +46,11 @@ impl Op {
         Self { control: Control { write: Some(counter), ..self.control }, ..self }
     }
 
+    /// Holds a counter until its sources are read.
+    pub fn frees(self, counter: u8) -> Self {
+        Self { control: Control { read: Some(counter), ..self.control }, ..self }
+    }
+
     pub fn after(self, counter: u8) -> Self {
         Self { control: Control { wait: self.control.wait | 1 << counter, ..self.control }, ..self }
     }

@@ -40,10 +40,15 @@ fn a_counter_holds_a_dependent_instruction_for_the_units_latency() {
 #[test]
 fn an_instruction_waits_for_all_of_its_counters_and_no_others() {
     let start = [arithmetic("MUFU.RCP").sets(0), arithmetic("S2R").sets(2), arithmetic("TEX").sets(5)];
-    let then = |last: Op| time(&[&start[..], &[last]].concat());
+    let then = |last: Op| time(&[&start[..], &[last, sleep(1000)]].concat()) - 1000;
     assert_eq!(then(use_of(0)), 20 + 1);
     assert_eq!(then(use_of(0).after(2)), 1 + 25 + 1);
     assert_eq!(then(use_of(0).after(2).after(5)), 2 + 90 + 1);
+}
+
+#[test]
+fn a_warp_keeps_its_slot_until_its_loads_are_back() {
+    assert_eq!(Launch::block(&[&[access("LDG.E", line(0)).sets(0)]]).run("").cycles, DRAM);
 }
 
 #[test]

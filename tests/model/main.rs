@@ -11,11 +11,10 @@ mod clusters;
 mod code;
 mod cores;
 mod failures;
-mod keys {
-    pub mod uncore;
-}
+mod keys;
 mod memory;
 mod properties;
 mod random;
+mod rates;
 mod subset;
 mod waiting;

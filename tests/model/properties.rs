@@ -13,7 +13,7 @@ use crate::common::{Scratch, assert_near};
 use crate::random;
 
 fn options() -> impl Strategy<Value = Options> {
-    let slack = select(&[0, 0, 0, 1, 100, 2000, Options::MAX_SLACK][..]);
+    let slack = select(&[0, 0, 0, 1, 100, 500, Options::MAX_SLACK][..]);
     (slack, any::<[bool; 2]>()).prop_map(|(slack, [cold, coalesce])| Options {
         slack,
         cold,

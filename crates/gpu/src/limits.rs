@@ -45,6 +45,8 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("link.latency_ns", 0.0, 1e7),
     ("link.bandwidth_gb_s", 0.01, 1e7),
     ("link.copy_engines", 1.0, 3.0),
+    ("sm.register_banks", 1.0, 64.0),
+    ("l1.waiting_stores", 0.0, 1024.0),
     ("opcode.", 0.0, 65_535.0),
     ("launch.warp_interval", 0.0, 1024.0),
     ("sm.max_sleep_ns", 0.0, 1e6),

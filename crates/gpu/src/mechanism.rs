@@ -168,7 +168,9 @@ impl Gpu {
 
     /// The keys that name a registered mechanism which does not say that it [warms](Mechanism::warms).
     pub fn unwarmable_mechanisms(&self) -> impl Iterator<Item = &'static str> {
-        self.outside_mechanisms().filter(|(_, mechanism)| !mechanism.warms).map(|(key, _)| key)
+        self.outside_mechanisms()
+            .filter(|(key, mechanism)| !mechanism.warms && outlives_kernels(key))
+            .map(|(key, _)| key)
     }
 
     fn outside_mechanisms(&self) -> impl Iterator<Item = (&'static str, &'static Mechanism)> {
@@ -187,6 +189,11 @@ impl Gpu {
             self.mechanism.entry(key).or_insert(parameter.default);
         }
     }
+}
+
+/// An SM makes its mechanisms anew for each kernel, but for translation.
+fn outlives_kernels(key: &str) -> bool {
+    key == "sm.translation" || !(key.starts_with("sm.") || key.starts_with("l1."))
 }
 
 /// The names that a key can have, if it chooses a mechanism.

@@ -82,7 +82,8 @@ impl Gpu {
         // As Nsight Compute shows it, the driver leaves room for about twice the resident blocks while
         // that takes no more than half of the L1, and for four times their reserved bytes.
         let reserved = u64::from(self.l1.reserved_bytes) * (4 * blocks).min(self.sm.max_blocks.into());
-        let doubled = (2 * blocks * shared).saturating_sub(4096).min(u64::from(self.l1.size_kib) * 512);
+        let rooms = (2 * blocks - u64::from(blocks <= 2)).min(self.sm.max_blocks.into());
+        let doubled = (rooms * shared).min(u64::from(self.l1.size_kib) * 512);
         let wanted = (blocks * shared).max(reserved).max(if launch.shared_bytes > 0 { doubled } else { 0 });
         let carveout_kib = carveouts().find(|&kib| u64::from(kib) * 1024 >= wanted).unwrap_or(largest);
         Ok(Occupancy {

@@ -511,6 +511,8 @@ breakdown! {
         shared_wavefronts,
         /// Shared-memory instructions. Each takes at least one pass.
         shared_accesses,
+        /// Further passes, in which warpgroup products read their operands.
+        operand_wavefronts,
     }
 }
 
@@ -646,6 +648,8 @@ breakdown! {
         short_scoreboard,
         /// Waited for an execution unit.
         math_pipe_throttle,
+        /// Waited while an instruction read operands that share a register bank.
+        dispatch_stall,
         /// Waited for room in the queue of global and local accesses.
         lg_throttle,
         /// Waited for room in the queue of shared accesses and special functions.

@@ -1,9 +1,6 @@
 //! The keys of the interconnect, clusters, the L2 and DRAM. Each changes a figure by what theory says.
 
-use warpclock::results::KernelResult;
-
-use crate::bench::*;
-use crate::code::*;
+use super::*;
 
 const BYPASS: &str = "LDG.E.STRONG.GPU";
 const REDUCE: &str = "REDG.E.ADD.STRONG.GPU";
@@ -21,10 +18,6 @@ const TINY: &str = "l2.slices=1 l2.size_mib=0.001";
 const HALVES: &str = "l2.partitions=2 l2.slices=2";
 /// Where the cycles of the other keys' kernels do not depend on how lines are dealt out.
 const ONE_SLICE: &str = "l2.slices=1";
-
-fn warp(code: impl IntoIterator<Item = Op>) -> Launch {
-    Launch::block(&[&Vec::from_iter(code)])
-}
 
 /// Loads that each wait for the one before.
 fn chase(lines: impl IntoIterator<Item = u64>) -> Launch {
@@ -82,38 +75,11 @@ fn remote_load(to: u32) -> Launch {
     })
 }
 
-type Figure = fn(&KernelResult) -> u64;
-
-const CYCLES: Figure = |run| run.cycles;
 const DRAM_READS: Figure = |run| run.dram.read_sectors;
 const DRAM_WRITES: Figure = |run| run.dram.write_sectors;
 const OPENS: Figure = |run| run.dram.row_opens;
 const CROSSINGS: Figure = |run| run.l2.fabric_sectors;
 const MEAN_LATENCY: Figure = |run| run.miss_latency.mean.round() as u64;
-
-/// Checks how much a figure grows, to within 8%, when a key goes from one value to another.
-fn grows(key: &str, [from, to]: [&str; 2], setup: &str, launch: &Launch, figure: Figure, expected: i64) {
-    let [before, after] =
-        [from, to].map(|value| figure(&launch.run(&format!("{setup} {key}={value}"))) as i64);
-    let is_near = (after - before - expected).abs() * 100 <= 8 * expected.abs();
-    assert!(
-        is_near,
-        "{key} from {from} to {to} takes the figure from {before} to {after}, not by {expected}"
-    );
-}
-
-macro_rules! keys {
-    ($($test:ident: $key:literal $from:literal => $to:literal, $setup:expr, $launch:expr, $figure:expr, $by:expr;)*) => {
-        /// The keys that have a test here.
-        #[allow(dead_code)]
-        pub const KEYS: &[&str] = &[$($key,)* "cluster.max_size"];
-
-        $(#[test]
-        fn $test() {
-            grows($key, [$from, $to], &$setup, &$launch, $figure, $by);
-        })*
-    };
-}
 
 #[rustfmt::skip]
 keys! {

@@ -40,14 +40,19 @@ impl LineShape {
     /// The cache's lines, and their sectors, that hold some sectors of a traced line.
     #[inline(always)]
     pub fn own(self, line: u64, sectors: u8) -> impl Iterator<Item = (u64, u8)> {
-        (0..1 << self.split).filter_map(move |piece| {
-            let own = (line << self.split | piece) >> self.joined;
-            let first = (line as usize & ((1 << self.joined) - 1)) * 4;
-            let coarse =
-                || bits(sectors).fold(0, |mask, sector| mask | 1 << ((first + sector) >> self.joined));
-            let sectors = if self.joined == 0 { sectors & self.whole(own) } else { coarse() };
-            (self.split == 0 || sectors != 0).then_some((own, sectors))
-        })
+        parts(
+            self.split,
+            #[inline(always)]
+            move |piece| {
+                let piece = u64::from(piece);
+                let own = (line << self.split | piece) >> self.joined;
+                let first = (line as usize & ((1 << self.joined) - 1)) * 4;
+                let coarse =
+                    || bits(sectors).fold(0, |mask, sector| mask | 1 << ((first + sector) >> self.joined));
+                let sectors = if self.joined == 0 { sectors & self.whole(own) } else { coarse() };
+                (self.split == 0 || sectors != 0).then_some((own, sectors))
+            },
+        )
     }
 
     /// What is fetched when `missing` sectors of one of the cache's lines are needed, if `valid` are there.
@@ -59,11 +64,15 @@ impl LineShape {
     /// The traced lines and sectors that make up some sectors of one of the cache's lines.
     #[inline(always)]
     pub fn traced(self, own: u64, sectors: u8) -> impl Iterator<Item = (u64, u8)> {
-        (0..1 << self.joined).filter_map(move |part: u32| {
-            let has = |sector: u32| (sectors >> ((4 * part + sector) >> self.joined) & 1) << sector;
-            let sectors = if self.joined == 0 { sectors } else { (0..4).map(has).sum() };
-            (sectors != 0).then_some((own << self.joined >> self.split | u64::from(part), sectors))
-        })
+        parts(
+            self.joined,
+            #[inline(always)]
+            move |part| {
+                let has = |sector: u32| (sectors >> ((4 * part + sector) >> self.joined) & 1) << sector;
+                let sectors = if self.joined == 0 { sectors } else { (0..4).map(has).sum() };
+                (sectors != 0).then_some((own << self.joined >> self.split | u64::from(part), sectors))
+            },
+        )
     }
 
     /// The sectors of one of the cache's lines that a write of whole traced sectors leaves whole.
@@ -77,6 +86,28 @@ impl LineShape {
             bits(sectors).filter(is_covered).map(|sector| 1 << sector).sum()
         }
     }
+}
+
+/// What `part` makes of each of two to the power `bits` parts. Unlike `filter_map`, it is always inlined, so
+/// that nothing is left of it for a single part.
+#[inline(always)]
+fn parts<T>(bits: u32, part: impl Fn(u32) -> Option<T>) -> impl Iterator<Item = T> {
+    struct Parts<F>(std::ops::Range<u32>, F);
+
+    impl<T, F: Fn(u32) -> Option<T>> Iterator for Parts<F> {
+        type Item = T;
+
+        #[inline(always)]
+        fn next(&mut self) -> Option<T> {
+            loop {
+                if let Some(found) = self.1(self.0.next()?) {
+                    return Some(found);
+                }
+            }
+        }
+    }
+
+    Parts(0..1 << bits, part)
 }
 
 #[cfg(test)]

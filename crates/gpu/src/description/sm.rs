@@ -17,6 +17,10 @@ sections! {
         pub registers: u32,
         /// A warp is given registers in multiples of this many.
         pub register_unit: u32,
+        /// Banks of a sub-core's registers, each of which gives one operand a cycle.
+        pub register_banks: u32,
+        /// The cycles within which an instruction's register reads must fit, or it holds the issue port.
+        pub operand_window: u32,
         /// The warp scheduler, by name.
         pub scheduler: String,
         /// Address translation, by name; `none` takes no time.
@@ -107,6 +111,10 @@ sections! {
         pub first_line_latency: u32,
         /// Fetching a line that the prefetcher did not foresee.
         pub miss_latency: u32,
+        /// How far past a line that it has fetched the next level of the cache reads ahead.
+        pub near_lines: u32,
+        /// Fetching a line within that reach.
+        pub near_latency: u32,
         /// Lines that the prefetcher runs ahead.
         pub prefetch_lines: u32,
         /// Between prefetched lines.
@@ -177,6 +185,8 @@ sections! {
         pub return_interval: u32,
         /// From a store's turn at the tags until a later load of its warp can have one.
         pub store_latency: u32,
+        /// Stores to sectors that are on their way which can wait aside for them; a further one holds up the L1.
+        pub waiting_stores: u32,
         /// Of what shared memory leaves, the part that does not hold lines.
         pub lost_kib: u32,
         /// A store to part of a sector joins another that is no older than this.

@@ -16,7 +16,9 @@ use warpclock_trace::isa::{Op, Opcode};
 
 /// Adds the warp-cycles that an instruction always costs, which need no simulating.
 fn add_fixed(stalls: &mut Stalls, instruction: &Instruction, cost: Cost) {
-    for (cause, cycles) in [(Cause::Wait, cost.stall - 1), (Cause::Branch, cost.resolution)] {
+    for (cause, cycles) in
+        [(Cause::Wait, (cost.stall - 1).max(cost.conflict)), (Cause::Branch, cost.resolution)]
+    {
         let sum = &mut stalls[cause as usize];
         *sum = sum.saturating_add(instruction.executions.saturating_mul(cycles.into()));
     }
@@ -80,8 +82,16 @@ pub(crate) fn account(result: &mut KernelResult, program: &Program, tally: &Tall
 
     let states = &mut result.warp_states;
     let ready = states.not_selected.saturating_add(states.math_pipe_throttle);
-    states.math_pipe_throttle = (ready as f64 * throttled_share(program)) as u64;
-    states.not_selected = ready - states.math_pipe_throttle;
+    // While an instruction holds the port for its operands, its own warp waits and so does every ready one.
+    let held = |(instruction, cost): (&Instruction, &Cost)| {
+        instruction.executions.saturating_mul(cost.conflict.into())
+    };
+    let conflicts = total(code.iter().zip(&program.costs).map(held));
+    let own = conflicts.min(states.wait);
+    let others = (ready as f64 * conflicts as f64 / (issued as f64 + conflicts as f64).max(1.0)) as u64;
+    (states.wait, states.dispatch_stall) = (states.wait - own, own + others);
+    states.math_pipe_throttle = ((ready - others) as f64 * throttled_share(program)) as u64;
+    states.not_selected = ready - others - states.math_pipe_throttle;
 
     let (schedulers, active) = (f64::from(gpu.sm.count) * SUB_CORES as f64, (result.cycles - launch) as f64);
     let base = (issued as f64 / schedulers).min(active);

@@ -16,6 +16,9 @@ use warpclock_trace::stream::SECTOR_BYTES;
 
 /// With coalescing, a warp goes on issuing for up to this long before the scheduler chooses again.
 const BURST: Cycle = 64;
+/// Units are reserved as of a burst's start. So that a warp jumps no queue by more than this, an instruction
+/// that needs one later begins a burst of its own.
+const UNIT_REACH: Cycle = 16;
 
 /// The length of the engine's windows, with or without clusters.
 pub(crate) fn window(gpu: &Gpu, options: &Options, clusters: bool) -> Cycle {
@@ -53,7 +56,8 @@ pub(crate) struct Job {
     pub window: Cycle,
     /// Windows are longer than the lookahead.
     pub slack: bool,
-    pub burst: Cycle,
+    /// How far into a burst any run can start, and one that needs a unit.
+    pub burst: [Cycle; 2],
     pub detail: bool,
     /// The kernel has run before, and instruction caches were kept.
     pub code_is_warm: bool,
@@ -98,7 +102,7 @@ impl Job {
             slack: options.slack > 0,
             lookahead,
             window,
-            burst: if options.coalesce { BURST } else { 1 },
+            burst: if options.coalesce { [BURST, UNIT_REACH] } else { [1; 2] },
             detail: options.detail,
             code_is_warm,
             fence_latency: (f64::from(gpu.l2.fence_latency) * gpu.sm.clock_mhz / gpu.l2.clock_mhz) as Cycle,

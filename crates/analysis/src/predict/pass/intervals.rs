@@ -171,7 +171,7 @@ impl<'a> Timer<'a> {
         match head {
             Head::Unit(turn) if turn.pipe == Pipe::SPECIAL => return Some(after(Delay::Special)),
             Head::Unit(turn) => return Some(now.after(turn.latency.into())),
-            Head::Constant(_) => return Some(after(Delay::Constant)),
+            Head::Constant { .. } => return Some(after(Delay::Constant)),
             Head::Shuffle => return Some(after(Delay::Shared)),
             Head::Texture => return Some(now.after(gpu.l1.texture_latency.into())),
             Head::Shared | Head::Generic { .. } => return self.access(now, operands),
@@ -195,7 +195,7 @@ impl<'a> Timer<'a> {
             }
             Head::GroupWait { remaining } => self.warp.wait(self.warp.copies.awaited(remaining)),
             Head::WarpgroupWait { remaining } => self.warp.wait(self.warp.products.awaited(remaining)),
-            Head::WarpgroupMma { commits, turn } => {
+            Head::WarpgroupMma { commits, turn, .. } => {
                 let warp = &mut self.warp;
                 warp.tensor_core.raise(now);
                 warp.tensor_core = warp.tensor_core.after(turn.interval.into());

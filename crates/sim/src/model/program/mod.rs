@@ -1,5 +1,6 @@
 //! A kernel's static code, coalesced into runs and priced for one GPU.
 
+mod banks;
 mod latency;
 mod price;
 mod run;
@@ -46,6 +47,7 @@ impl Program {
         let mut costs =
             Vec::from_iter(kernel.code.iter().map(|instruction| Cost::compiled(instruction, gpu)));
         latency::restall(&kernel, &timings, &mut costs, gpu);
+        banks::add_conflicts(&kernel.code, &timings, &mut costs, gpu);
 
         let partial_waits = kernel.code.iter().filter(|instruction| instruction.immediate > 0);
         let counted_down =

@@ -1,8 +1,10 @@
 //! What one instruction does and costs on one GPU.
 
+use warpclock_gpu::layout::SUB_CORES;
 use warpclock_gpu::{Gpu, Pipe, Timing};
 use warpclock_trace::Instruction;
 use warpclock_trace::isa::{Access, MemoryOp, Op, Opcode, Space, Unit};
+use warpclock_trace::stream::{LINE_BYTES, SECTOR_BYTES};
 
 use super::run::{Busy, Global, HOLD, Head, Run, UNUSED, UnitUse};
 use crate::model::message::Verb;
@@ -14,6 +16,8 @@ pub(crate) struct Cost {
     pub stall: u32,
     /// The further cycles for which the branch unit holds the warp.
     pub resolution: u32,
+    /// The further cycles for which it holds the issue port, since its operands share a bank.
+    pub conflict: u32,
 }
 
 impl Cost {
@@ -25,6 +29,7 @@ impl Cost {
         Self {
             stall: control.stall.max(1 + u8::from(control.yields)).into(),
             resolution: if converges { gpu.sm.convergence_latency } else { 0 },
+            conflict: 0,
         }
     }
 }
@@ -57,7 +62,7 @@ pub(super) fn alone(
     if let Some(busy) = busy.get_mut(timing.holds.index()).filter(|_| can_throttle) {
         *busy = timing.interval as f32;
     }
-    let length = cost.stall + cost.resolution;
+    let length = cost.stall.max(1 + cost.conflict) + cost.resolution;
     Run {
         head,
         length,
@@ -68,7 +73,7 @@ pub(super) fn alone(
         write: control.write.unwrap_or(UNUSED),
         read: control.read.unwrap_or(UNUSED),
         instructions: 1,
-        port: 1,
+        port: 1 + cost.conflict as u8,
         pc_units: (instruction.pc / 8) as u16,
         code_line,
         busy: Busy::from(busy),
@@ -109,8 +114,21 @@ fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
                 _ => Head::Load(global),
             }
         }
-        Op::WarpgroupMma { commits, .. } => Head::WarpgroupMma { commits, turn: unit_use(timing, 0) },
-        Op::Constant => Head::Constant(timing.interval as f32),
+        Op::WarpgroupMma { commits, .. } => Head::WarpgroupMma {
+            commits,
+            wavefronts: operand_wavefronts(instruction),
+            turn: unit_use(timing, 0),
+        },
+        Op::Constant => {
+            // Lanes with different addresses are served one after another.
+            let passes = instruction
+                .constant
+                .map_or(1.0, |reads| reads.addresses as f64 / instruction.executions.max(1) as f64);
+            Head::Constant {
+                interval: (timing.interval * passes.max(1.0)) as f32,
+                replays: (timing.interval * (passes - 1.0)).round() as u16,
+            }
+        }
         Op::Shuffle => Head::Shuffle,
         Op::Texture => Head::Texture,
         Op::CopyCommit | Op::BulkCommit => Head::Commit,
@@ -126,6 +144,16 @@ fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
         Op::WarpgroupArrive => Head::WarpgroupArrive,
         Op::WarpgroupWait => Head::WarpgroupWait { remaining },
     }
+}
+
+/// A warp's quarter of the rows that a warpgroup product reads from shared memory: one of 32 bytes for each
+/// column of the result, and one for each of its rows unless those come from registers.
+fn operand_wavefronts(instruction: &Instruction) -> u8 {
+    let Some([m, n, _]) = Opcode(&instruction.opcode).matrix_shape() else { return 0 };
+    let from_registers =
+        instruction.sources.iter().flatten().any(|&source| Some(source) != instruction.destination);
+    let rows = u64::from(n) + if from_registers { 0 } else { m.into() };
+    (rows * SECTOR_BYTES / LINE_BYTES / SUB_CORES as u64) as u8
 }
 
 fn verb(op: MemoryOp) -> Verb {

@@ -36,8 +36,13 @@ pub enum Head {
     Fixed,
     /// Queues for a unit, and raises counters until it has been through it.
     Unit(UnitUse),
-    /// Loads from constant memory, and holds that pipe for so long.
-    Constant(f32),
+    /// Loads from constant memory.
+    Constant {
+        /// How long it holds that pipe.
+        interval: f32,
+        /// What its passes after the first add to its latency.
+        replays: u16,
+    },
     /// Exchanges values between lanes.
     Shuffle,
     /// Fetches from a texture.
@@ -82,6 +87,8 @@ pub enum Head {
     WarpgroupMma {
         /// It closes a group.
         commits: bool,
+        /// The passes in which its share of the operands is read from shared memory.
+        wavefronts: u8,
         /// Its turn at the tensor core.
         turn: UnitUse,
     },

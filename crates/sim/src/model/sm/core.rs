@@ -165,8 +165,8 @@ impl Core {
         let units = &mut self.units;
         let rest = units.lsu.receive(step, inbox);
         for sub_core in 0..SUB_CORES {
-            while let Some((copy, done)) = units.lsu.next_copy(step, &mut units.warps, sub_core) {
-                let (id, warps) = (usize::from(copy.warp), &mut units.warps);
+            while let Some((id, done)) = units.lsu.next_copy(step, &mut units.warps, sub_core) {
+                let warps = &mut units.warps;
                 units.copies.of(id).land(step, warps, id, done, &mut self.arrivals);
                 let block = &mut units.blocks[usize::from(warps.seats[id].block)];
                 self.arrivals.drain(..).for_each(|arrival| block.arrive_after_copies(step, warps, arrival));

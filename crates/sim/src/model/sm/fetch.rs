@@ -52,6 +52,8 @@ impl Fetch {
             if self.arrivals[line] != NEVER {
                 continue;
             }
+            // Without the prefetcher, a line is not asked for until the one before it has come.
+            let asked = if line > first { ready.max(self.arrivals[line - 1]) } else { ready };
             let fits = addresses.len() <= capacity(job);
             let interval = Cycle::from(if fits { fetch.line_interval } else { fetch.far_line_interval });
             // The prefetcher runs some lines ahead of the last that was used.
@@ -63,8 +65,9 @@ impl Fetch {
                     self.arrivals[earlier].max(ready.saturating_sub(ahead * interval))
                         + distance(earlier) * interval
                 }
+                None if self.is_near(job, line) => asked + Cycle::from(fetch.near_latency),
                 None if !self.started => ready + Cycle::from(fetch.first_line_latency),
-                None => ready + Cycle::from(fetch.miss_latency),
+                None => asked + Cycle::from(fetch.miss_latency),
             };
             self.started = true;
             if !fits {
@@ -77,6 +80,14 @@ impl Fetch {
         }
         step.tally.stall(index, Cause::Fetch, time - ready);
         time
+    }
+
+    /// Whether a line lies a little past one that has been fetched.
+    fn is_near(&self, job: &Job, line: usize) -> bool {
+        let addresses = &job.program.code_lines;
+        let is_within =
+            |&earlier: &usize| addresses[line].wrapping_sub(addresses[earlier]) <= job.gpu.fetch.near_lines;
+        (0..line).rev().take_while(is_within).any(|earlier| self.arrivals[earlier] != NEVER)
     }
 
     /// When the kernel's constants are there, for a load whose turn starts at `start`. Only an SM's first misses.

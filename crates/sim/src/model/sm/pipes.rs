@@ -68,10 +68,16 @@ impl Pipes {
         self.queue_from(step, issue, turn, issue.now, (depth, Cause::UnitQueue))
     }
 
-    /// The same for a warp's quarter of a warpgroup product.
-    pub fn queue_product(&mut self, step: &mut Step, issue: Issue, turn: UnitUse) -> (Cycle, Cycle) {
+    /// The same for a warp's quarter of a warpgroup product, whose operands can be read from this time on.
+    pub fn queue_product(
+        &mut self,
+        step: &mut Step,
+        issue: Issue,
+        turn: UnitUse,
+        operands: Cycle,
+    ) -> (Cycle, Cycle) {
         let depth = step.job.gpu.pipes.product_queue;
-        self.queue_from(step, issue, turn, issue.time, (depth, Cause::ProductQueue))
+        self.queue_from(step, issue, turn, issue.time.max(operands), (depth, Cause::ProductQueue))
     }
 
     #[inline(always)]

@@ -57,7 +57,9 @@ impl Units {
         now: Cycle,
     ) -> (Burst, End) {
         let job = step.job;
-        let (runs, limit) = (&job.program.runs[..], (now + job.burst).min(step.window.end));
+        let (runs, [longest, unit_reach]) = (&job.program.runs[..], job.burst);
+        let (limit, unit_limit) =
+            ((now + longest).min(step.window.end), (now + unit_reach).min(step.window.end));
         let (mut index, mut free) = (self.warps.hot[id].run, self.warps.hot[id].free);
         let mut burst = Burst { warp: id, now, instructions: 0, port: 0, busy: Busy::ZERO, last: index };
         let mut passed_over = 0;
@@ -66,7 +68,7 @@ impl Units {
             let blocker = self.warps.hot[id].blocker(run);
             let ready =
                 if run.waits & self.warps.seats[id].open == 0 { free.max(blocker.time()) } else { NEVER };
-            if ready >= limit {
+            if ready >= if matches!(run.head, Head::Fixed) { limit } else { unit_limit } {
                 break End::Stalled(ready);
             }
             step.tally.charge(blocker, ready - free);
@@ -130,12 +132,14 @@ impl Units {
                 warps.raise(issue, result, issue.sources_read(step, start, Cause::Unit).min(result));
                 time
             }
-            Head::Constant(interval) => {
+            Head::Constant { interval, replays } => {
                 let turn = UnitUse { pipe: Pipe::CONSTANT, latency: 0, interval };
                 let (time, start) = self.pipes[issue.sub_core()].queue(step, issue, turn);
                 let filled = fetch.constants(step, start);
-                let hit =
-                    issue.stamp(start + Cycle::from(step.job.gpu.fetch.constant_latency), Cause::Constant);
+                let hit = issue.stamp(
+                    start + Cycle::from(step.job.gpu.fetch.constant_latency + u32::from(replays)),
+                    Cause::Constant,
+                );
                 let miss =
                     issue.stamp(if issue.run.write == UNUSED { 0 } else { filled }, Cause::ConstantMiss);
                 warps.raise(issue, hit.max(miss), issue.sources_read(step, start, Cause::Constant));
@@ -185,8 +189,9 @@ impl Units {
             Head::Shuffle => return lsu.shuffle(step, warps, issue),
             Head::Texture => return lsu.texture(step, warps, issue),
             Head::Generic(access) => return lsu.generic(step, warps, issue, access, &block.peers),
-            Head::WarpgroupMma { commits, turn } => {
-                let (time, start) = self.pipes[issue.sub_core()].queue_product(step, issue, turn);
+            Head::WarpgroupMma { commits, wavefronts, turn } => {
+                let read = lsu.read_operands(step, issue, wavefronts);
+                let (time, start) = self.pipes[issue.sub_core()].queue_product(step, issue, turn, read);
                 let (done, products) =
                     (issue.stamp(start + Cycle::from(turn.latency), Cause::Product), self.products.of(id));
                 products.add(done);

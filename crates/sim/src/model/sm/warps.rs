@@ -85,6 +85,22 @@ impl Seat {
     pub fn new(kernel: KernelSlot, block: u8, member: u8, started: Cycle) -> Self {
         Self { phase: Phase::Running, kernel, block, member, started, ..Self::default() }
     }
+
+    /// These two return how many things then hold the entry.
+    #[inline(always)]
+    fn add_holder(&mut self, entry: u8) -> u8 {
+        let holders = &mut self.holders[usize::from(entry % 8)];
+        (*holders, self.open) = (*holders + 1, self.open | 1 << (entry % 8));
+        *holders
+    }
+
+    #[inline(always)]
+    fn remove_holder(&mut self, entry: u8) -> u8 {
+        let holders = &mut self.holders[usize::from(entry % 8)];
+        *holders -= 1;
+        self.open &= !(u8::from(*holders == 0) << (entry % 8));
+        *holders
+    }
 }
 
 pub(super) struct Warps {
@@ -97,9 +113,6 @@ pub(super) struct Warps {
 }
 
 impl Warps {
-    /// The most that a dependence counter can count.
-    pub const COUNTER_LIMIT: u8 = 63;
-
     /// None, in the memory of `old`.
     pub fn new(schedulers: Schedulers, offsets: Offsets, old: Option<Self>) -> Self {
         let (hot, mut seats) = old.map(|old| (old.hot, old.seats)).unwrap_or_default();
@@ -144,14 +157,13 @@ impl Warps {
         self.hot[warp].entry(entry).raise(until);
     }
 
-    /// Opens an entry of the warp that is issuing. Returns how many things now hold it.
+    /// Opens an entry of the warp that is issuing. One that can count no more stops the warp.
     #[inline(always)]
-    pub fn open(&mut self, warp: usize, entry: u8) -> u8 {
+    pub fn open(&mut self, warp: usize, entry: u8) {
         let seat = &mut self.seats[warp];
-        let holders = &mut seat.holders[usize::from(entry % 8)];
-        *holders += 1;
-        seat.open |= 1 << (entry % 8);
-        *holders
+        if seat.add_holder(entry) == u8::MAX {
+            seat.add_holder(HOLD);
+        }
     }
 
     /// Stops the warp that is issuing until it is [resumed](Warps::resume).
@@ -172,10 +184,13 @@ impl Warps {
     pub fn close(&mut self, step: &Step, warp: usize, entry: u8, until: Stamp) {
         self.hold(warp, entry, until);
         let seat = &mut self.seats[warp];
-        let holders = &mut seat.holders[usize::from(entry % 8)];
-        *holders -= 1;
-        if *holders == 0 {
-            seat.open &= !(1 << (entry % 8));
+        let left = seat.remove_holder(entry);
+        let has_room_again = left == u8::MAX - 1;
+        if has_room_again {
+            seat.remove_holder(HOLD);
+            self.hot[warp].entry(HOLD).raise(until);
+        }
+        if left == 0 || has_room_again {
             match seat.phase {
                 Phase::Running => self.wake(step, warp),
                 Phase::Draining if seat.open == 0 => self.drained.push(warp as u8),

@@ -16,7 +16,7 @@ use super::uplink::{Outgoing, Target, Uplink};
 use crate::model::cause::Cause;
 use crate::model::job::Job;
 use crate::model::message::{Peer, Verb};
-use crate::model::program::{Global, HOLD, UNUSED};
+use crate::model::program::{Global, UNUSED};
 use crate::model::sm::groups::WarpGroups;
 use crate::model::sm::step::{Issue, Step};
 use crate::model::sm::warps::Warps;
@@ -84,7 +84,10 @@ impl GlobalPath {
     fn walk(&mut self, warp: usize, pc_units: u16, now: Cycle, start: Cycle) -> (&mut L1, Walk<'_>) {
         let (uplink, returns) = (&mut self.uplink, &mut self.returns[warp % SUB_CORES]);
         let (warp, at_tags, fill) = (warp as u32, Ticks::of(start), Stamp::default());
-        (&mut self.l1, Walk { uplink, returns, warp, pc_units, now, at_tags, fill, fills: 0 })
+        (
+            &mut self.l1,
+            Walk { uplink, returns, warp, pc_units, now, at_tags, fill, fills: 0, is_aside: false },
+        )
     }
 
     #[inline(always)]
@@ -177,13 +180,9 @@ impl GlobalPath {
         let forecast =
             self.forecast.as_mut().filter(|_| !copy && self.uplink.mshrs.sent() == self.uplink.token());
         let guess = forecast.and_then(|forecast| forecast.guess(step, issue, issued, own.clone(), returns));
-        let mut stops_warp = false;
         match guess {
             Some(guess) => warps.hold(issue.warp, entry, guess.by(issue.index)),
-            None => stops_warp = warps.open(issue.warp, entry) >= Warps::COUNTER_LIMIT,
-        }
-        if stops_warp {
-            warps.open(issue.warp, HOLD);
+            None => warps.open(issue.warp, entry),
         }
         let (warp, guessed) = (issue.warp as u8, guess.map_or(NEVER, Stamp::time));
         let miss = Miss {
@@ -191,7 +190,7 @@ impl GlobalPath {
             entry,
             copy,
             own: has_own,
-            stops_warp,
+
             passes: lookup.passes,
             run: issue.index,
             issued,

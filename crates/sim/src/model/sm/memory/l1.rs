@@ -1,8 +1,10 @@
 //! The lines of an SM's L1, and the mechanisms that steer and watch it.
 
+use std::collections::VecDeque;
+
 use warpclock_engine::Cycle;
 use warpclock_gpu::L1WritePolicy;
-use warpclock_gpu::cache::{Access, Field, LineShape, Prefetching, Regions, Tags, Visit, WHOLE_LINE};
+use warpclock_gpu::cache::{Access, Field, LineShape, Prefetching, Regions, Tags, Visit, WHOLE_LINE, Way};
 use warpclock_trace::stream::Line;
 
 use super::returns::Returns;
@@ -30,6 +32,8 @@ pub(super) struct Walk<'a> {
     pub fill: Stamp,
     /// The lines that it will fill.
     pub fills: u64,
+    /// It is a store that waits aside for a fill.
+    pub is_aside: bool,
 }
 
 impl Walk<'_> {
@@ -57,6 +61,8 @@ pub(super) struct L1 {
     lookups: u32,
     /// The latest stores to part of a line, which others may join: line and sectors, and time.
     stores: [(u64, Cycle); 4],
+    /// The fills that stores wait aside for, from the oldest.
+    awaited: VecDeque<u32>,
     /// Under write-back: the lines that have been written since the last flush.
     written: Vec<u64>,
     regions: Regions,
@@ -142,13 +148,12 @@ impl L1 {
                 self.visit::<PLAIN>(step, walk, Access { line: own, sectors: needed, ..access }).way;
             let (valid, mut pending) = (way.valid(), way.get(PENDING) as u8);
             if pending != 0 {
-                let next = walk.uplink.token();
-                let token = next.wrapping_sub(next.wrapping_sub(way.get(TOKEN)) & TOKEN.most());
+                let token = fill_token(&way, walk.uplink);
                 let waits = needed & pending != 0 && !access.prefetch;
-                match walk.uplink.mshrs.completion(token) {
-                    Some(fill) if fill.time() <= walk.now => pending = 0,
-                    Some(fill) if waits => walk.fill.raise(fill),
-                    None if waits && token != next => walk.returns.merge_with(token),
+                match token.map(|token| (token, walk.uplink.mshrs.completion(token))) {
+                    Some((_, Some(fill))) if fill.time() <= walk.now => pending = 0,
+                    Some((_, Some(fill))) if waits => walk.fill.raise(fill),
+                    Some((token, None)) if waits => walk.returns.merge_with(token),
                     _ => {}
                 }
                 way.set(PENDING, pending.into());
@@ -205,7 +210,24 @@ impl L1 {
             let whole = shape.covered(access.line, access.sectors & !partial, (own, sectors));
             let access = Access { line: own, sectors, ..access };
             match policy {
-                L1WritePolicy::Through => self.visit::<PLAIN>(step, walk, access).way.mark(whole, 0),
+                L1WritePolicy::Through => {
+                    let mut way = self.visit::<PLAIN>(step, walk, access).way;
+                    way.mark(whole, 0);
+                    if way.get(PENDING) as u8 & sectors != 0
+                        && let Some(token) = fill_token(&way, walk.uplink)
+                    {
+                        if walk.uplink.mshrs.completion(token).is_some_and(|fill| fill.time() <= walk.now) {
+                            way.set(PENDING, 0);
+                        } else {
+                            self.set_aside(
+                                walk.uplink,
+                                token,
+                                std::mem::replace(&mut walk.is_aside, true),
+                                step.job.gpu.l1.waiting_stores,
+                            );
+                        }
+                    }
+                }
                 L1WritePolicy::Around | L1WritePolicy::Evict => {
                     let Some(place) = self.tags.find(self.tags.geometry().set_of(own), own) else { continue };
                     let mut way = self.tags.way(place);
@@ -226,6 +248,19 @@ impl L1 {
             }
         }
         goes_on
+    }
+
+    /// A store waits aside for a fill, or for a later one than it did `already`. If there is no room for it,
+    /// the L1 stands still until the oldest such store can go on.
+    #[cold]
+    fn set_aside(&mut self, uplink: &mut Uplink, fill: u32, already: bool, room: u32) {
+        if already {
+            self.awaited.pop_back();
+        }
+        self.awaited.push_back(fill);
+        if self.awaited.len() > room as usize {
+            uplink.behind = self.awaited.pop_front();
+        }
     }
 
     fn remember(&mut self, own: u64) {
@@ -266,6 +301,13 @@ impl L1 {
         }
         joins
     }
+}
+
+/// The token of a line's latest request, unless that was made too long ago to tell.
+#[inline(always)]
+fn fill_token(way: &Way, uplink: &Uplink) -> Option<u32> {
+    let age = uplink.token().wrapping_sub(way.get(TOKEN)) & TOKEN.most();
+    (age != 0).then(|| uplink.token().wrapping_sub(age))
 }
 
 fn write_back(shape: LineShape, step: &mut Step, walk: &mut Walk, own: u64, dirty: u8, valid: u8) {

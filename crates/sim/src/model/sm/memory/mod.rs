@@ -21,7 +21,7 @@ use warpclock_trace::stream::{LINE_BYTES, Line, part};
 use self::fences::Fences;
 use self::global::GlobalPath;
 use self::pipeline::{Path, Pipeline};
-pub(super) use self::returns::Miss;
+use self::returns::Miss;
 pub(super) use self::tma::BulkLoad;
 use self::tma::Tma;
 use super::groups::WarpGroups;
@@ -32,7 +32,7 @@ use crate::mechanism::{Counters, Translation};
 use crate::model::cause::Cause;
 use crate::model::job::Job;
 use crate::model::message::{KernelSlot, Peer, Reply};
-use crate::model::program::{Global, HOLD, UNUSED};
+use crate::model::program::{Global, UNUSED};
 use crate::model::time::{Stamp, Ticks};
 
 #[derive(Default)]
@@ -90,6 +90,12 @@ impl Lsu {
     pub fn shuffle(&mut self, step: &mut Step, warps: &mut Warps, issue: Issue) -> Cycle {
         let l1 = &step.job.gpu.l1;
         self.through_banks(step, warps, issue, 1, l1.shared_latency + l1.shuffle_latency)
+    }
+
+    /// Takes the banks for a product's operands, and returns when that starts.
+    pub fn read_operands(&mut self, step: &mut Step, issue: Issue, wavefronts: u8) -> Cycle {
+        step.tally.l1.operand_wavefronts += u64::from(wavefronts);
+        self.pipeline.banks.reserve(Ticks::of(issue.now), step.job.wavefront * wavefronts.into()).cycle()
     }
 
     /// A texture fetch has no traced address, and is taken to hit.
@@ -237,14 +243,14 @@ impl Lsu {
         &inbox[others..]
     }
 
-    /// Ends the loads of a sub-core whose answers have come. Stops at a copy, and returns it with its end.
+    /// Ends the loads of a sub-core whose answers have come. Stops at a copy, and returns its warp and its end.
     #[inline(always)]
     pub fn next_copy(
         &mut self,
         step: &mut Step,
         warps: &mut Warps,
         sub_core: usize,
-    ) -> Option<(Miss, Stamp)> {
+    ) -> Option<(usize, Stamp)> {
         let (global, interval) = (&mut self.global, step.job.gpu.l1.return_interval.into());
         while let Some((miss, answer, returned)) =
             global.returns[sub_core % SUB_CORES].pop(&global.uplink.mshrs, interval)
@@ -262,19 +268,17 @@ impl Lsu {
                     forecast.learn(miss.run, miss.issued, answer);
                 }
                 if !miss.copy {
-                    book(step, warps, &miss, answer, done);
+                    book(step, warps, miss, answer, done);
                 }
-            }
-            if miss.stops_warp {
-                warps.close(step, warp, HOLD, done);
             }
             if miss.guessed == NEVER {
                 warps.close(step, warp, miss.entry, done);
             }
             if miss.copy {
-                return Some((miss, done));
+                return Some((warp, done));
             }
         }
+        global.returns[sub_core % SUB_CORES].compact();
         None
     }
 

@@ -1,6 +1,5 @@
 //! The loads of one sub-core that wait for answers. They return in order; hits overtake them.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use warpclock_engine::Cycle;
@@ -36,7 +35,7 @@ impl Awaited {
 
 /// A load or an atomic whose data has yet to come.
 #[derive(Debug, Clone, Copy)]
-pub(in crate::model::sm) struct Miss {
+pub(super) struct Miss {
     pub warp: u8,
     /// The scoreboard entry that it holds.
     pub entry: u8,
@@ -44,8 +43,6 @@ pub(in crate::model::sm) struct Miss {
     pub copy: bool,
     /// It made requests of its own.
     pub own: bool,
-    /// It filled its counter, so the warp waits for it.
-    pub stops_warp: bool,
     /// The passes through the banks in which its data is read out, once it is there.
     pub passes: u8,
     pub run: u32,
@@ -54,12 +51,38 @@ pub(in crate::model::sm) struct Miss {
     pub guessed: Cycle,
 }
 
+/// A queue that is read in place. It is mostly emptied in each window, and then moves nothing.
+#[derive(Debug)]
+struct Fifo<T> {
+    items: Vec<T>,
+    head: usize,
+}
+
+impl<T> Default for Fifo<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), head: 0 }
+    }
+}
+
+impl<T> Fifo<T> {
+    /// Gives up the room of what has been read, if that is most of it.
+    #[inline(always)]
+    fn compact(&mut self) {
+        if self.head == self.items.len() {
+            self.items.clear();
+            self.head = 0;
+        } else if 2 * self.head > self.items.len() {
+            self.items.drain(..std::mem::take(&mut self.head));
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Returns {
     /// Each with the number of other loads' requests that it has merged with.
-    waiting: VecDeque<(Miss, Awaited, u16)>,
+    waiting: Fifo<(Miss, Awaited, u16)>,
     /// The tokens of those, in the same order.
-    merged: VecDeque<u32>,
+    merged: Fifo<u32>,
     /// How many of them the load that is being issued has added.
     joining: u16,
     /// When the latest returns.
@@ -69,22 +92,22 @@ pub(super) struct Returns {
 impl Returns {
     /// Empty, in the same memory.
     pub fn clear(&mut self) {
-        self.waiting.clear();
-        self.merged.clear();
+        (self.waiting.head, self.merged.head) = (self.waiting.items.len(), self.merged.items.len());
+        self.compact();
         self.returned = Stamp::default();
     }
 
     /// Makes the load that is being issued wait for an earlier request.
     #[inline(always)]
     pub fn merge_with(&mut self, token: u32) {
-        self.merged.push_back(token);
+        self.merged.items.push(token);
         self.joining += 1;
     }
 
     /// The tokens that it has merged with.
     #[inline(always)]
     pub fn joined(&self) -> impl Iterator<Item = u32> {
-        self.merged.iter().rev().take(self.joining.into()).copied()
+        self.merged.items.iter().rev().take(self.joining.into()).copied()
     }
 
     #[inline(always)]
@@ -94,20 +117,20 @@ impl Returns {
 
     #[inline(always)]
     pub fn push(&mut self, miss: Miss, own: Range<u32>) {
-        self.waiting.push_back((miss, Awaited::new(own), std::mem::take(&mut self.joining)));
+        self.waiting.items.push((miss, Awaited::new(own), std::mem::take(&mut self.joining)));
     }
 
     /// The first that waits, if all its answers have come: with the last of those, and when it returns.
     #[inline(always)]
-    pub fn pop(&mut self, mshrs: &Mshrs, pass_interval: Cycle) -> Option<(Miss, Stamp, Stamp)> {
-        let (miss, awaited, merged) = self.waiting.front_mut()?;
+    pub fn pop(&mut self, mshrs: &Mshrs, pass_interval: Cycle) -> Option<(&Miss, Stamp, Stamp)> {
+        let (miss, awaited, merged) = self.waiting.items.get_mut(self.waiting.head)?;
         while *merged != 0 {
-            awaited.latest.raise(mshrs.completion(*self.merged.front()?)?);
-            self.merged.pop_front();
+            awaited.latest.raise(mshrs.completion(self.merged.items[self.merged.head])?);
+            self.merged.head += 1;
             *merged -= 1;
         }
-        let (miss, answer) = (*miss, awaited.poll(mshrs)?);
-        self.waiting.pop_front();
+        let answer = awaited.poll(mshrs)?;
+        self.waiting.head += 1;
         let reading = pass_interval * Cycle::from(miss.passes);
         let alone = answer.at(answer.time() + reading - pass_interval);
         self.returned = alone.max(self.returned.at(self.returned.time() + reading));
@@ -115,8 +138,14 @@ impl Returns {
     }
 
     #[inline(always)]
+    pub fn compact(&mut self) {
+        self.waiting.compact();
+        self.merged.compact();
+    }
+
+    #[inline(always)]
     pub fn prefetch(&self) {
-        let first = self.waiting.as_slices().0;
+        let first = &self.waiting.items[self.waiting.head..];
         warpclock_base::hints::prefetch_slice(&first[..first.len().min(16)]);
     }
 }

@@ -44,6 +44,8 @@ pub(super) struct Outgoing {
 struct Held {
     request: Outgoing,
     kernel: KernelSlot,
+    /// The token of a request that must complete first.
+    behind: Option<u32>,
     /// If it is its instruction's last.
     closes: Option<Issuer>,
 }
@@ -67,6 +69,8 @@ pub(super) struct Uplink {
     /// The latest time at which a request has found room. The L1's tags stand still until then.
     pub room: Ticks,
     held: VecDeque<Held>,
+    /// The token of a request that the next must wait for.
+    pub behind: Option<u32>,
     /// Each sub-core's instructions among those.
     held_instructions: [u32; SUB_CORES],
     pub translation: Option<Box<dyn Translation>>,
@@ -91,31 +95,61 @@ impl Uplink {
             let delay = translation.translate(line.number.wrapping_mul(LINE_BYTES), request.earliest.cycle());
             request.earliest += Ticks::of(delay.min(u32::MAX.into()));
         }
-        match self.admission(step, &request) {
-            time if time < step.window.end && self.held.is_empty() => {
-                self.send(step, request, step.job.slot, now, time)
-            }
-            _ => {
-                self.held.push_back(Held { request, kernel: step.job.slot, closes: None });
-                self.room = self.room.max(Ticks::of(step.window.end));
-            }
+        let time = self.admission(step, request.earliest, None);
+        if time < step.window.end && self.held.is_empty() && self.behind.is_none() {
+            self.send(step, request, step.job.slot, now, time);
+        } else {
+            self.queue(step, request, now);
         }
+    }
+
+    #[inline(never)]
+    fn queue(&mut self, step: &mut Step, request: Outgoing, now: Cycle) {
+        self.held.push_back(Held {
+            request,
+            kernel: step.job.slot,
+            behind: self.behind.take(),
+            closes: None,
+        });
+        if self.held.len() > 1 || self.send_held(step, now).is_none() {
+            self.room = self.room.max(Ticks::of(step.window.end));
+        }
+    }
+
+    /// Sends the first request that waits, if it can go in this window. Returns it, and when it found room.
+    #[inline(always)]
+    fn send_held(&mut self, step: &mut Step, now: Cycle) -> Option<(Held, Cycle)> {
+        let held = *self.held.front()?;
+        let time = Some(self.admission(step, held.request.earliest, held.behind))
+            .filter(|&time| time < step.window.end)?;
+        self.held.pop_front();
+        self.send(step, held.request, held.kernel, now, time);
+        Some((held, time.max(now)))
     }
 
     /// Sends a prefetch into the L2 at the start of the window, or drops it if it would have to wait.
     pub fn relay(&mut self, step: &mut Step, line: Line, kernel: KernelSlot) {
         let (now, target) = (step.window.start, Target::Line(line));
         let request = Outgoing { target, verb: Verb::Prefetch, pc_units: 0, earliest: Ticks::of(now) };
-        if self.held.is_empty() && self.admission(step, &request) <= now {
+        if self.held.is_empty() && self.admission(step, request.earliest, None) <= now {
             self.send(step, request, kernel, now, now);
         }
     }
 
     /// When a request can be sent; [`NEVER`] if that hangs on an answer.
     #[inline(always)]
-    fn admission(&self, step: &Step, request: &Outgoing) -> Cycle {
-        let leaves = request.earliest.max(self.inward.free).max(self.outward.free).cycle();
-        self.mshrs.free_at(step.window.start).unwrap_or(NEVER).max(leaves.saturating_sub(LONGEST_DELAY))
+    fn admission(&self, step: &Step, earliest: Ticks, behind: Option<u32>) -> Cycle {
+        let leaves = earliest.max(self.inward.free).max(self.outward.free).cycle();
+        let cleared = if let Some(token) = behind {
+            self.mshrs.completion(token).map_or(NEVER, Stamp::time)
+        } else {
+            0
+        };
+        self.mshrs
+            .free_at(step.window.start)
+            .unwrap_or(NEVER)
+            .max(cleared)
+            .max(leaves.saturating_sub(LONGEST_DELAY))
     }
 
     #[inline(always)]
@@ -182,27 +216,19 @@ impl Uplink {
     pub fn begin(&mut self, step: &mut Step, warps: &mut Warps) {
         self.load.turn_over();
         self.first = self.mshrs.sent();
-        while let Some(&Held { request, kernel, closes }) = self.held.front() {
-            let time = self.admission(step, &request);
-            if time >= step.window.end {
-                self.room = self.room.max(Ticks::of(step.window.end));
-                return;
-            }
-            self.held.pop_front();
-            let now = self.room.cycle().min(step.window.end - 1);
-            self.send(step, request, kernel, now, time);
+        let mut now = step.window.start;
+        while let Some((Held { kernel, closes, .. }, time)) = self.send_held(step, now) {
+            now = time;
             if let Some(Issuer { warp, run, waits }) = closes {
                 self.held_instructions[usize::from(warp) % SUB_CORES] -= 1;
                 if waits {
                     step.select(kernel);
-                    warps.close(
-                        step,
-                        warp.into(),
-                        HOLD,
-                        Stamp::new(now.max(time), Cause::GlobalQueue).by(run),
-                    );
+                    warps.close(step, warp.into(), HOLD, Stamp::new(time, Cause::GlobalQueue).by(run));
                 }
             }
+        }
+        if !self.held.is_empty() {
+            self.room = self.room.max(Ticks::of(step.window.end));
         }
     }
 
@@ -210,7 +236,9 @@ impl Uplink {
     #[inline(always)]
     pub fn end(&mut self, step: &mut Step) -> Cycle {
         self.load.report(step);
-        self.held.front().map_or(NEVER, |held| self.admission(step, &held.request).max(step.window.end))
+        self.held.front().map_or(NEVER, |held| {
+            self.admission(step, held.request.earliest, held.behind).max(step.window.end)
+        })
     }
 
     #[inline(always)]

@@ -27,7 +27,7 @@ const EPOCH_SPAN: Cycle = 1 << 26;
 
 /// When each of a sub-core's warps can issue.
 #[derive(Debug, Clone, Copy)]
-#[repr(align(64))]
+#[repr(align(32))]
 struct Times([i32; WarpSet::SLOTS]);
 
 impl Times {
@@ -52,19 +52,25 @@ impl Times {
     }
 }
 
+/// Each one's times lie apart from the others'. A vector load of what has just been stored alone stalls the host.
+#[repr(C)]
+struct SubCore {
+    /// When it next issues, above its number. While a warp has its turn, that is without it.
+    next: i32,
+    /// When its issue port is free.
+    port: i32,
+    policy: Policy,
+    times: Times,
+}
+
 pub(super) struct Schedulers {
-    /// When each sub-core next issues, above its number. While a warp has its turn, that is without it.
-    next: [i32; SUB_CORES],
-    /// When each issue port is free.
-    ports: [i32; SUB_CORES],
     /// The warp that has its turn, if any.
     issuing: usize,
     epoch: Cycle,
     wide: bool,
     /// A policy has picked a warp that was not ready.
     pub wayward: bool,
-    policies: [Policy; SUB_CORES],
-    times: [Times; SUB_CORES],
+    sub_cores: [SubCore; SUB_CORES],
 }
 
 #[inline(always)]
@@ -75,14 +81,16 @@ fn key(time: i32, sub_core: usize) -> i32 {
 impl Schedulers {
     pub fn new(gpu: &Gpu, sm: usize) -> Self {
         Self {
-            next: [i32::MAX; SUB_CORES],
-            ports: [0; SUB_CORES],
             issuing: usize::MAX,
             epoch: 0,
             wide: gpu.sm.max_warps as usize > GROUP * SUB_CORES,
             wayward: false,
-            policies: std::array::from_fn(|sub_core| Policy::new(gpu, sm * SUB_CORES + sub_core)),
-            times: [Times([ASLEEP; WarpSet::SLOTS]); SUB_CORES],
+            sub_cores: std::array::from_fn(|number| SubCore {
+                next: i32::MAX,
+                port: 0,
+                policy: Policy::new(gpu, sm * SUB_CORES + number),
+                times: Times([ASLEEP; WarpSet::SLOTS]),
+            }),
         }
     }
 
@@ -91,17 +99,20 @@ impl Schedulers {
     #[inline(always)]
     pub fn pick(&mut self, end: Cycle) -> Result<(usize, Cycle), Cycle> {
         loop {
-            let least = self.next[0].min(self.next[1]).min(self.next[2].min(self.next[3])) as usize;
+            let least = self.sub_cores[0]
+                .next
+                .min(self.sub_cores[1].next)
+                .min(self.sub_cores[2].next.min(self.sub_cores[3].next)) as usize;
             let (sub_core, time) = (least % SUB_CORES, (least / SUB_CORES) as i32);
             let now = self.epoch + time as Cycle;
             if now >= end {
                 return Err(if time == ASLEEP { NEVER } else { now });
             }
-            let times = &self.times[sub_core];
+            let times = &self.sub_cores[sub_core].times;
             let ready = WarpSet(times.ready(0, time) | if self.wide { times.ready(GROUP, time) } else { 0 });
-            match ask!(&mut self.policies[sub_core], pick(ready, now)) {
+            match ask!(&mut self.sub_cores[sub_core].policy, pick(ready, now)) {
                 Pick::Warp(slot) if ready.contains(slot) => {
-                    self.next[sub_core] = key(self.earliest(sub_core, slot), sub_core);
+                    self.sub_cores[sub_core].next = key(self.earliest(sub_core, slot), sub_core);
                     self.issuing = slot * SUB_CORES + sub_core;
                     return Ok((self.issuing, now));
                 }
@@ -111,8 +122,8 @@ impl Schedulers {
                 }
                 Pick::Idle(cycles) => {
                     rarely();
-                    self.ports[sub_core] = time + i32::from(cycles.max(1));
-                    self.next[sub_core] = key(self.ports[sub_core], sub_core);
+                    self.sub_cores[sub_core].port = time + i32::from(cycles.max(1));
+                    self.sub_cores[sub_core].next = key(self.sub_cores[sub_core].port, sub_core);
                 }
             }
         }
@@ -120,7 +131,7 @@ impl Schedulers {
 
     #[inline(always)]
     fn earliest(&self, sub_core: usize, but: usize) -> i32 {
-        let times = &self.times[sub_core];
+        let times = &self.sub_cores[sub_core].times;
         let near = times.earliest(0, but);
         if self.wide { near.min(times.earliest(GROUP, but)) } else { near }
     }
@@ -131,10 +142,12 @@ impl Schedulers {
         let (sub_core, slot) = (warp % SUB_CORES, warp / SUB_CORES % WarpSet::SLOTS);
         // A turn starts within its window and is short, so the port's time needs no clamping.
         let (port, time) = ((port - self.epoch) as i32, self.encode(ready));
-        (self.ports[sub_core], self.times[sub_core].0[slot], self.issuing) = (port, time, usize::MAX);
-        self.next[sub_core] = self.next[sub_core].min(key(time, sub_core)).max(key(port, sub_core));
+        (self.sub_cores[sub_core].port, self.sub_cores[sub_core].times.0[slot], self.issuing) =
+            (port, time, usize::MAX);
+        self.sub_cores[sub_core].next =
+            self.sub_cores[sub_core].next.min(key(time, sub_core)).max(key(port, sub_core));
         let stall = if ready >= NEVER { Stall::Long } else { Stall::Until(ready) };
-        ask!(&mut self.policies[sub_core], issued(Turn { warp: slot, instructions, stall }));
+        ask!(&mut self.sub_cores[sub_core].policy, issued(Turn { warp: slot, instructions, stall }));
     }
 
     #[inline(always)]
@@ -148,15 +161,16 @@ impl Schedulers {
     pub fn wake(&mut self, warp: usize, ready: Cycle) {
         if warp != self.issuing {
             let (sub_core, time) = (warp % SUB_CORES, self.encode(ready));
-            self.times[sub_core].0[warp / SUB_CORES % WarpSet::SLOTS] = time;
-            self.next[sub_core] = self.next[sub_core].min(key(time.max(self.ports[sub_core]), sub_core));
+            self.sub_cores[sub_core].times.0[warp / SUB_CORES % WarpSet::SLOTS] = time;
+            self.sub_cores[sub_core].next =
+                self.sub_cores[sub_core].next.min(key(time.max(self.sub_cores[sub_core].port), sub_core));
         }
     }
 
     pub fn refresh(&mut self) {
         for sub_core in 0..SUB_CORES {
-            self.next[sub_core] =
-                key(self.earliest(sub_core, usize::MAX).max(self.ports[sub_core]), sub_core);
+            self.sub_cores[sub_core].next =
+                key(self.earliest(sub_core, usize::MAX).max(self.sub_cores[sub_core].port), sub_core);
         }
     }
 
@@ -164,7 +178,7 @@ impl Schedulers {
     #[inline(always)]
     pub fn due(&self, end: Cycle) -> impl Iterator<Item = usize> + use<> {
         let (last, mut due) = (self.encode(end) - 1, 0u64);
-        for times in self.times.iter().rev() {
+        for SubCore { times, .. } in self.sub_cores.iter().rev() {
             due = due << GROUP | u64::from(times.ready(0, last));
         }
         bits(due).map(|bit| bit % GROUP * SUB_CORES + bit / GROUP)
@@ -172,16 +186,16 @@ impl Schedulers {
 
     #[inline(always)]
     pub fn admit(&mut self, warp: usize) {
-        ask!(&mut self.policies[warp % SUB_CORES], admit(warp / SUB_CORES));
+        ask!(&mut self.sub_cores[warp % SUB_CORES].policy, admit(warp / SUB_CORES));
     }
 
     #[inline(always)]
     pub fn retire(&mut self, warp: usize) {
-        ask!(&mut self.policies[warp % SUB_CORES], retire(warp / SUB_CORES));
+        ask!(&mut self.sub_cores[warp % SUB_CORES].policy, retire(warp / SUB_CORES));
     }
 
     pub fn report(&mut self, counters: &mut Counters) {
-        self.policies.iter_mut().for_each(|policy| ask!(policy, report(counters)));
+        self.sub_cores.iter_mut().for_each(|sub_core| ask!(&mut sub_core.policy, report(counters)));
     }
 
     /// Moves the epoch to `start` if it is too old for a window that ends at `end`.
@@ -189,7 +203,7 @@ impl Schedulers {
     pub fn renew(&mut self, start: Cycle, end: Cycle) {
         if end - self.epoch > EPOCH_SPAN {
             let passed = start - std::mem::replace(&mut self.epoch, start);
-            let times = self.times.iter_mut().flat_map(|times| &mut times.0).chain(&mut self.ports);
+            let times = self.sub_cores.iter_mut().flat_map(|it| it.times.0.iter_mut().chain([&mut it.port]));
             for time in times.filter(|time| **time != ASLEEP) {
                 *time = (*time as Cycle).saturating_sub(passed) as i32;
             }
