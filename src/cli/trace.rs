@@ -55,7 +55,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     traced.notes.iter().filter(|text| !text.starts_with(execute::CUT_SHORT)).for_each(note);
     if written != output && traced.totals.recorded > 0 {
         if traced.is_whole() {
-            fs::rename(&written, files::resolve(&output)).map_err(|error| Error::file(&written, error))?;
+            fs::metadata(&output)
+                .and_then(|old| fs::set_permissions(&written, old.permissions()))
+                .and_then(|()| fs::rename(&written, files::resolve(&output)))
+                .map_err(|error| Error::file(&written, error))?;
             written = output.clone();
         } else {
             note(format!("{} is kept, since this trace is not whole", output.display()));

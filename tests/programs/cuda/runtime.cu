@@ -210,7 +210,9 @@ void graphs() {
   OK(cudaGraphInstantiate(&runnable, graph));
   OK(cudaGraphClone(&clone, graph));
   OK(cudaGraphGetNodes(clone, nullptr, &nodes));
-  amount = 200;
+  launch = {};
+  OK(cudaGraphKernelNodeGetParams(kernel, &launch));
+  *(int*)launch.kernelParams[1] *= 2;
   OK(cudaGraphExecKernelNodeSetParams(runnable, kernel, &launch));
   OK(cudaGraphLaunch(runnable, 0));
   OK(cudaDeviceSynchronize());

@@ -96,6 +96,10 @@ impl Runtime<'_> {
                 let kind = self.graphs.owner(a)?.node(a)?.work.node_type();
                 self.put(b, kind)
             }
+            "cudaGraphKernelNodeGetParams" => match self.graphs.owner(a)?.node(a)?.work.clone() {
+                Work::Kernel(launch) => self.put_kernel_node(b, &launch),
+                _ => Err(Status::InvalidValue.because("the node is no kernel's").into()),
+            },
             "cudaGraphNodeFindInClone" => {
                 let found = self.graphs.graphs.get(c)?.nodes.iter().find(|(_, node)| node.original == b);
                 let (&node, _) = found

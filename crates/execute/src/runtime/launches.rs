@@ -124,6 +124,17 @@ impl Runtime<'_> {
         self.kernel_call(fields.word(0), shape, fields.word(40))
     }
 
+    /// Fills a `cudaKernelNodeParams`, whose arguments are copies that last.
+    pub(super) fn put_kernel_node(&mut self, address: u64, launch: &KernelCall) -> Reply {
+        let values = self.lasting(&launch.parameters)?;
+        let parameters = self.context.kernel_info(launch.kernel).parameters.iter();
+        let pointers = Vec::from_iter(parameters.map(|parameter| values + parameter.offset as u64));
+        let pointers = self.lasting(bytemuck::cast_slice(&pointers))?;
+        self.put(address, launch.function)?;
+        self.put(address + 8, [launch.shape.grid, launch.shape.block])?;
+        self.put(address + 32, [launch.shape.dynamic_shared_bytes.into(), pointers, 0])
+    }
+
     /// Checks a launch, and takes a copy of the arguments that the array at `arguments` points to.
     fn kernel_call(&mut self, function: u64, shape: Shape, arguments: u64) -> Reply<Work> {
         let kernel = self.kernel(function)?;
@@ -135,7 +146,7 @@ impl Runtime<'_> {
         let mut parameters = vec![0; info.parameter_bytes()];
         let parts = Vec::from_iter(self.list(arguments, places.len() as u64)?.into_iter().zip(places));
         self.guest.gather(&parts, &mut parameters)?;
-        Ok(Work::Kernel(KernelCall { kernel, shape, parameters }))
+        Ok(Work::Kernel(KernelCall { function, kernel, shape, parameters }))
     }
 
     fn attribute(&self, kernel: KernelId, attribute: u32) -> Option<u32> {

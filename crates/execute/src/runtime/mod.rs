@@ -237,13 +237,19 @@ impl<'a> Runtime<'a> {
         self.put(address, handle).map(|()| handle)
     }
 
+    /// The address of a copy that the program can use for as long as it runs.
+    fn lasting(&mut self, bytes: &[u8]) -> Reply<u64> {
+        let address = self.context.allocate(bytes.len() as u64, Kind::Pinned)?;
+        self.context.allocator.bytes(address, bytes.len() as u64)?.copy_from_slice(bytes);
+        Ok(address)
+    }
+
     /// The address of a C string that lasts.
     fn text(&mut self, text: &str) -> Reply<u64> {
         if let Some(&address) = self.texts.get(text) {
             return Ok(address);
         }
-        let address = self.context.allocate(text.len() as u64 + 1, Kind::Pinned)?;
-        self.context.allocator.bytes(address, text.len() as u64)?.copy_from_slice(text.as_bytes());
+        let address = self.lasting(&[text.as_bytes(), &[0]].concat())?;
         self.texts.insert(text.into(), address);
         Ok(address)
     }

@@ -13,6 +13,8 @@ use crate::status::Failure;
 
 #[derive(Clone)]
 pub struct KernelCall {
+    /// The host's stub.
+    pub function: u64,
     pub kernel: KernelId,
     pub shape: Shape,
     pub parameters: Vec<u8>,
