@@ -69,7 +69,9 @@ impl StandIn {
     pub fn choose(&self, release: u32) -> std::result::Result<(), String> {
         let path = self.folder().join(Self::name(release));
         if !path.exists() {
-            return Err(format!("it is of CUDA {release}; build the program with CUDA 12 or 13"));
+            return Err(format!(
+                "it is of CUDA {release}, and only 12 and 13 are supported; NVCC can name another compiler"
+            ));
         }
         for name in ["libcudart.so", "libcuda.so", "libcuda.so.1"].map(|name| self.folder().join(name)) {
             if !name.exists() {
