@@ -30,7 +30,7 @@ pub use sweep::{CheckedSweep, SweepJob};
 pub use verify::SimulatedRunner;
 
 use crate::analysis::notes;
-use crate::analysis::reuse::{CacheOptions, CacheResult, analyse_watched};
+use crate::analysis::reuse::{CacheOptions, CacheResult, analyse_partly};
 use crate::origin::Origin;
 use crate::report::info::TraceInfo;
 use crate::trace::Trace;
@@ -101,11 +101,15 @@ impl Job {
 
     /// `warpclock cache`. `exact` measures every SM and L2 slice, rather than a sample.
     pub fn cache(&self, exact: bool, progress: &Progress) -> Result<Finished<CacheResult>> {
+        self.cache_to_show(exact, None, progress)
+    }
+
+    /// Like [`Job::cache`], with curves and instructions for at most the `detailed` launches that miss most.
+    pub fn cache_to_show(&self, exact: bool, detailed: Option<usize>, progress: &Progress) -> Result<Finished<CacheResult>> {
         let opened = self.open(progress)?;
         let Options { threads, cold, kernels, .. } = self.options.clone();
-        let options = CacheOptions { threads, cold, kernels, exact };
-        let mut result = analyse_watched(&*opened.trace, &opened.gpu.gpu, &options, progress)?;
-        let failure = result.interrupted.then_some(Error::Interrupted);
+        let options = CacheOptions { threads, cold, kernels, exact, detailed };
+        let (mut result, failure) = analyse_partly(&*opened.trace, &opened.gpu.gpu, &options, progress)?;
         (result.origin, result.notes) = (opened.origin(), opened.notes(result.notes, failure.as_ref()));
         result.origin.options.insert("exact".into(), exact.into());
         Ok(Finished::new(result, failure))

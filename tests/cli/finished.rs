@@ -18,7 +18,7 @@ fn read_json(scratch: &Scratch, name: &str) -> Value {
 
 #[test]
 fn a_failure_writes_the_finished_kernels_and_replaces_no_whole_result() {
-    for command in ["run", "info"] {
+    for command in ["run", "info", "cache"] {
         let scratch = three_kernels();
         scratch.ok(&format!("{command} t --json whole.json --csv whole.csv"));
         let whole = [scratch.read("whole.json"), scratch.read("whole.csv")];

@@ -46,7 +46,7 @@ pub(super) fn worst(result: &CacheResult, most: usize) -> Vec<&KernelCache> {
     let mut kernels: Vec<_> =
         result.kernels.iter().filter(|kernel| !kernel.instructions.is_empty()).collect();
     kernels
-        .sort_by_key(|kernel| Reverse(layers(kernel).map(|layer| layer.sectors - layer.hits).sum::<u64>()));
+        .sort_by_key(|kernel| Reverse(kernel.missed_sectors()));
     let mut seen = std::collections::HashSet::new();
     kernels.into_iter().filter(|kernel| seen.insert(&kernel.name)).take(most).collect()
 }
@@ -87,7 +87,7 @@ pub fn write_text(out: &mut dyn Write, result: &CacheResult) -> io::Result<()> {
     write_table(out, &titles, result.kernels.iter().map(row))?;
     let detailed = worst(result, DETAILED);
     detailed.iter().try_for_each(|kernel| write_kernel(out, kernel))?;
-    if result.kernels.iter().filter(|kernel| !kernel.instructions.is_empty()).count() > detailed.len() {
+    if result.kernels.iter().filter(|kernel| layers(kernel).next().is_some()).count() > detailed.len() {
         writeln!(out, "\nThese miss most. --kernels picks others, and --json has them all.")?;
     }
     Ok(())
@@ -152,7 +152,10 @@ fn write_levels(out: &mut dyn Write, kernel: &KernelCache) -> io::Result<()> {
         for knee in &layer.level.knees {
             let share = percent(knee.sectors as f64, layer.sectors as f64);
             let size = size(knee.cache_kib);
-            writeln!(out, "  knee at {size} of cache: {share} of the reads, led by {}", knee.instruction)?;
+            let setting = knee.setting.as_ref().zip(knee.hit_rate).map_or(String::new(), |(setting, rate)| {
+                format!("; --set {setting} gives {} hits", percent(rate, 1.0))
+            });
+            writeln!(out, "  knee at {size} of cache: {share} of the reads, led by {}{setting}", knee.instruction)?;
         }
     }
     Ok(())

@@ -51,7 +51,7 @@ impl Calibration {
         let run = simulate_watched(trace, from, &Options { detail: true, ..options.clone() }, &stage(0))?;
         let (threads, cold, kernels) = (options.threads, options.cold, options.kernels.clone());
         let cache =
-            analyse_watched(trace, from, &CacheOptions { threads, cold, kernels, exact: false }, &stage(1))?;
+            analyse_watched(trace, from, &CacheOptions { threads, cold, kernels, ..CacheOptions::default() }, &stage(1))?;
         if run.interrupted || cache.interrupted {
             return Err(Error::Interrupted);
         }

@@ -3,8 +3,10 @@
 use super::context::{Context, Tally};
 use super::curve::{View, location};
 use super::histogram::{bin_of, edge};
+use super::pass::{Machine, Pass};
 use super::program::Effect;
-use super::result::{Advice, Finding};
+use super::result::{Advice, Finding, Resized};
+use warpclock_base::Result;
 use warpclock_base::numbers::percent;
 use warpclock_trace::isa::{Caching, Op};
 use warpclock_trace::stream::{LINE_BYTES, Region};
@@ -49,7 +51,7 @@ pub(super) fn uncoalesced(context: &Context, tallies: &[Tally]) -> Vec<Advice> {
             tallies[worst].sectors as f64 / tallies[worst].requests as f64,
             percent(saved as f64, all as f64),
         );
-        let advice = Advice { kind: Finding::Uncoalesced, level: 1, instruction, saved_sectors: saved, text };
+        let advice = Advice { kind: Finding::Uncoalesced, level: 1, instruction, saved_sectors: saved, setting: None, text };
         (saved as f64 >= WORTHWHILE * all as f64).then_some(advice)
     };
     groups.into_iter().filter_map(advise).collect()
@@ -71,28 +73,35 @@ impl View<'_> {
             let (cure, level) = (cure(instruction.to_string()), self.number);
             let (before, after) = (percent(hits, sectors), percent(hits + saved, sectors));
             let text = format!("{cure}: the L{level} hit rate would go from {before} to {after}.");
-            Advice { kind, level, instruction, saved_sectors: saved.round() as u64, text }
+            Advice { kind, level, instruction, saved_sectors: saved.round() as u64, setting: None, text }
         })
     }
 
     /// Reuse that a cache of up to twice the size would catch.
-    pub fn working_set(&self) -> Option<Advice> {
+    pub fn working_set(&self, machine: &mut Machine, pass: &Pass) -> Result<Option<Advice>> {
         let distances = &self.sum.distances;
         let bins = Self::trimmed(distances, bin_of(self.lines())..bin_of(2 * self.lines()) + 1);
         let saved = self.sum.missed as f64 - distances.never - distances.within(bins.end..usize::MAX);
         let saved = saved.min(distances.within(bins.clone()));
         let site = self.foremost(|_, estimate| estimate.distances.within(bins.clone()));
-        self.advise(Finding::WorkingSet, site, saved, |instruction| {
-            let size = |lines: u64| match lines as f64 * self.line_kib {
+        let needed = edge(bins.end) as f64 * self.line_kib;
+        let missed = self.sum.missed as f64;
+        let is_worthwhile = saved > WORTHWHILE * self.sum.sectors as f64;
+        let found = if is_worthwhile { self.holding(machine, pass, needed, missed - saved)? } else { None };
+        let Some(Resized { setting, point, .. }) = found else { return Ok(None) };
+        let saved = missed - point.misses as f64;
+        let advice = self.advise(Finding::WorkingSet, site, saved, |instruction| {
+            let size = |kib: f64| match kib {
                 kib if kib < 2048.0 => format!("{kib:.0} KiB"),
                 kib => format!("{:.1} MiB", kib / 1024.0),
             };
-            let (needed, present) = (size(edge(bins.end)), size(self.lines().into()));
+            let (needed, present) = (size(needed), size(f64::from(self.lines()) * self.line_kib));
             format!(
                 "{instruction} reuses a working set of {needed}, just over the {present} of cache. Tile the \
-                 data to fit, or give it that much cache"
+                 data to fit, or use `--set {setting}`"
             )
-        })
+        });
+        Ok(advice.map(|advice| Advice { setting: Some(setting), ..advice }))
     }
 
     /// Lines that evict each other while other sets have room.

@@ -4,7 +4,7 @@ use super::deal::Deal;
 use super::program::Program;
 use warpclock_base::{Error, Progress, Result};
 use warpclock_gpu::address::MemoryMap;
-use warpclock_gpu::cache::{Geometry, scramble};
+use warpclock_gpu::cache::{Geometry, Prefetching, scramble};
 use warpclock_gpu::layout::{Floorplan, l1_geometry};
 use warpclock_gpu::{Gpu, Occupancy};
 use warpclock_trace::Kernel;
@@ -21,6 +21,8 @@ pub(super) struct Context<'a> {
     pub program: Program,
     pub deal: Deal,
     pub latency: Latencies,
+    /// The L2 has a prefetcher, so its banks are not independent.
+    pub l2_prefetches: bool,
 }
 
 /// Round trips from an SM, in its cycles.
@@ -53,6 +55,7 @@ impl<'a> Context<'a> {
             deal: Deal::new(gpu, &plan, &kernel.launch, occupancy.blocks)?,
             program: Program::new(kernel, gpu),
             l1: l1_geometry(gpu, &occupancy),
+            l2_prefetches: Prefetching::new(gpu, "l2.prefetcher", 0).is_on(),
             kernel,
             gpu,
             progress,
@@ -93,10 +96,19 @@ pub(super) struct Tally {
     pub sectors: u64,
     /// Read, and neither there nor on the way.
     pub missed: u64,
+    /// Fetched by the L1 though nothing had asked for them.
+    pub unasked: u64,
     /// Read while on the way.
     pub pending: u64,
     /// In the L1, those that waited for room in the miss queue; in the L2, those merged on the way.
     pub held: u64,
+}
+
+impl Tally {
+    /// What an L1 reads from the L2.
+    pub fn fetched(&self) -> u64 {
+        self.missed + self.unasked
+    }
 }
 
 /// Adds each site's counts to `sums`.
@@ -105,6 +117,7 @@ pub(super) fn add_tallies(sums: &mut [Tally], tallies: &[Tally]) {
         sum.requests += tally.requests;
         sum.sectors += tally.sectors;
         sum.missed += tally.missed;
+        sum.unasked += tally.unasked;
         sum.pending += tally.pending;
         sum.held += tally.held;
     }
@@ -117,9 +130,20 @@ pub(super) struct Request {
     pub line: u64,
     pub site: u32,
     pub bank: u16,
+    pub sm: u16,
     pub gpc: u8,
+    pub asker: Asker,
     /// The sectors, and above them those that a write covers only in part.
     pub masks: u8,
+}
+
+/// Who wants a request's line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Asker {
+    Warp,
+    L1Prefetcher,
+    /// Its reads are not among the L2's.
+    L2Prefetcher,
 }
 
 /// The sectors that a cache holds of one line, and when the last of them arrives.

@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::context::Context;
 use super::estimate::Estimate;
 use super::histogram::{Histogram, OCTAVE, edge};
-use super::probe::{Findings, WAYS};
-use super::result::{Curve, Knee, Level, Location, Resized, SizePoint, WaysPoint};
+use super::pass::{Machine, Pass};
+use super::probe::{Comparison, Findings, WAYS};
+use super::result::{Curve, Knee, Level, Location, SizePoint, WaysPoint};
+use warpclock_base::Result;
 use warpclock_gpu::cache::Geometry;
-use warpclock_gpu::layout::l1_geometry;
-use warpclock_gpu::resize_carveouts;
 use warpclock_trace::stream::LINE_BYTES;
 
 /// A fall within one doubling of the size is a knee if it is this share of the sectors.
@@ -17,8 +17,8 @@ const KNEE_SHARE: f64 = 0.04;
 /// A knee lies where this much of its fall is done.
 const KNEE_DONE: f64 = 0.95;
 const MAX_KNEES: usize = 3;
-/// The multiples of a level's size at which its curve is read.
-const SIZES: [f64; 5] = [0.5, 0.75, 1.0, 2.0, 4.0];
+/// A knee below this share of the cache is held with ease, and gets no setting.
+const LEAST_SETTING: f64 = 0.5;
 
 /// One level, as the reports see it.
 pub(super) struct View<'a> {
@@ -53,18 +53,23 @@ impl<'a> View<'a> {
         self.geometry.sets * self.geometry.ways
     }
 
-    pub fn level(&self, sampled: f64) -> Level {
-        let curve = self.curve(&self.sum.distances);
-        Level {
-            cache_kib: f64::from(self.lines()) * self.line_kib,
+    pub fn level(&self, machine: &mut Machine, pass: &Pass, sampled: f64) -> Result<Level> {
+        let (curve, mut knees) = (self.curve(&self.sum.distances), self.knees());
+        let present = f64::from(self.lines()) * self.line_kib;
+        for knee in knees.iter_mut().filter(|knee| knee.cache_kib >= LEAST_SETTING * present) {
+            let found = self.holding(machine, pass, knee.cache_kib, curve.misses_at(knee.cache_kib))?;
+            (knee.setting, knee.hit_rate) = found.map(|it| (it.setting, it.point.hit_rate)).unzip();
+        }
+        Ok(Level {
+            cache_kib: present,
             ways: self.geometry.ways,
             sampled,
             misses: self.sum.misses,
-            sizes: SIZES.into_iter().filter_map(|times| self.resized(&curve, times)).collect(),
+            sizes: self.sizes(machine, pass)?,
             curve,
-            knees: self.knees(),
+            knees,
             associativity: self.associativity(),
-        }
+        })
     }
 
     /// The curve of a histogram, without the points that lie inside flat stretches.
@@ -80,23 +85,6 @@ impl<'a> View<'a> {
             }
         }
         Curve(points)
-    }
-
-    fn resized(&self, curve: &Curve, times: f64) -> Option<Resized> {
-        let (size_kib, cache_kib) = if self.number == 1 {
-            let mut gpu = self.context.gpu.clone();
-            let size_kib = (f64::from(gpu.l1.size_kib) * times) as u32;
-            resize_carveouts(&mut gpu.l1.carveouts_kib, gpu.l1.size_kib, size_kib);
-            gpu.l1.size_kib = size_kib;
-            let Geometry { sets, ways } =
-                l1_geometry(&gpu, &gpu.occupancy(&self.context.kernel.launch).ok()?);
-            (size_kib.into(), f64::from(sets * ways) * self.line_kib)
-        } else {
-            let size_kib = self.context.gpu.l2.size_mib * 1024.0 * times;
-            (size_kib, size_kib)
-        };
-        let point = SizePoint::new(cache_kib, curve.misses_at(cache_kib), self.sum.sectors as f64);
-        (self.sum.sectors > 0).then_some(Resized { size_kib, point })
     }
 
     /// The site for which `measure` is largest.
@@ -129,6 +117,8 @@ impl<'a> View<'a> {
             let site = self.foremost(|_, estimate| estimate.distances.within(held.clone()));
             knees.push(Knee {
                 cache_kib: edge(held.end) as f64 * self.line_kib,
+                setting: None,
+                hit_rate: None,
                 sectors: rest.within(held).round() as u64,
                 instruction: location(self.context, site),
             });
@@ -143,17 +133,18 @@ impl<'a> View<'a> {
         knees
     }
 
-    fn associativity(&self) -> Vec<WaysPoint> {
+    /// The misses of an array that compared with the real one as `seen` says.
+    pub fn misses_like(&self, seen: Comparison) -> f64 {
         let Estimate { sectors, missed, misses, .. } = self.sum;
-        let (cached, unavoidable) =
-            ((sectors - misses.bypass) as f64, misses.compulsory + misses.sector + misses.bypass);
-        let mut points = vec![WaysPoint { ways: self.geometry.ways, misses: missed }];
-        for (ways, seen) in WAYS.into_iter().zip(self.findings.ways).filter(|(_, seen)| seen.sectors > 0) {
-            let misses = missed as f64 + seen.extra_misses as f64 * cached / seen.sectors as f64;
-            points.push(WaysPoint {
-                ways: ways.min(self.lines()),
-                misses: (misses.round() as u64).clamp(unavoidable, sectors),
-            });
+        let (cached, unavoidable) = (sectors - misses.bypass, misses.compulsory + misses.sector + misses.bypass);
+        let misses = missed as f64 + seen.extra_misses as f64 * cached as f64 / seen.sectors.max(1) as f64;
+        misses.round().clamp(unavoidable as f64, sectors as f64)
+    }
+
+    fn associativity(&self) -> Vec<WaysPoint> {
+        let mut points = vec![WaysPoint { ways: self.geometry.ways, misses: self.sum.missed }];
+        for (ways, seen) in WAYS.into_iter().zip(self.findings.shadows).filter(|(_, seen)| seen.sectors > 0) {
+            points.push(WaysPoint { ways: ways.min(self.lines()), misses: self.misses_like(seen) as u64 });
         }
         points.sort_by_key(|point| point.ways);
         points.dedup_by_key(|point| point.ways);

@@ -123,7 +123,7 @@ pub(super) fn l2(context: &Context, pass: &Pass) -> (Vec<Estimate>, u64) {
         if context.program.sites[site].effect == Effect::Bulk(Transfer::Prefetch) {
             return Estimate::default();
         }
-        let sent = pass.l1[site].missed;
+        let sent = pass.l1[site].fetched();
         asked += sent;
         // With no sample at all, everything is a miss.
         let unknown = Tally { sectors: 1, missed: 1, ..Tally::default() };

@@ -1,17 +1,18 @@
 //! One SM's L1: the real array, the queue of misses behind it, and the log of what goes to the L2.
 
-use super::context::{Context, Noise, Request, Sectors, Tally};
+use super::context::{Asker, Context, Noise, Request, Sectors, Tally};
 use super::deal::Seat;
 use super::probe::{Findings, Probe, Scope, Touch};
 use super::program::Effect;
 use warpclock_gpu::address::MemoryMap;
-use warpclock_gpu::cache::{Access, Cache, Outcome};
-use warpclock_gpu::layout::count;
+use warpclock_gpu::cache::{Access, Cache, Outcome, Prefetching};
+use warpclock_gpu::layout::{count, local_base};
 use warpclock_trace::isa::{Caching, Transfer};
 use warpclock_trace::stream::{Line, Region, SECTOR_BYTES, WarpStream};
 
 /// Ports count time in parts of a cycle.
 const PORT_UNIT: u64 = 64;
+const POLICY: &str = "l1.policy";
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Tag {
@@ -57,7 +58,8 @@ pub(super) struct L1 {
     /// When the next line can be looked up.
     pub clock: u64,
     path: Path,
-    gpc: u8,
+    seat: Seat,
+    prefetcher: Prefetching,
     probe: Probe,
     /// Present if this SM is probed.
     pub findings: Option<Findings>,
@@ -72,13 +74,14 @@ pub(super) struct L1 {
 impl L1 {
     pub fn reset(&mut self, context: &Context, setup: Setup) {
         let (gpu, seat) = (context.gpu, setup.seat);
-        self.cache.reset(context.l1);
+        self.cache.tags.renew(gpu, POLICY, seat.sm, context.l1);
+        self.prefetcher = Prefetching::new(gpu, "l1.prefetcher", seat.sm);
         self.cache.open();
-        (self.clock, self.executed, self.gpc) = (0, 0, seat.gpc as u8);
+        (self.clock, self.executed, self.seat) = (0, 0, seat);
         self.tallies.clear();
         self.tallies.resize(context.sites(), Tally::default());
         self.findings = setup.probe.map(|scope| {
-            self.probe.reset(context.l1, scope);
+            self.probe.reset(gpu, POLICY, seat.sm, context.l1, scope);
             Findings::new(context.sites())
         });
 
@@ -107,18 +110,20 @@ impl L1 {
         }
     }
 
-    /// Takes a request of `lines` lines from `stream`, adding `local` to local ones. Returns when it is done.
+    /// Takes a request of `lines` lines from the `stream` of the warp in a slot. Returns when it is done.
     #[inline(always)]
     pub fn request(
         &mut self,
         context: &Context,
         site: u32,
         lines: u32,
-        local: u64,
+        warp: u8,
         stream: &mut WarpStream,
     ) -> u64 {
         let kind = context.program.sites[site as usize];
-        let base = if kind.region == Region::Local { local } else { 0 };
+        let base = if kind.region == Region::Local { local_base(self.seat.sm, warp.into()) } else { 0 };
+        let by_warp = Access { pc: Some(kind.pc), warp: Some(warp.into()), ..Access::default() };
+        let access = |line: Line| Access { line: line.number, sectors: line.sectors, ..by_warp };
         let (mut sectors, mut done) = (0, 0);
         let mut lines_of = (0..lines).map(|_| {
             let line = stream.line(kind.region);
@@ -130,7 +135,8 @@ impl L1 {
         match kind.effect {
             Effect::Load(caching @ (Caching::Normal | Caching::Streaming)) => {
                 for line in &mut lines_of {
-                    done = done.max(self.load(context, site, line, caching == Caching::Normal));
+                    let evict_first = caching == Caching::Streaming;
+                    done = done.max(self.load(context, site, Access { evict_first, ..access(line) }));
                 }
             }
             Effect::Load(Caching::Bypass) | Effect::Bulk(Transfer::Load | Transfer::Prefetch) => {
@@ -143,10 +149,12 @@ impl L1 {
                 for line in &mut lines_of {
                     self.clock += 1;
                     if effect == Effect::Store {
-                        self.look_up(context, site, line.number, [0, line.sectors & !line.partial], true);
+                        let evict_first = kind.region == Region::Global;
+                        let access = Access { write: true, evict_first, ..access(line) };
+                        self.look_up(context, site, access, line.sectors & !line.partial);
                     }
                     done = self.path.send(context, Way::Out, count(line.sectors), &mut self.clock);
-                    self.record(&context.map, site, line.number, line.sectors | line.partial << 4);
+                    self.record(&context.map, site, line.number, line.sectors | line.partial << 4, Asker::Warp);
                 }
             }
         }
@@ -158,52 +166,61 @@ impl L1 {
 
     /// Returns when the line's data arrives, or an earlier time if it is there.
     #[inline(always)]
-    fn load(&mut self, context: &Context, site: u32, line: Line, promote: bool) -> u64 {
+    fn load(&mut self, context: &Context, site: u32, access: Access) -> u64 {
         self.clock += 1;
-        let (held, index) = self.look_up(context, site, line.number, [line.sectors; 2], promote);
-        let (missed, pending) = (line.sectors & !held.valid(), line.sectors & held.pending(self.clock));
-        if missed | pending == 0 {
-            return 0;
+        let (held, index) = self.look_up(context, site, access, access.sectors);
+        let (missed, pending) = (access.sectors & !held.valid(), access.sectors & held.pending(self.clock));
+        let mut arrival = 0;
+        if pending != 0 {
+            self.tallies[site as usize].pending += count(pending);
+            arrival = held.arrival();
         }
-        self.tallies[site as usize].pending += count(pending);
-        let mut arrival = if pending == 0 { 0 } else { held.arrival() };
         if missed != 0 {
-            arrival = arrival.max(self.fetch(context, site, line.number, missed));
+            arrival = arrival.max(self.fetch(context, site, access.line, missed));
             self.cache.at(index).sectors.fetch(missed, self.clock, arrival);
+        }
+        if self.prefetcher.is_on() {
+            self.prefetch(context, site, access, missed == 0);
         }
         arrival
     }
 
-    /// Gives a line its place, reading some sectors and filling some. Returns what it held, and where.
+    /// Shows a read to the prefetcher, and fetches what that wants.
+    #[inline(never)]
+    fn prefetch(&mut self, context: &Context, site: u32, seen: Access, hit: bool) {
+        self.prefetcher.observe(seen, hit);
+        while let Some((line, sectors)) = self.prefetcher.wanted() {
+            let access = Access { line, sectors, prefetch: true, evict_first: false, ..seen };
+            let (held, index) = self.look_up(context, site, access, sectors);
+            let absent = sectors & !held.valid();
+            if absent != 0 {
+                let arrival = self.path.send(context, Way::In, count(absent), &mut self.clock);
+                self.cache.at(index).sectors.fetch(absent, self.clock, arrival);
+                self.tallies[site as usize].unasked += count(absent);
+ self.record(&context.map, site, line, absent, Asker::L1Prefetcher);
+            }
+        }
+    }
+
+    /// Gives a line its place, and fills some sectors. Returns what it held, and where.
     #[inline(always)]
-    fn look_up(
-        &mut self,
-        context: &Context,
-        site: u32,
-        line: u64,
-        [read, fill]: [u8; 2],
-        promote: bool,
-    ) -> (Sectors, usize) {
-        let access = Access { evict_first: !promote, ..Access::of(line) };
-        let (tag, outcome, index) = self.cache.access(context.l1.set_of(line), access);
+    fn look_up(&mut self, context: &Context, site: u32, access: Access, fill: u8) -> (Sectors, usize) {
+        let (tag, outcome, index) = self.cache.access(context.l1.set_of(access.line), access);
         let (held, present) = (tag.sectors, outcome == Outcome::Present);
         tag.sectors.write(fill);
         if self.findings.is_some() {
-            self.watch(
-                context,
-                site,
-                Touch { line, read, missed: read & !held.valid(), early: 0, fill, present },
-            );
+            let read = if access.write || access.prefetch { 0 } else { access.sectors };
+            self.watch(context, site, Touch { access, read, missed: read & !held.valid(), early: 0, fill, present });
         }
         (held, index)
     }
 
     #[inline(never)]
     fn watch(&mut self, context: &Context, site: u32, touch: Touch) {
-        let Some(Findings { samples, ways }) = &mut self.findings else { return };
+        let Some(Findings { samples, shadows }) = &mut self.findings else { return };
         let sample = (touch.read != 0).then(|| &mut samples[site as usize]);
-        let ways = (context.program.sites[site as usize].region == Region::Global).then_some(ways);
-        self.probe.watch(touch, sample, ways, |geometry| geometry.set_of(touch.line));
+        let ways = (context.program.sites[site as usize].region == Region::Global).then_some(shadows);
+        self.probe.watch(touch, sample, ways, |geometry| geometry.set_of(touch.access.line));
     }
 
     #[inline(always)]
@@ -213,15 +230,16 @@ impl L1 {
         let tally = &mut self.tallies[site as usize];
         tally.missed += count(sectors);
         tally.held += if self.clock > before { count(sectors) } else { 0 };
-        self.record(&context.map, site, line, sectors);
+        self.record(&context.map, site, line, sectors, Asker::Warp);
         arrival
     }
 
     #[inline(always)]
-    fn record(&mut self, map: &MemoryMap, site: u32, line: u64, masks: u8) {
+    fn record(&mut self, map: &MemoryMap, site: u32, line: u64, masks: u8, asker: Asker) {
         let bank = map.pair_of(line);
         if bank < self.banks {
-            self.log.push(Request { time: self.clock, line, site, bank: bank as u16, gpc: self.gpc, masks });
+            let (bank, sm, gpc) = (bank as u16, self.seat.sm as u16, self.seat.gpc as u8);
+            self.log.push(Request { time: self.clock, line, site, bank, sm, gpc, asker, masks });
         }
     }
 }

@@ -1,16 +1,17 @@
 //! One bank of the L2: a slice in each partition. Banks share nothing, so some can stand for all.
 
-use super::context::{Context, Request, Sectors, Tally};
+use super::context::{Asker, Context, Request, Sectors, Tally};
 use super::histogram::Histogram;
 use super::probe::{Findings, Probe, Scope, Touch};
 use super::program::Effect;
 use warpclock_gpu::address::MemoryMap;
-use warpclock_gpu::cache::{Access, Cache, Outcome};
+use warpclock_gpu::cache::{Access, Cache, Outcome, Prefetching, WHOLE_LINE};
 use warpclock_gpu::layout::count;
 use warpclock_trace::isa::Transfer;
 
 /// Reads of one line, from different GPCs, that can be waiting for company at once.
 const OPEN_READS: usize = 4;
+const POLICY: &str = "l2.policy";
 
 /// A read in flight, which later reads from its GPC may join.
 #[derive(Debug, Clone, Copy, Default)]
@@ -37,6 +38,7 @@ struct Tag {
 struct Slice {
     cache: Cache<Tag>,
     probe: Probe,
+    prefetcher: Prefetching,
 }
 
 /// What banks saw in one kernel.
@@ -75,11 +77,19 @@ pub(super) struct Bank {
 
 impl Bank {
     /// Empties the bank.
-    pub fn reset(&mut self, map: &MemoryMap, scope: Scope) {
-        for slice in &mut self.slices {
-            slice.cache.reset(map.shape.slice);
-            slice.probe.reset(map.shape.slice, scope);
+    pub fn reset(&mut self, context: &Context, number: u32, scope: Scope) {
+        let (gpu, shape) = (context.gpu, &context.map.shape);
+        for (slice, place) in self.slices.iter_mut().zip((number * shape.sides) as usize..) {
+            slice.cache.tags.renew(gpu, POLICY, place, shape.slice);
+            slice.probe.reset(gpu, POLICY, place, shape.slice, scope);
+            slice.prefetcher = Prefetching::new(gpu, "l2.prefetcher", place);
         }
+    }
+
+    /// Forgets the distances of lines that only slices of over `lines` lines would hold.
+    #[inline]
+    pub fn trim(&mut self, lines: usize) {
+        self.slices.iter_mut().for_each(|slice| slice.probe.trim(lines));
     }
 
     /// Lets all that is in flight land.
@@ -89,16 +99,17 @@ impl Bank {
 
     /// Writes a line that the host copies in.
     pub fn copy(&mut self, map: &MemoryMap, line: u64) {
-        self.write(map, line, 15, map.locate(line).home as usize);
+        self.write(map, Access::of(line), WHOLE_LINE, map.locate(line).home as usize);
     }
 
     /// Writes at a line's home. Its copy is written too if that is the way `from` the SM, else dropped.
-    fn write(&mut self, map: &MemoryMap, line: u64, masks: u8, from: usize) {
+    fn write(&mut self, map: &MemoryMap, access: Access, masks: u8, from: usize) {
+        let (line, access) = (access.line, Access { write: true, ..access });
         let (home, sectors) = (map.locate(line).home as usize, masks & 15);
-        self.slices[home].write(map, line, masks);
+        self.slices[home].write(map, access, masks);
         let copy = &mut self.slices[1 - home];
         if from != home {
-            copy.write(map, line, masks);
+            copy.write(map, access, masks);
         } else if copy.probe.forget(line, sectors, set_of(map, line))
             && let Some(tag) = copy.cache.find(map.locate(line).set, line)
         {
@@ -110,39 +121,61 @@ impl Bank {
     pub fn serve(&mut self, context: &Context, seen: &mut Seen) {
         let mut inbox = std::mem::take(&mut self.inbox);
         inbox.sort_by_key(|request| request.time);
-        for mut request in inbox.drain(..) {
-            request.time += self.epoch;
-            self.latest = request.time;
-            let (map, line) = (&context.map, request.line);
-            let (near, home) = (map.side_of(request.gpc.into()) as usize, map.locate(line).home as usize);
-            match context.program.sites[request.site as usize].effect {
-                Effect::Load(_) | Effect::Bulk(Transfer::Load | Transfer::Prefetch) => {
-                    self.read(context, request, [near, home], seen);
-                }
-                Effect::Atomic | Effect::Bulk(Transfer::Reduce) => {
-                    self.write(map, line, request.masks & 15, home)
-                }
-                Effect::Store | Effect::Bulk(Transfer::Store) => self.write(map, line, request.masks, near),
-            }
-        }
+        inbox.drain(..).for_each(|request| self.take(context, request, seen));
         self.inbox = inbox;
     }
 
-    fn read(&mut self, context: &Context, request: Request, [near, home]: [usize; 2], seen: &mut Seen) {
+    #[inline(always)]
+    fn take(&mut self, context: &Context, mut request: Request, seen: &mut Seen) {
+        request.time += self.epoch;
+        self.latest = self.latest.max(request.time);
+        let (map, line, site) = (&context.map, request.line, &context.program.sites[request.site as usize]);
+        let (near, home) = (map.side_of(request.gpc.into()) as usize, map.locate(line).home as usize);
+        let (sectors, prefetch) = (request.masks & WHOLE_LINE, request.asker != Asker::Warp);
+        let access = Access { sectors, prefetch, pc: Some(site.pc), sm: Some(request.sm.into()), ..Access::of(line) };
+        match site.effect {
+            Effect::Load(_) | Effect::Bulk(Transfer::Load | Transfer::Prefetch) => {
+                let hit = self.read(context, request, access, [near, home], seen);
+                if !prefetch {
+                    self.slices[near].prefetcher.observe(access, hit);
+                }
+            }
+            Effect::Atomic | Effect::Bulk(Transfer::Reduce) => self.write(map, access, sectors, home),
+            Effect::Store | Effect::Bulk(Transfer::Store) => self.write(map, access, request.masks, near),
+        }
+    }
+
+    /// Serves all inboxes as one, since a prefetcher may want a line of any bank.
+    pub fn serve_together(banks: &mut [Self], context: &Context, seen: &mut Seen) {
+        let mut requests: Vec<_> = banks.iter_mut().flat_map(|bank| std::mem::take(&mut bank.inbox)).collect();
+        requests.sort_by_key(|request| request.time);
+        for request in requests {
+            let (bank, near) = (usize::from(request.bank), context.map.side_of(request.gpc.into()) as usize);
+            banks[bank].take(context, request, seen);
+            while let Some((line, masks)) = banks[bank].slices[near].prefetcher.wanted() {
+                let wish = Request { line, masks, asker: Asker::L2Prefetcher, ..request };
+                banks[context.map.pair_of(line) as usize].take(context, wish, seen);
+            }
+        }
+    }
+
+    /// Returns whether the sectors were there or on their way.
+    fn read(&mut self, context: &Context, request: Request, access: Access, [near, home]: [usize; 2], seen: &mut Seen) -> bool {
         let Request { time, line, site, gpc, masks: sectors, .. } = request;
         let (map, latency) = (&context.map, context.latency);
-        let tally = &mut seen.tallies[site as usize];
+        let (is_counted, mut uncounted) = (request.asker != Asker::L2Prefetcher, Tally::default());
+        let tally = if is_counted { &mut seen.tallies[site as usize] } else { &mut uncounted };
         tally.sectors += count(sectors);
         let [first, second] = &mut self.slices;
         let (slice, other) = if near == 0 { (first, second) } else { (second, first) };
-        let (tag, present) = claim(&mut slice.cache, map, line);
+        let (tag, present) = claim(&mut slice.cache, map, access);
 
         let flight = &mut tag.flights[usize::from(gpc) / map.shape.sides as usize % OPEN_READS];
         let in_flight = flight.arrival.wrapping_sub(time as u32) as i32 > 0;
         if flight.room > 0 && in_flight && flight.gpc == gpc && sectors == flight.sectors {
             flight.room -= 1;
             tally.held += count(sectors);
-            return;
+            return true;
         }
 
         let wanted = fetched(context, sectors, context.program.sites[site as usize].prefetch_sectors);
@@ -160,14 +193,14 @@ impl Bank {
             if home == near {
                 seen.dram_sectors += count(absent);
             } else {
-                let (tag, present) = claim(&mut other.cache, map, line);
+                let (tag, present) = claim(&mut other.cache, map, access);
                 let missed = absent & !tag.sectors.valid();
                 if missed != 0 {
                     seen.dram_sectors += count(missed);
                     tag.sectors.fetch(missed, time, arrival);
                 }
                 arrival = time.max(tag.sectors.arrival()) + latency.far;
-                let touch = Touch { line, read: absent, missed, early: 0, fill: absent, present };
+                let touch = Touch { access, read: absent, missed, early: 0, fill: absent, present };
                 at_home = Some(other.probe.watch(touch, None, None, set_of(map, line)));
             }
             tag.sectors.fetch(absent, time, arrival);
@@ -180,16 +213,18 @@ impl Bank {
             room: context.gpu.interconnect.merged_reads.clamp(1, 255) as u8 - 1,
         };
 
-        let touch = Touch { line, read: sectors, missed, early, fill: wanted & tag.sectors.valid(), present };
-        let Findings { samples, ways } = &mut seen.findings;
+        let [read, lacked] = [sectors, missed].map(|mask| if is_counted { mask } else { 0 });
+        let touch = Touch { access, read, missed: lacked, early, fill: wanted & tag.sectors.valid(), present };
+        let Findings { samples, shadows } = &mut seen.findings;
         let distances =
-            slice.probe.watch(touch, Some(&mut samples[site as usize]), Some(ways), set_of(map, line));
+            slice.probe.watch(touch, Some(&mut samples[site as usize]), Some(shadows), set_of(map, line));
         let within = |mask: u8| (0..4).filter(move |sector| mask >> sector & 1 == 1);
         let longest = within(sectors).map(|sector| distances[sector]).max().unwrap_or(0);
         for sector in within(wanted) {
             let at_home = at_home.map_or(longest, |distances| distances[sector]);
             seen.dram.record(distances[sector].min(longest).min(at_home), 1.0);
         }
+        missed == 0
     }
 }
 
@@ -205,24 +240,24 @@ fn set_of(map: &MemoryMap, line: u64) -> impl Fn(warpclock_gpu::cache::Geometry)
 
 /// Makes a line the most recent of its set. Returns its tag, and whether it was there.
 #[inline]
-fn claim<'a>(cache: &'a mut Cache<Tag>, map: &MemoryMap, line: u64) -> (&'a mut Tag, bool) {
+fn claim<'a>(cache: &'a mut Cache<Tag>, map: &MemoryMap, access: Access) -> (&'a mut Tag, bool) {
     cache.open();
-    let (tag, outcome, _) = cache.access(map.locate(line).set, Access::of(line));
+    let (tag, outcome, _) = cache.access(map.locate(access.line).set, access);
     (tag, outcome == Outcome::Present)
 }
 
 impl Slice {
-    fn write(&mut self, map: &MemoryMap, line: u64, masks: u8) {
-        let (tag, present) = claim(&mut self.cache, map, line);
+    fn write(&mut self, map: &MemoryMap, access: Access, masks: u8) {
+        let (tag, present) = claim(&mut self.cache, map, access);
         // As in the simulator, a second write to part of a sector is taken to complete it.
         let fill = masks & 15 & (!(masks >> 4) | tag.begun);
         tag.begun |= masks;
         tag.sectors.write(fill);
         self.probe.watch(
-            Touch { line, read: 0, missed: 0, early: 0, fill, present },
+            Touch { access, read: 0, missed: 0, early: 0, fill, present },
             None,
             None,
-            set_of(map, line),
+            set_of(map, access.line),
         );
     }
 }

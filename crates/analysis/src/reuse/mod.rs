@@ -22,6 +22,7 @@ mod advice;
 mod context;
 mod curve;
 mod deal;
+mod detail;
 mod estimate;
 mod histogram;
 mod l1;
@@ -29,6 +30,7 @@ mod l2;
 mod pass;
 mod probe;
 mod program;
+mod resize;
 mod result;
 mod sampling;
 mod sm;
@@ -39,6 +41,7 @@ mod wheel;
 use std::ops::RangeInclusive;
 
 use context::Context;
+use detail::Detailed;
 use pass::Machine;
 pub use result::*;
 use sampling::Sampling;
@@ -64,6 +67,8 @@ pub struct CacheOptions {
     pub kernels: Vec<RangeInclusive<usize>>,
     /// Measure every SM and every L2 slice, rather than a sample.
     pub exact: bool,
+    /// Keep curves and instructions for only this many launches: those that miss most, one of each name.
+    pub detailed: Option<usize>,
 }
 
 /// Analyses `trace` on `gpu`.
@@ -79,6 +84,19 @@ pub fn analyse_watched(
     options: &CacheOptions,
     progress: &Progress,
 ) -> Result<CacheResult> {
+    match analyse_partly(trace, gpu, options, progress)? {
+        (result, None | Some(Error::Interrupted)) => Ok(result),
+        (_, Some(failure)) => Err(failure),
+    }
+}
+
+/// Like [`analyse_watched`], but gives the kernels that had finished together with any failure after the start.
+pub fn analyse_partly(
+    trace: &dyn Trace,
+    gpu: &Gpu,
+    options: &CacheOptions,
+    progress: &Progress,
+) -> Result<(CacheResult, Option<Error>)> {
     gpu.validate()?;
     let choice = Options { threads: options.threads, kernels: options.kernels.clone(), ..Options::default() };
     let chosen = choice.choose(trace)?;
@@ -98,6 +116,7 @@ pub fn analyse_watched(
 
     let mut result = CacheResult { gpu: gpu.name.clone(), ..CacheResult::default() };
     let (mut machine, mut done) = (Machine::new(Sampling { exact: options.exact }), 0.0);
+    let mut detailed = Detailed::new(options.detailed);
     for (command, lightest) in commands.iter().zip(lightest) {
         let index = match *command {
             Command::Launch(index) => index,
@@ -116,16 +135,16 @@ pub fn analyse_watched(
             let report = |part: f64| progress.set_fraction((done + weight * part.min(1.0)) / total);
             let pass = machine.pass(&context, threads(options, &context), scale, report)?;
             result.kernels.push(summary::summarise(&context, &mut machine, &pass, index + 1)?);
+            detailed.admit(&mut result.kernels);
             result.warp_instructions += kernel.launch.warp_instructions;
             Ok(())
         });
-        if let Err(Error::Interrupted) = outcome {
-            return Ok(CacheResult { interrupted: true, ..result });
+        if let Err(failure) = outcome {
+            return Ok((CacheResult { interrupted: true, ..result }, Some(failure)));
         }
-        outcome?;
         done += weight;
     }
-    Ok(result)
+    Ok((result, None))
 }
 
 fn threads(options: &CacheOptions, context: &Context) -> usize {

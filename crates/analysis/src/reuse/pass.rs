@@ -20,8 +20,13 @@ use warpclock_trace::stream::LINE_BYTES;
 const ROUND_REQUESTS: usize = 1 << 19;
 /// Requests that the first SM logs before the number of banks is chosen.
 const PILOT_REQUESTS: usize = 1 << 12;
-/// Of the host's copies before a kernel, this many times the L2's size is replayed.
-const COPIED_SIZES: u64 = 4;
+/// Of the lines of earlier copies and kernels, this many times the L2's are remembered, or 128 MiB if that is more.
+const REMEMBERED_SIZES: u64 = 4;
+const LEAST_REMEMBERED: u64 = (128 << 20) / LINE_BYTES;
+
+fn remembered(l2_lines: u64) -> u64 {
+    (REMEMBERED_SIZES * l2_lines).max(LEAST_REMEMBERED)
+}
 
 /// What a pass found.
 #[derive(Debug)]
@@ -127,6 +132,9 @@ impl Machine {
                     .drain(..due)
                     .for_each(|request| self.banks[usize::from(request.bank)].inbox.push(request));
             }
+            if context.l2_prefetches {
+                Bank::serve_together(&mut self.banks, context, &mut self.workers[0].l2);
+            }
             let busy = self.banks.iter_mut().filter(|bank| !bank.inbox.is_empty());
             share_out(&mut self.workers, busy.collect(), |worker, bank| {
                 bank.serve(context, &mut worker.l2);
@@ -167,7 +175,8 @@ impl Machine {
         let requests = pilot.advance(context, &mut self.workers[0], available, PILOT_REQUESTS)?;
         let logged = pilot.log.len() as f64 * f64::from(context.map.shape.pairs()) / f64::from(available);
         let expected = logged * context.program.requests as f64 / requests.max(1) as f64;
-        let banks = self.sampling.banks(context.map.shape.pairs(), expected * scale).min(available);
+        let wanted = self.sampling.banks(context.map.shape.pairs(), expected * scale);
+        let banks = if context.l2_prefetches { available } else { wanted.min(available) };
         pilot.log.retain(|request| u32::from(request.bank) < banks);
         Ok(banks)
     }
@@ -177,20 +186,21 @@ impl Machine {
         self.banks.resize_with(self.banks.len().max(banks as usize), Bank::default);
         if self.followed.replace(banks).is_none() {
             for (number, bank) in (0..banks).zip(&mut self.banks) {
-                bank.reset(map, self.sampling.bank_scope(number, map.shape.pairs()));
+                bank.reset(context, number, self.sampling.bank_scope(number, map.shape.pairs()));
             }
         }
-        let mut room = COPIED_SIZES
-            * u64::from(map.shape.slices)
-            * u64::from(map.shape.slice.sets * map.shape.slice.ways);
+        let mut room = remembered(map.shape.lines());
         for lines in self.copies.iter_mut().rev() {
             lines.start = lines.start.max(lines.end.saturating_sub(room));
             room -= lines.end - lines.start;
         }
+        let depth = remembered(map.shape.lines()) as usize / map.shape.slices as usize;
+        self.banks.iter_mut().for_each(|bank| bank.trim(depth));
         for line in self.copies.drain(..).flatten() {
             let bank = map.pair_of(line);
             if bank < banks {
                 self.banks[bank as usize].copy(map, line);
+                self.banks[bank as usize].trim(depth);
             }
         }
     }

@@ -2,16 +2,21 @@
 
 use super::histogram::Histogram;
 use super::stack::{NEVER, Stack};
+use warpclock_gpu::Gpu;
 use warpclock_gpu::cache::{Access, Cache, Geometry};
 use warpclock_gpu::layout::count;
 
 /// The associativities that are tried.
 pub(super) const WAYS: [u32; 6] = [1, 2, 4, 8, 16, 32];
+/// The multiples of its size that are tried.
+pub(super) const SIZES: [f64; 5] = [0.5, 0.75, 1.0, 2.0, 4.0];
+const SHADOWS: usize = WAYS.len() + SIZES.len();
 
 /// One use of a line, and what the real array made of it.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Touch {
-    pub line: u64,
+    /// As the array's policy saw it.
+    pub access: Access,
     /// The sectors that are read.
     pub read: u8,
     /// Those of them that the array lacked.
@@ -74,7 +79,7 @@ impl Stride {
     }
 }
 
-/// How another associativity compared with the real one, on the same reads.
+/// How another array compared with the real one, on the same reads.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Comparison {
     pub sectors: u64,
@@ -86,8 +91,8 @@ pub(super) struct Comparison {
 pub(super) struct Findings {
     /// By site.
     pub samples: Vec<Sample>,
-    /// For each of [`WAYS`].
-    pub ways: [Comparison; WAYS.len()],
+    /// For each of [`WAYS`], and then of [`SIZES`].
+    pub shadows: [Comparison; SHADOWS],
 }
 
 impl Findings {
@@ -95,9 +100,13 @@ impl Findings {
         Self { samples: vec![Sample::default(); sites], ..Self::default() }
     }
 
+    pub fn sizes(&self) -> impl Iterator<Item = Comparison> + use<> {
+        self.shadows.into_iter().skip(WAYS.len())
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.samples.iter_mut().zip(&other.samples).for_each(|(sum, sample)| sum.add(sample));
-        for (sum, comparison) in self.ways.iter_mut().zip(other.ways) {
+        for (sum, comparison) in self.shadows.iter_mut().zip(other.shadows) {
             sum.sectors += comparison.sectors;
             sum.extra_misses += comparison.extra_misses;
         }
@@ -109,7 +118,7 @@ struct Tag {
     valid: u8,
 }
 
-/// Some of the sets of an array with another associativity.
+/// Some of the sets of an array of another shape.
 #[derive(Debug, Default)]
 struct Shadow {
     whole: Geometry,
@@ -133,27 +142,34 @@ pub(super) struct Scope {
     pub thinning: u32,
     /// Without it, no other associativity is tried.
     pub shadows: Option<Share>,
+    /// Whether other sizes are tried too.
+    pub resizes: bool,
 }
 
-/// A fully associative stack and arrays of other associativities, beside a real array.
+/// A fully associative stack and arrays of other shapes, beside a real array.
 #[derive(Debug, Default)]
 pub(super) struct Probe {
     stack: Stack,
     lines: u32,
     thinning: u32,
-    shadows: [Shadow; WAYS.len()],
+    shadows: [Shadow; SHADOWS],
 }
 
 impl Probe {
-    /// Starts beside an empty array.
-    pub fn reset(&mut self, real: Geometry, scope: Scope) {
+    /// Starts beside an empty array, which has the policy that `key` names at this `place`.
+    pub fn reset(&mut self, gpu: &Gpu, key: &'static str, place: usize, real: Geometry, scope: Scope) {
         (self.lines, self.thinning) = (real.sets * real.ways, scope.thinning);
-        for (shadow, ways) in self.shadows.iter_mut().zip(WAYS) {
-            let whole = Geometry::new(self.lines.into(), ways);
+        let resized = |times: f64| match scope.resizes {
+            true => Geometry::new((f64::from(self.lines) * times) as u64, real.ways),
+            false => real,
+        };
+        let shapes = WAYS.map(|ways| Geometry::new(self.lines.into(), ways)).into_iter().chain(SIZES.map(resized));
+        for (shadow, whole) in self.shadows.iter_mut().zip(shapes) {
             (shadow.whole, shadow.sets) = (whole, 0);
             if let Some(Share { index, parts }) = scope.shadows.filter(|_| whole != real) {
                 shadow.first = whole.sets * (index % parts) / parts;
                 shadow.sets = (whole.sets / parts).max(1);
+                shadow.cache.tags.renew(gpu, key, place, Geometry { sets: shadow.sets, ..whole });
             }
         }
         self.empty();
@@ -162,17 +178,22 @@ impl Probe {
     /// Follows the real array in forgetting all lines.
     pub fn empty(&mut self) {
         self.stack.clear();
-        for shadow in &mut self.shadows {
+        for shadow in self.shadows.iter_mut().filter(|shadow| shadow.sets > 0) {
             shadow.cache.reset(Geometry { sets: shadow.sets, ..shadow.whole });
         }
+    }
+
+    /// Lets the stack forget what only a cache of over `most` lines would hold.
+    pub fn trim(&mut self, most: usize) {
+        self.stack.trim(most / self.thinning as usize);
     }
 
     /// Follows the real array in dropping sectors. Returns false if no array can have the line.
     pub fn forget(&mut self, line: u64, sectors: u8, set_of: impl Fn(Geometry) -> u32) -> bool {
         let known = self.stack.forget(line, sectors);
-        for shadow in self.shadows.iter_mut().filter(|_| known) {
+        for shadow in self.shadows.iter_mut().filter(|shadow| known && shadow.sets > 0) {
             let set = set_of(shadow.whole).wrapping_sub(shadow.first);
-            if let Some(tag) = shadow.cache.find(set, line) {
+            if set < shadow.sets && let Some(tag) = shadow.cache.find(set, line) {
                 tag.valid &= !sectors;
             }
         }
@@ -187,10 +208,11 @@ impl Probe {
         &mut self,
         touch: Touch,
         mut sample: Option<&mut Sample>,
-        mut ways: Option<&mut [Comparison; WAYS.len()]>,
+        mut ways: Option<&mut [Comparison; SHADOWS]>,
         set_of: impl Fn(Geometry) -> u32,
     ) -> [u32; 4] {
-        for (index, shadow) in self.shadows.iter_mut().enumerate() {
+        let line = touch.access.line;
+        for (index, shadow) in self.shadows.iter_mut().enumerate().filter(|(_, shadow)| shadow.sets > 0) {
             let set = set_of(shadow.whole).wrapping_sub(shadow.first);
             if set < shadow.sets {
                 let missed = shadow.access(set, touch);
@@ -201,15 +223,15 @@ impl Probe {
             }
         }
         if let Some(sample) = &mut sample {
-            sample.stride.vote(touch.line);
+            sample.stride.vote(line);
         }
         // This hash is not that of the sets, so that lines which crowd into one set are sampled too.
-        let hash = (touch.line ^ touch.line >> 12).wrapping_mul(0x6a09_e667_f3bc_c909) >> 32;
+        let hash = (line ^ line >> 12).wrapping_mul(0x6a09_e667_f3bc_c909) >> 32;
         if (hash * u64::from(self.thinning)) >> 32 != 0 {
             return [NEVER; 4];
         }
         let distances =
-            self.stack.touch(touch.line, touch.fill).map(|lines| lines.saturating_mul(self.thinning));
+            self.stack.touch(line, touch.fill).map(|lines| lines.saturating_mul(self.thinning));
         if let Some(sample) = sample {
             for sector in (0..4).filter(|sector| touch.read >> sector & 1 == 1) {
                 let distance = if touch.early >> sector & 1 == 1 { NEVER } else { distances[sector] };
@@ -230,7 +252,7 @@ impl Shadow {
     /// Returns the sectors that missed.
     fn access(&mut self, set: u32, touch: Touch) -> u8 {
         self.cache.open();
-        let (tag, ..) = self.cache.access(set, Access::of(touch.line));
+        let (tag, ..) = self.cache.access(set, touch.access);
         let valid = tag.valid;
         *tag = Tag { valid: valid | touch.fill };
         touch.read & !valid

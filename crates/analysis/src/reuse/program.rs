@@ -30,6 +30,7 @@ pub(super) enum Effect {
 pub(super) struct Site {
     /// Its index in the kernel's code.
     pub instruction: u32,
+    pub pc: u32,
     pub region: Region,
     pub effect: Effect,
     /// Sectors that the L2 is asked to fetch on a miss.
@@ -104,7 +105,7 @@ impl Program {
         for (index, instruction) in kernel.code.iter().enumerate() {
             let first = program.sites.len();
             first_sites.push(first as u32);
-            program.add_sites(index as u32, instruction.op);
+            program.add_sites(index as u32, instruction.pc, instruction.op);
             if program.sites.len() > first {
                 held |= instruction.control.write.map_or(0, |counter| 1 << counter);
                 program.requests = program.requests.saturating_add(instruction.executions);
@@ -118,7 +119,7 @@ impl Program {
         program
     }
 
-    fn add_sites(&mut self, instruction: u32, op: Op) {
+    fn add_sites(&mut self, instruction: u32, pc: u32, op: Op) {
         let (regions, effect, prefetch_sectors): (&[Region], _, _) = match op {
             Op::Bulk(transfer) => (&[Region::Global], Effect::Bulk(transfer), 0),
             Op::Memory(MemoryOp { access, space, caching, prefetch_sectors, .. }) => (
@@ -139,6 +140,7 @@ impl Program {
         };
         self.sites.extend(regions.iter().map(|&region| Site {
             instruction,
+            pc,
             region,
             effect,
             prefetch_sectors,

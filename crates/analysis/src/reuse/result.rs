@@ -13,7 +13,7 @@ records! {
         pub gpu: String,
         /// The instruction lines of the kernels that were analysed.
         pub warp_instructions: u64,
-        /// The analysis was stopped, and `kernels` has those that had finished.
+        /// The analysis was stopped or failed, and `kernels` has those that had finished.
         pub interrupted: bool,
         /// What it was made from.
         #[serde(default)]
@@ -87,7 +87,7 @@ records! {
         pub misses: Misses,
         /// Misses over size, in a fully associative cache.
         pub curve: Curve,
-        /// The curve at a half, three quarters, once, twice and four times the size, where a block fits.
+        /// The real cache at a half, three quarters, once, twice and four times the size, where a block fits.
         pub sizes: Vec<Resized>,
         /// The sizes at which the curve falls steeply, ascending.
         pub knees: Vec<Knee>,
@@ -108,10 +108,13 @@ records! {
         pub hit_rate: f64,
     }
 
-    /// A curve, read at another size of the GPU's description.
+    /// A level at another size of the GPU's description, with its own associativity and policy.
     pub struct Resized {
         /// The size as the description counts it: for the L1, `l1.size_kib`.
         pub size_kib: f64,
+        /// The `KEY=VALUE` that gives it.
+        #[serde(default)]
+        pub setting: String,
         /// The point that this leaves, after the carve-out that the kernel would then get.
         #[serde(flatten)]
         pub point: SizePoint,
@@ -129,6 +132,12 @@ records! {
     pub struct Knee {
         /// The cache that holds it, without shared memory.
         pub cache_kib: f64,
+        /// The `KEY=VALUE` with which the real cache holds it, unless it is under half of the present one.
+        #[serde(default)]
+        pub setting: Option<String>,
+        /// The level's hit rate with that setting.
+        #[serde(default)]
+        pub hit_rate: Option<f64>,
         /// The sectors that hit because it is held.
         pub sectors: u64,
         /// The instruction that reads most of them.
@@ -187,6 +196,9 @@ records! {
         pub instruction: Location,
         /// The gain to expect: fewer sectors looked up if `kind` is uncoalesced, else fewer missed.
         pub saved_sectors: u64,
+        /// The `KEY=VALUE` that gives that gain, if the cure is another cache.
+        #[serde(default)]
+        pub setting: Option<String>,
         /// The finding, the cure and the gain, for people.
         pub text: String,
     }
@@ -225,6 +237,13 @@ pub enum Finding {
     Conflict,
     /// Resident warps evict each other's lines.
     Occupancy,
+}
+
+impl KernelCache {
+    /// The sectors that miss, at both levels together.
+    pub fn missed_sectors(&self) -> u64 {
+        self.l1.load_sectors - self.l1.load_hits + self.l2.read_sectors - self.l2.read_hits
+    }
 }
 
 impl SizePoint {

@@ -44,7 +44,7 @@ impl Sampling {
             let (first, end) = (index * seats / count, (index + 1) * seats / count);
             let offset = warpclock_gpu::cache::spread(index as u64 + 1, (end - first) as u32);
             probes[first + offset as usize] =
-                Some(Scope { thinning, shadows: Some(Share { index: index as u32, parts }) });
+                Some(Scope { thinning, shadows: Some(Share { index: index as u32, parts }), resizes: false });
         }
         probes
     }
@@ -64,6 +64,6 @@ impl Sampling {
     pub fn bank_scope(self, bank: u32, all: u32) -> Scope {
         let parts = if self.exact { 1 } else { SHADOW_PARTS };
         let tried = self.exact || bank < all.div_ceil(BANKS_PER_SAMPLE);
-        Scope { thinning: 1, shadows: tried.then_some(Share { index: bank, parts }) }
+        Scope { thinning: 1, shadows: tried.then_some(Share { index: bank, parts }), resizes: true }
     }
 }

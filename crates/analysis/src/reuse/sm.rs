@@ -9,7 +9,6 @@ use super::program::{Action, NO_COUNTER, Step};
 use super::wheel::{TICK, Wheel};
 use warpclock_base::{Error, Result};
 use warpclock_gpu::layout::SUB_CORES;
-use warpclock_gpu::layout::local_base;
 use warpclock_trace::stream::{WarpStream, part};
 use warpclock_trace::{BlockReader, Continuation};
 
@@ -134,8 +133,7 @@ impl Sm {
                 }
                 Action::Access | Action::Generic | Action::Bulk => {
                     self.l1.clock = self.l1.clock.max(time);
-                    let local = local_base(self.seat.sm, id.into());
-                    let done = access(&mut self.l1, context, step, local, &mut warp.stream);
+                    let done = access(&mut self.l1, context, step, id, &mut warp.stream);
                     let counter = &mut warp.counters[usize::from(step.counter) % (COPIES + 1)];
                     *counter = done.max(*counter);
                     time = time.max(self.l1.clock.saturating_sub(LOOKUP_QUEUE));
@@ -220,14 +218,14 @@ impl Warp {
 
 /// Sends a step's access to the L1, and returns when it is done.
 #[inline(always)]
-fn access(l1: &mut L1, context: &Context, step: &Step, local: u64, stream: &mut WarpStream) -> u64 {
+fn access(l1: &mut L1, context: &Context, step: &Step, warp: u8, stream: &mut WarpStream) -> u64 {
     let parts = if step.action == Action::Generic { stream.byte() } else { part::GLOBAL };
     let (mut regions, mut done) = (parts & (part::GLOBAL | part::LOCAL), 0);
     while regions != 0 {
         let site = step.operand + regions.trailing_zeros();
         let lines =
             if step.action == Action::Bulk { stream.bulk().lines } else { stream.footprint().lines.into() };
-        done = done.max(l1.request(context, site, lines, local, stream));
+        done = done.max(l1.request(context, site, lines, warp, stream));
         regions &= regions - 1;
     }
     stream.skip(usize::from(parts & part::SHARED != 0));

@@ -64,6 +64,18 @@ impl Stack {
         })
     }
 
+    /// Forgets all but the latest `most` lines, once there are a quarter more.
+    #[inline]
+    pub fn trim(&mut self, most: usize) {
+        if self.lines.len() > most + most / 4 {
+            // A new table has no tombstones, which would make the old one grow.
+            let (old, stamps) = (std::mem::take(&mut self.lines), &self.stamps);
+            self.lines.reserve(most + most / 4 + 1);
+            self.lines.extend(old.into_iter().filter(|(_, last)| (stamps.after(last.stamp) as usize) < most));
+            self.renumber();
+        }
+    }
+
     /// Closes the gaps between stamps, so that memory follows the lines and not the accesses.
     #[cold]
     fn renumber(&mut self) {
@@ -191,6 +203,17 @@ mod tests {
                 prop_assert_eq!(held, [0, 1, 2, 3].map(|sector| valid >> sector & 1 == 1));
             }
         }
+    }
+
+    #[test]
+    fn a_trimmed_stack_keeps_the_distances_of_its_latest_lines() {
+        let mut stack = Stack::default();
+        for line in 0..10_000 {
+            stack.touch(line, 1);
+            stack.trim(100);
+        }
+        assert!(stack.lines.capacity() < 300);
+        assert_eq!([stack.touch(9900, 1)[0], stack.touch(9000, 1)[0]], [99, NEVER]);
     }
 
     #[test]

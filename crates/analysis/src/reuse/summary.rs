@@ -12,7 +12,7 @@ use warpclock_base::Result;
 use warpclock_trace::stream::Region;
 
 /// Below this share of the loads, evictions are not worth a second replay.
-const NEGLIGIBLE: f64 = 0.005;
+pub(super) const NEGLIGIBLE: f64 = 0.005;
 
 pub(super) fn summarise(
     context: &Context,
@@ -37,7 +37,7 @@ pub(super) fn summarise(
     let l2 = View::new(context, 2, &in_l2, &pass.l2.findings);
 
     let mut advice = advice::uncoalesced(context, &pass.l1);
-    advice.extend([l1.working_set(), l1.conflict(), l2.working_set(), l2.conflict()].into_iter().flatten());
+    advice.extend([l1.working_set(machine, pass)?, l1.conflict(), l2.working_set(machine, pass)?, l2.conflict()].into_iter().flatten());
     if evicted > WORTHWHILE * sectors {
         advice.extend(fewer_blocks(machine, pass, &l1)?);
     }
@@ -52,7 +52,7 @@ pub(super) fn summarise(
         l1: (in_l1[site].sectors > 0).then(|| in_l1[site].reads(l1.line_kib)),
         l2: (in_l2[site].sectors > 0).then(|| in_l2[site].reads(l2.line_kib)),
     };
-    let sent = pass.l1.iter().map(|tally| tally.missed).sum::<u64>();
+    let sent = pass.l1.iter().map(Tally::fetched).sum::<u64>();
     let arrived = pass.l2.tallies.iter().map(|tally| tally.sectors).sum::<u64>() as f64;
     let probed =
         pass.probed.iter().flat_map(|(setup, _)| setup.probe).map(|scope| 1.0 / f64::from(scope.thinning));
@@ -67,14 +67,14 @@ pub(super) fn summarise(
             load_hits: l1.sum.sectors - l1.sum.missed,
             queued_sectors: l1.sites.iter().map(|&(site, _)| pass.l1[site].held).sum(),
             carveout_kib: context.occupancy.carveout_kib,
-            level: l1.level(probed.sum::<f64>() / context.deal.seats.len() as f64),
+            level: l1.level(machine, pass, probed.sum::<f64>() / context.deal.seats.len() as f64)?,
         },
         l2: L2Cache {
             read_sectors: l2.sum.sectors,
             read_hits: l2.sum.sectors - l2.sum.missed,
             merged_sectors: asked - l2.sum.sectors,
             dram_sectors: scaled(sent, pass.l2.dram_sectors as f64, arrived),
-            level: l2.level(f64::from(pass.banks) / f64::from(context.map.shape.pairs())),
+            level: l2.level(machine, pass, f64::from(pass.banks) / f64::from(context.map.shape.pairs()))?,
             dram_curve: l2.curve(&dram),
         },
         advice,
@@ -89,7 +89,7 @@ pub(super) fn summarise(
 }
 
 /// The L1 misses that a change to every SM would spare each site, judged by the probed SMs.
-fn spared(
+pub(super) fn spared(
     context: &Context,
     machine: &mut Machine,
     pass: &Pass,
