@@ -39,7 +39,7 @@ pub use cli::{main, main_with};
 pub use warpclock_analysis::validate;
 pub use warpclock_base::{Error, Progress, Result, files};
 pub use warpclock_sim::{
-    Observer, Options, Simulator, StoredRun, check_fit, mechanism, origin, results, simulate,
+    Observer, Options, Simulator, StoredRun, check_fit, energy, mechanism, origin, results, simulate,
     simulate_observed, simulate_watched,
 };
 pub use warpclock_trace::isa;

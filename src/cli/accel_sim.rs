@@ -6,7 +6,7 @@ use crate::analysis::notes;
 use crate::gpu::AccelSimConfig;
 use crate::import::{self, ImportOptions};
 use crate::job::ChosenGpu;
-use crate::report::accel_sim::write_log;
+use crate::report::accel_sim::{POWER_REPORT, write_log, write_power};
 use crate::{Error, Options, Result, simulate_observed};
 
 use super::output::Destination;
@@ -35,6 +35,10 @@ pub fn run(words: Vec<String>) -> Result<()> {
         simulate_observed(&*trace, &chosen.gpu, &options, &progress, &|_| {})
     })?;
     notes::add(&mut result.notes, chosen.notes_for(&*trace, &options.choose(&*trace)?));
+    if config.reports_power()? {
+        notes::add(&mut result.notes, notes::energy(&chosen.gpu));
+        Destination::File(POWER_REPORT.into()).write(|out| write_power(out, &result))?;
+    }
     Destination::Stdout.write(|out| write_log(out, &result))?;
     failure.or(result.interrupted.then_some(Error::Interrupted)).map_or(Ok(()), Err)
 }

@@ -27,8 +27,10 @@ pub fn run(args: Args) -> Result<()> {
         args.outputs.prepare(&[&args.trace.trace], args.trace.read.inputs().chain(args.gpu.inputs()))?;
     let progress = watch::interruptible();
     let job = args.trace.job(args.gpu.choice(), args.launches.options(&args.trace.read));
-    let detailed = (args.outputs.tables.json.is_none() && args.outputs.tables.csv.is_none()).then_some(html::cache::DETAILED);
-    let finished = watch::with_bar("Analysing", &progress, || job.cache_to_show(args.exact, detailed, &progress))?;
+    let detailed = (args.outputs.tables.json.is_none() && args.outputs.tables.csv.is_none())
+        .then_some(html::cache::DETAILED);
+    let finished =
+        watch::with_bar("Analysing", &progress, || job.cache_to_show(args.exact, detailed, &progress))?;
     let result = &finished.result;
     outputs.finish(&finished, &result.notes, result.kernels.len(), |to| {
         to.json(result);

@@ -36,8 +36,11 @@ pub fn run(mut args: Args) -> Result<()> {
 
 fn list() -> Result<()> {
     let gpus: Vec<_> = Gpu::preset_names().map(Gpu::preset).collect::<Result<_>>()?;
-    let titles = ["<name", "sm", "SMs", "MHz", "L1 KiB", "L2 MiB", "DRAM GB/s", "<validated", "<description"];
+    let titles =
+        ["<name", "sm", "SMs", "MHz", "L1 KiB", "L2 MiB", "DRAM GB/s", "<error in cycles", "<description"];
     let rows = gpus.into_iter().map(|gpu| {
+        let error =
+            Gpu::preset_error(&gpu.name).map(|error| format!("{:.1}% on {}", error.percent, error.basis));
         vec![
             gpu.name,
             gpu.architecture.to_string(),
@@ -46,7 +49,7 @@ fn list() -> Result<()> {
             gpu.l1.size_kib.to_string(),
             gpu.l2.size_mib.to_string(),
             gpu.dram.bandwidth_gb_s.to_string(),
-            if gpu.validated { "yes" } else { "no" }.into(),
+            error.unwrap_or_else(|| "not measured".into()),
             gpu.description,
         ]
     });

@@ -15,6 +15,7 @@ mod predict;
 mod run;
 mod sweep;
 mod trace;
+mod tune;
 mod validate;
 mod watch;
 
@@ -66,6 +67,8 @@ enum Command {
     Info(info::Args),
     /// Compare a simulation with Nsight Compute's measurements
     Validate(validate::Args),
+    /// Turn the output of the probes into a GPU description
+    Tune(tune::Args),
     /// Rewrite a CUDA program to use thread block clusters, where that pays
     Clusterize(clusterize::Args),
     /// List the built-in GPUs, or print one GPU's description
@@ -89,6 +92,7 @@ fn dispatch() -> Result<ExitCode> {
         Command::Diff(args) => diff::run(args),
         Command::Info(args) => info::run(args),
         Command::Validate(args) => validate::run(args),
+        Command::Tune(args) => tune::run(args),
         Command::Clusterize(args) => clusterize::run(args),
         Command::Gpus(args) => gpus::run(args),
         Command::Completions(args) => completions::run(args),
@@ -126,7 +130,8 @@ fn last_of(mut failures: Vec<Error>) -> Result<()> {
 /// Tells the user something that is not a result, once however many traces or points it concerns.
 fn note(text: impl Display) {
     static TOLD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if TOLD.lock().insert(text.to_string()) {
+    let text = text.to_string();
+    if !text.contains(crate::analysis::notes::ESTIMATED_ENERGY) && TOLD.lock().insert(text.clone()) {
         tell("note", text);
     }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::analysis::notes;
 use crate::origin::Origin;
 use crate::report::{html, validate as report};
+use crate::results::KernelResult;
 use crate::trace::Command;
 use crate::validate::{self, Case, Export, Validation, Workload};
 use crate::{Error, Progress, Result, simulate_watched};
@@ -108,7 +109,9 @@ impl Args {
             result => {
                 let notes =
                     [result.notes.clone(), chosen.notes_for(&*trace, &options.choose(&*trace)?)].concat();
-                let workload = validate::compare(&case.name, &result, &export)?;
+                let number = |kernel: &KernelResult| trace.launch(kernel.id - 1).map(|launch| launch.id);
+                let numbers: Vec<_> = result.kernels.iter().map(number).collect::<Result<_>>()?;
+                let workload = validate::compare_numbered(&case.name, &result, &numbers, &export)?;
                 let notes = [notes, workload.notes.clone()].concat();
                 Ok((workload, chosen.origin(&case.trace, &options), notes))
             }

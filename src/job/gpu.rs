@@ -80,6 +80,8 @@ impl ChosenGpu {
                 "what the configuration leaves open is taken from {base}; these options have no counterpart, and no effect: {list}"
             ));
         }
+        let near = config.approximations();
+        chosen.notes.extend((!near.is_empty()).then(|| format!("in the translation, {}", near.join("; "))));
         Ok(chosen)
     }
 

@@ -105,7 +105,12 @@ impl Job {
     }
 
     /// Like [`Job::cache`], with curves and instructions for at most the `detailed` launches that miss most.
-    pub fn cache_to_show(&self, exact: bool, detailed: Option<usize>, progress: &Progress) -> Result<Finished<CacheResult>> {
+    pub fn cache_to_show(
+        &self,
+        exact: bool,
+        detailed: Option<usize>,
+        progress: &Progress,
+    ) -> Result<Finished<CacheResult>> {
         let opened = self.open(progress)?;
         let Options { threads, cold, kernels, .. } = self.options.clone();
         let options = CacheOptions { threads, cold, kernels, exact, detailed };

@@ -39,8 +39,17 @@ impl Job {
             }
         };
         let gpu = &opened.gpu.gpu;
-        let (mut result, simulated) = (calibration.predict(gpu)?, calibration.simulated_gpu(gpu)?);
-        let own = own.into_iter().chain(result.caveat()).chain(std::mem::take(&mut result.notes));
+        let (predictor, simulated) = (calibration.predictor(gpu)?, calibration.simulated_gpu()?);
+        let mut result = predictor.predict(gpu)?;
+        if let Some(halfway) = predictor.recalibration(gpu) {
+            let again = Calibration::for_design(&*opened.trace, &halfway, gpu, &self.options, progress)?;
+            result = result.renewed_by(again.predict(gpu)?);
+        }
+        let own = own
+            .into_iter()
+            .chain(result.caveat())
+            .chain(std::mem::take(&mut result.notes))
+            .chain(notes::energy(gpu));
         let own = own.chain(calibration.notes(&*opened.trace, progress)?);
         result.notes = opened.notes(own.collect(), None);
         notes::add(&mut result.notes, notes::of_pairing(&*opened.trace, &opened.chosen, &simulated));

@@ -89,6 +89,7 @@ impl Opened<'_> {
             simulate_observed(&*self.trace, &self.gpu.gpu, options, progress, observer)?;
         let failure = failure.or(result.interrupted.then_some(Error::Interrupted));
         result.kernels.iter_mut().for_each(|launch| peaks::fill(launch, &self.gpu.gpu));
+        result.notes.extend(crate::analysis::notes::energy(&self.gpu.gpu));
         (result.origin, result.notes) = (self.origin(), self.notes(result.notes, failure.as_ref()));
         Ok(Finished::new(result, failure))
     }

@@ -29,7 +29,8 @@ pub const CONFIG: &str = r#"# A small Volta
 -gpgpu_dram_timing_opt "nbk=16:CCD=1:RRD=3:RCD=12:RAS=28:
                         RP=12:RC=40:CL=0"
 -gpgpu_num_reg_banks 16
--gpgpu_TB_launch_latency 0
+-gpgpu_L1_banks 4
+-gpgpu_num_sched_per_core 4
 -gpgpu_ptx_sim_mode 0
 "#;
 
@@ -70,7 +71,53 @@ fn options_become_keys() {
 fn one_note_lists_the_options_without_effect() {
     let (_, notes) = configured(&[]).run("gpus --config small", 0);
     assert_eq!(notes.lines().count(), 1);
-    assert!(notes.ends_with("no effect: -gpgpu_num_reg_banks -gpgpu_TB_launch_latency\n"), "{notes}");
+    assert!(notes.ends_with("no effect: -gpgpu_L1_banks -gpgpu_num_reg_banks\n"), "{notes}");
+}
+
+#[test]
+fn switches_cache_policies_and_units_become_keys() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "c",
+        "-gpgpu_gmem_skip_L1D 1 -gpgpu_perfect_mem 1 -gpgpu_perfect_inst_const_cache 1 -gpgpu_lrc_enabled 0 \
+         -gpgpu_cache:dl1 N:4:256:64,F:T:m:N:L,A:96:8,16:0,32 -gpgpu_num_sfu_units 8 -gpgpu_num_sched_per_core 2 \
+         -trace_opcode_latency_initiation_sp 9,2 -trace_opcode_latency_initiation_spec_op_3 24,16",
+    );
+    let gpu = described(&scratch, "--config c");
+    assert!(
+        gpu.l1.bypass && gpu.l2.perfect && gpu.interconnect.perfect && gpu.fetch.perfect && !gpu.l1.sectored
+    );
+    assert_eq!(
+        (gpu.l1.line_bytes, gpu.l1.ways, gpu.l1.outstanding, gpu.interconnect.merged_reads),
+        (256, 32, 96, 1)
+    );
+    assert_eq!((gpu.pipes.fixed_latency, gpu.pipes.special_interval), (9, 4.0));
+    assert_eq!(gpu.l1.write_policy, warpclock::gpu::L1WritePolicy::Around);
+    let product = gpu.timing("HMMA.1688.F32", warpclock::trace::isa::Op::Mma { macs: 1024 });
+    assert_eq!((product.latency, product.interval), (Some(24), 16.0));
+    let notes = scratch.run("gpus --config c", 0).1;
+    assert_contains(&notes, &["no effect: -gpgpu_num_sched_per_core\n", "32 ways in place of 64", "FIFO"]);
+}
+
+#[test]
+fn local_accesses_are_not_logged_as_global() {
+    let spill = "ffffffff 0 STL 2 R1 R4 4 1 0xfff72c 0 0";
+    let log = configured(&[Kernel::new("spill", 1, 1, |_, _| vec![spill.into()])]).ok("-config small");
+    let writes = |space| statistic(&log, &format!("L2_cache_stats_breakdown[{space}_ACC_W][TOTAL_ACCESS]"));
+    assert_eq!([writes("GLOBAL"), writes("LOCAL")], [[0], [4]]);
+}
+
+#[test]
+fn the_power_report_has_the_lines_that_its_script_counts() {
+    let scratch = configured(&[streaming("add", 4)]);
+    scratch.ok("-config small -power_simulation_enabled 0");
+    assert!(!scratch.path("accelwattch_power_report.log").exists());
+    scratch.ok("-config small -power_simulation_enabled 1");
+    let report = scratch.read("accelwattch_power_report.log");
+    let lines = Vec::from_iter(report.lines());
+    let watts = |line: &&str| line.split_once(" = ").unwrap().1.parse::<f64>().unwrap();
+    assert!(lines[0] == "kernel_name = add" && lines[4].starts_with("kernel_avg_power = "), "{report}");
+    assert_near("the components", lines[5..38].iter().map(watts).sum(), watts(&lines[4]), 0.001);
 }
 
 #[test]

@@ -13,11 +13,11 @@ pub fn described(scratch: &Scratch, arguments: &str) -> Gpu {
 }
 
 #[test]
-fn lists_the_presets_and_marks_the_validated_one() {
+fn lists_the_presets_with_their_measured_errors() {
     let list = Scratch::new().ok("gpus");
     assert_contains(&list, &Gpu::preset_names().collect::<Vec<_>>());
-    let validated: Vec<_> = list.lines().filter(|line| line.contains(" yes ")).collect();
-    assert!(matches!(validated[..], [line] if line.starts_with("h100-sxm ")), "{list}");
+    let line = |name: &str| list.lines().find(|line| line.starts_with(name)).unwrap();
+    assert!(line("h100-sxm ").contains("% on ") && line("b200 ").contains("not measured"), "{list}");
 }
 
 #[test]

@@ -4,8 +4,10 @@
 mod common;
 
 mod accel_sim;
+mod cache;
 mod damage;
 mod diff;
+mod energy;
 mod finished;
 mod gpus;
 mod instructions;
@@ -17,4 +19,5 @@ mod released;
 mod run;
 mod samples;
 mod timeline;
+mod tune;
 mod validate;

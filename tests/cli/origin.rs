@@ -21,8 +21,10 @@ fn with_trace() -> Scratch {
     scratch
 }
 
+/// Its notes, but for the one on what its energy rests on.
 fn notes(result: &Value) -> String {
-    result["notes"].as_array().unwrap().iter().map(|note| format!("{note}\n")).collect()
+    let all = result["notes"].as_array().unwrap().iter().map(|note| format!("{note}\n"));
+    all.filter(|note| !note.contains(warpclock::analysis::notes::ESTIMATED_ENERGY)).collect()
 }
 
 #[test]

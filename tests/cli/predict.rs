@@ -55,7 +55,7 @@ fn on_the_simulated_gpu_the_prediction_is_the_simulation() {
 fn it_follows_the_simulator_and_names_the_bottleneck() {
     let cases = [
         (chase(1, 1, 64), "dram.latency_ns=500", "latency"),
-        (chase(8, 16, 16), "dram.bandwidth_gb_s=20", "dram"),
+        (chase(8, 16, 16), "dram.bandwidth_gb_s=20 --set dram.channels=4", "dram"),
         (chase(64, 8, 4), "sm.max_warps=8", "latency"),
         (special(32), "sm.count=2", "special"),
         (special(32), "pipes.special_interval=16", "special"),
@@ -68,6 +68,27 @@ fn it_follows_the_simulator_and_names_the_bottleneck() {
         assert_near(design, predicted["cycles"].as_f64().unwrap(), simulated, 0.15);
         assert_eq!(predicted["kernels"][0]["bottleneck"], bottleneck, "{design}");
     }
+}
+
+#[test]
+fn a_key_that_the_model_leaves_out_calibrates_it_again() {
+    let scratch = with_trace(&[chase(8, 4, 16)]);
+    for design in
+        ["sm.scheduler=round-robin", "l2.perfect=true", "dram.perfect=true", "interconnect.perfect=true"]
+    {
+        assert_near(design, error_of_last(&scratch, design), 1.0, 0.001);
+        assert_near(design, error_of_last(&scratch, &format!("{design} --set sm.count=2")), 1.0, 0.15);
+    }
+    let predicted = scratch.json("predict t --gpu small.toml --from small.toml --set l2.perfect=true");
+    assert_eq!((&predicted["recalibrated"], &predicted["ignored"]), (&json!(["l2.perfect"]), &json!([])));
+    assert_eq!(predicted["from_cycles"], scratch.json("run t --gpu small.toml")["cycles"]);
+}
+
+#[test]
+fn a_sleep_lasts_as_long_at_any_clock() {
+    let sleep = "ffffffff 0 NANOSLEEP 0 0 100000";
+    let scratch = with_trace(&[Kernel::new("sleep", 1, 1, |_, _| vec![sleep.into(); 4])]);
+    assert_near("the ratio", error_of_last(&scratch, "sm.clock_mhz=990"), 1.0, 0.03);
 }
 
 /// A small GPU's prediction of the last kernel under `design`, over its simulation.
@@ -97,7 +118,7 @@ fn a_smaller_l2_writes_back_what_the_host_copied() {
     scratch.write("t/kernelslist.g", format!("MemcpyHtoD,{GLOBAL:#x},{}\nkernel-1.traceg\n", 2 << 20));
     scratch.write(
         "small.toml",
-        "base = 'h100-sxm'\n[sm]\ncount = 4\n[l2]\nslices = 4\n[dram]\nbandwidth_gb_s = 50\n",
+        "base = 'h100-sxm'\n[sm]\ncount = 4\n[l2]\nslices = 4\n[dram]\nbandwidth_gb_s = 50\nchannels = 4\n",
     );
     assert_eq!(stored(&scratch)["kernels"][0]["copied_bytes"], 2 << 20);
     assert_near("the ratio", error_of_last(&scratch, "l2.size_mib=0.625"), 1.0, 0.15);
@@ -209,7 +230,7 @@ fn version_1() -> Calibration {
 #[test]
 fn a_calibration_of_version_1_still_answers() {
     let calibration = version_1();
-    let gpu = calibration.simulated_gpu(&Gpu::preset("h100-sxm").unwrap()).unwrap();
+    let gpu = calibration.simulated_gpu().unwrap();
     let prediction = calibration.predict(&gpu).unwrap();
     assert_eq!((prediction.cycles, prediction.kernels.len()), (78_215, 1));
 }

@@ -65,12 +65,15 @@ fn each_point_of_the_model_is_the_prediction_from_one_calibration() {
 }
 
 #[test]
-fn a_key_that_the_model_leaves_out_is_not_said_to_make_no_difference() {
+fn a_key_that_the_model_leaves_out_calibrates_it_for_each_value() {
     let scratch = two_traces();
     let notes = scratch.run("sweep b --model --vary l2.ways=1,16 --html s.html", 0).1;
     assert_contains(&notes, &["the model leaves out l2.ways"]);
     assert_contains(&scratch.read("s.html"), &["the model leaves out l2.ways"]);
-    assert!(!scratch.read("s.html").contains("no difference"));
+    let [predicted, simulated] =
+        ["--model", ""].map(|how| scratch.json(&format!("sweep b {how} --vary l2.perfect=false,true")));
+    assert_ne!(simulated["points"][0]["cycles"], simulated["points"][1]["cycles"]);
+    assert_eq!(predicted["points"][1]["cycles"], simulated["points"][1]["cycles"]);
 }
 
 #[test]

@@ -8,5 +8,6 @@ pub mod notes;
 pub mod peaks;
 pub mod predict;
 pub mod reuse;
+pub mod tune;
 pub mod units;
 pub mod validate;

@@ -68,3 +68,12 @@ fn unvalidated(gpu: &Gpu) -> Option<String> {
     let validated = gpu.validated || Gpu::preset(&gpu.name).is_ok_and(|preset| preset.validated);
     (!validated).then(|| format!("{} is not validated: no accuracy is claimed for its cycles", gpu.name))
 }
+
+/// How the note of [`energy`] starts. Reports say the same beside their figures, so it is not printed too.
+pub const ESTIMATED_ENERGY: &str = "energy rests on published figures and estimates";
+
+/// What a result's energies rest on, unless they were fitted to the card.
+pub fn energy(gpu: &Gpu) -> Option<String> {
+    (!gpu.energy.fitted)
+        .then(|| format!("{ESTIMATED_ENERGY}, and has not been compared with this card's measured power"))
+}

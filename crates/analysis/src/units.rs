@@ -28,6 +28,7 @@ const UNITS: &[(&str, &str, &str)] = &[
     ("fp64", "the double-precision pipe", "pipes.fp64_interval"),
     ("special", "the pipe for transcendentals and conversions", "pipes.special_interval"),
     ("tensor", "the tensor cores", "pipes.mma_macs_per_cycle, pipes.warpgroup_macs_per_cycle"),
+    ("added pipe", "a pipe that the description adds", "opcode.NAME.pipe, opcode.NAME.interval"),
     ("l1", "the tags and banks of the L1 and shared memory", "l1.wavefront_interval, l1.tag_interval"),
     ("miss queue", "the L1's MSHRs, which hold its misses in flight", "l1.outstanding"),
     ("barriers", "the unit that counts arrivals at barriers", "sm.barrier_interval"),

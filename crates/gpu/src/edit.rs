@@ -29,6 +29,9 @@ impl Gpu {
         for (key, value) in settings {
             draft.put_text(key.as_ref().trim(), value.as_ref().trim()).map_err(Error::Invalid)?;
         }
+        if draft.is_given("sm.clock_mhz") && !draft.is_given("sm.clock_locked") {
+            draft.put("sm.clock_locked", true.into()).map_err(Error::Invalid)?;
+        }
         *self = draft.finish().map_err(Error::Invalid)?;
         Ok(())
     }

@@ -22,9 +22,12 @@ mod occupancy;
 mod presets;
 mod stored;
 mod timing;
+mod trips;
 
 pub use accel_sim::AccelSimConfig;
 pub use description::*;
 pub use edit::resize_carveouts;
 pub use occupancy::{Limit, Occupancy};
+pub use presets::MeasuredError;
 pub use timing::{Pipe, Timing};
+pub use trips::Trips;

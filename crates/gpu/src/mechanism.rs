@@ -148,6 +148,17 @@ impl Counters {
         *sum = sum.saturating_add(count);
     }
 
+    /// Charges the kernel for so many events of `picojoules` each, at `energy.reference_mhz`. The sum is
+    /// the counter `NAME_pj`, and part of `energy_uj.mechanisms`.
+    pub fn charge(&mut self, name: &str, events: u64, picojoules: f64) {
+        self.add(format!("{name}_pj"), (events as f64 * picojoules).round() as u64);
+    }
+
+    /// All that has been charged.
+    pub fn charged_pj(&self) -> f64 {
+        self.0.iter().filter(|(name, _)| name.ends_with("_pj")).fold(0.0, |sum, (_, &pj)| sum + pj as f64)
+    }
+
     /// Adds each of `other`'s counters.
     pub fn absorb(&mut self, other: &Self) {
         other.0.iter().for_each(|(name, &count)| self.add(name, count));

@@ -34,7 +34,25 @@ const GENERATIONS: &[(u32, &str)] = &[
     (120, "rtx5070"),
 ];
 
+/// How far a preset's cycles are from a card's.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct MeasuredError {
+    /// The mean absolute error.
+    pub percent: f64,
+    /// What it was measured on.
+    pub basis: &'static str,
+}
+
+/// As in docs/accuracy.md.
+const ERRORS: &[(&str, MeasuredError)] =
+    &[("h100-sxm", MeasuredError { percent: 4.7, basis: "63 workloads" })];
+
 impl Gpu {
+    /// A preset's error, if it has been compared with a card.
+    pub fn preset_error(name: &str) -> Option<MeasuredError> {
+        ERRORS.iter().find(|entry| entry.0.eq_ignore_ascii_case(name)).map(|entry| entry.1)
+    }
+
     /// The names of the built-in GPUs, oldest generation first.
     pub fn preset_names() -> impl Iterator<Item = &'static str> {
         PRESETS.iter().map(|preset| preset.0)

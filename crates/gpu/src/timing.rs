@@ -50,6 +50,11 @@ impl Pipe {
     /// The most pipes that a sub-core can have.
     pub const MOST: usize = 24;
 
+    /// Whether a pipe of this name is not one that a description adds.
+    pub fn is_built_in(name: &str) -> bool {
+        Self::NAMES.contains(&name)
+    }
+
     /// A number below [`Pipe::MOST`].
     #[inline(always)]
     pub fn index(self) -> usize {

@@ -45,8 +45,7 @@ pub(super) fn layers(kernel: &KernelCache) -> impl Iterator<Item = Layer<'_>> {
 pub(super) fn worst(result: &CacheResult, most: usize) -> Vec<&KernelCache> {
     let mut kernels: Vec<_> =
         result.kernels.iter().filter(|kernel| !kernel.instructions.is_empty()).collect();
-    kernels
-        .sort_by_key(|kernel| Reverse(kernel.missed_sectors()));
+    kernels.sort_by_key(|kernel| Reverse(kernel.missed_sectors()));
     let mut seen = std::collections::HashSet::new();
     kernels.into_iter().filter(|kernel| seen.insert(&kernel.name)).take(most).collect()
 }
@@ -152,10 +151,15 @@ fn write_levels(out: &mut dyn Write, kernel: &KernelCache) -> io::Result<()> {
         for knee in &layer.level.knees {
             let share = percent(knee.sectors as f64, layer.sectors as f64);
             let size = size(knee.cache_kib);
-            let setting = knee.setting.as_ref().zip(knee.hit_rate).map_or(String::new(), |(setting, rate)| {
-                format!("; --set {setting} gives {} hits", percent(rate, 1.0))
-            });
-            writeln!(out, "  knee at {size} of cache: {share} of the reads, led by {}{setting}", knee.instruction)?;
+            let setting =
+                knee.setting.as_ref().zip(knee.hit_rate).map_or(String::new(), |(setting, rate)| {
+                    format!("; --set {setting} gives {} hits", percent(rate, 1.0))
+                });
+            writeln!(
+                out,
+                "  knee at {size} of cache: {share} of the reads, led by {}{setting}",
+                knee.instruction
+            )?;
         }
     }
     Ok(())

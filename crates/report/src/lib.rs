@@ -4,6 +4,7 @@ pub mod accel_sim;
 pub mod cache;
 pub mod csv;
 pub mod diff;
+pub mod energy;
 pub mod html;
 pub mod info;
 pub mod labels;

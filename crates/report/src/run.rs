@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::csv::Rows;
+use super::energy;
 use super::labels::Labels;
 use super::names;
 use super::text::{NAME_WIDTH, count, counted, duration, percent, shape, write_table};
@@ -39,6 +40,7 @@ pub fn write_text(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
     write_cluster_traffic(out, run, labels)?;
     write_peaks(out, run, labels)?;
     write_sums(out, run)?;
+    write_energy(out, run)?;
     run.kernels.iter().try_for_each(|kernel| write_instructions(out, kernel, labels))?;
     writeln!(
         out,
@@ -129,13 +131,14 @@ fn write_kernels<'a>(
 }
 
 fn write_times(out: &mut dyn Write, run: &RunResult, labels: &Labels) -> io::Result<()> {
-    let titles = ["grid", "block", "cycles", "time", "IPC", "occupancy", "<where the cycles go"];
+    let titles = ["grid", "block", "cycles", "time", "power", "IPC", "occupancy", "<where the cycles go"];
     write_kernels(out, labels, &titles, &run.kernels, |kernel| {
         vec![
             shape(kernel.grid),
             shape(kernel.block),
             count(kernel.cycles),
             duration(kernel.duration_ns / 1e9),
+            energy::watts(kernel.watts),
             format!("{:.2}", kernel.warp_instructions as f64 / kernel.cycles.max(1) as f64),
             percent(kernel.occupancy, 1.0),
             main_causes(&kernel.cpi_stack),
@@ -199,6 +202,24 @@ fn write_sums(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
         let rows = counters.0.iter().map(|(name, &sum)| vec![names::cut(name, 2 * NAME_WIDTH), count(sum)]);
         writeln!(out)?;
         write_table(out, &["<counter", "count"], rows)?;
+    }
+    Ok(())
+}
+
+/// The energy, and the clocks if any kernel ran below the GPU's own.
+fn write_energy(out: &mut dyn Write, run: &RunResult) -> io::Result<()> {
+    let Some(least) = run.kernels.iter().map(|kernel| kernel.clock_mhz).reduce(f64::min) else {
+        return Ok(());
+    };
+    let energy = KernelResult::sum(&run.kernels).energy_uj;
+    writeln!(out, "\n{}", energy::summary(&energy, run.kernel_ns(), &run.notes))?;
+    let slowed = run.kernels.iter().filter(|kernel| kernel.clock_mhz < run.clock_mhz).count() as u64;
+    if slowed > 0 {
+        let kernels = counted(slowed, "kernel");
+        writeln!(
+            out,
+            "Load lowered the clock of {kernels}, down to {least} MHz. `--set sm.clock_locked=true` holds it."
+        )?;
     }
     Ok(())
 }

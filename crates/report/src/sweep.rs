@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use serde_json::{Map, Value, json};
 
 use super::csv::Rows;
+use super::energy;
 use super::labels::Labels;
 use super::run::main_causes;
 use super::text::{count, counted, duration, settings, write_table};
@@ -29,7 +30,7 @@ pub fn write_text(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
     let mut titles = vec!["<trace"];
     titles.extend(sweep.axes.iter().map(|axis| axis.key.as_str()));
     titles.extend(
-        ["cycles", "time", if timed { "GPU speed-up" } else { "speed-up" }]
+        ["cycles", "time", if timed { "GPU speed-up" } else { "speed-up" }, "energy"]
             .into_iter()
             .chain(timed.then_some("host time")),
     );
@@ -41,6 +42,11 @@ pub fn write_text(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
         row.extend(sweep.values(index).map(String::from));
         if let Some(figures) = figures {
             row.extend([count(figures.cycles), duration(figures.time_us / 1e6), ratio(speedup)]);
+            row.push(
+                Some(figures.energy_uj.total())
+                    .filter(|&total| total > 0.0)
+                    .map_or("-".into(), energy::joules),
+            );
             row.extend(figures.host.as_ref().map(|host| duration(host.seconds)));
             row.resize(titles.len() - 1 - counters.len(), "-".into());
             row.extend(
@@ -71,7 +77,37 @@ pub fn write_text(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
         writeln!(out)?;
         write_table(out, &titles, sweep.means.iter().enumerate().map(row))?;
     }
-    Ok(())
+    write_frontier(out, sweep)
+}
+
+/// The designs that no other beats in both time and energy, the fastest first.
+fn write_frontier(out: &mut dyn Write, sweep: &SweepResult) -> io::Result<()> {
+    let mut best = Vec::from_iter(sweep.means.iter().enumerate().filter(|(_, mean)| mean.on_frontier));
+    if best.is_empty() {
+        return Ok(());
+    }
+    if sweep.combinations() > 1 && !sweep.axes.iter().all(|axis| axis.is_host()) {
+        best.sort_by_key(|(_, mean)| std::cmp::Reverse(mean.speedup.map(f64::to_bits)));
+        let titles = Vec::from_iter(sweep.axes.iter().map(|axis| axis.key.as_str()).chain([
+            "speed-up",
+            "energy",
+            "energy × time",
+        ]));
+        let row = |(index, mean): (usize, &Mean)| {
+            let product = mean.energy.zip(mean.speedup).map(|(energy, speedup)| energy / speedup);
+            sweep
+                .values(index)
+                .map(String::from)
+                .chain([mean.speedup, mean.energy, product].map(ratio))
+                .collect()
+        };
+        writeln!(
+            out,
+            "\nNo other design beats these in both time and energy, which are over the baseline's:"
+        )?;
+        write_table(out, &titles, best.into_iter().map(row))?;
+    }
+    writeln!(out, "{}", energy::basis(&sweep.notes))
 }
 
 fn ratio(speedup: Option<f64>) -> String {

@@ -1,5 +1,6 @@
 //! Timing: a GPU's model on the engine, and the results that it gives.
 
+pub mod energy;
 pub mod mechanism;
 mod model;
 mod options;
@@ -10,5 +11,5 @@ mod simulation;
 pub use model::program;
 pub use options::Options;
 pub use simulation::{
-    Observer, Simulator, StoredRun, check_fit, simulate, simulate_observed, simulate_watched,
+    Observer, Simulator, StoredRun, check_fit, simulate, simulate_observed, simulate_watched, tensor_load,
 };

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::energy::Energy;
 use crate::origin::Origin;
 use warpclock_engine::Projection;
 use warpclock_gpu::Limit;
@@ -220,6 +221,21 @@ records! {
         /// In a sample, how many launches it stands for.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub stands_for: Option<f64>,
+        /// The mean number of SMs that had one of its blocks.
+        #[serde(default)]
+        pub active_sms: f64,
+        /// The operations of its matrix products, each weighted as against one of FP16.
+        #[serde(default)]
+        pub tensor_operations: u64,
+        /// Its lanes' texture fetches.
+        #[serde(default)]
+        pub texture_fetches: u64,
+        /// Its energy.
+        #[serde(default)]
+        pub energy_uj: Energy,
+        /// That over its duration.
+        #[serde(default)]
+        pub watts: f64,
         /// The work of each pipe that had any, by its name.
         #[serde(default)]
         pub pipes: BTreeMap<String, PipeUse>,
@@ -416,6 +432,10 @@ impl KernelResult {
         self.duration_ns += other.duration_ns;
         self.warp_instructions += other.warp_instructions;
         self.thread_instructions += other.thread_instructions;
+        self.tensor_operations += other.tensor_operations;
+        self.texture_fetches += other.texture_fetches;
+        self.energy_uj += other.energy_uj;
+        self.watts = self.energy_uj.watts(self.duration_ns);
         self.l1 += other.l1;
         self.l2 += other.l2;
         self.dram += other.dram;
@@ -442,6 +462,9 @@ impl KernelResult {
             duration_ns: real(self.duration_ns),
             warp_instructions: whole(self.warp_instructions),
             thread_instructions: whole(self.thread_instructions),
+            tensor_operations: whole(self.tensor_operations),
+            texture_fetches: whole(self.texture_fetches),
+            energy_uj: self.energy_uj.map(real),
             l1: self.l1.map(whole),
             l2: self.l2.map(whole),
             dram: self.dram.map(whole),

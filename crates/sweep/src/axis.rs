@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use warpclock_analysis::predict::{caveat, is_modelled};
+use warpclock_analysis::predict::is_modelled;
 use warpclock_base::{Error, Result};
 
 /// A key of the GPU, `gpu` itself, `slack` or `threads`, and the values to try. It parses from `KEY=A,B,C`.
@@ -61,14 +61,9 @@ impl FromStr for Axis {
     }
 }
 
-/// A caveat, if the model is asked about keys that it does not follow.
-pub(super) fn left_out(axes: &[Axis]) -> Option<String> {
-    let keys: Vec<_> = axes
-        .iter()
-        .map(|axis| axis.key.clone())
-        .filter(|key| key != Axis::GPU && !is_modelled(key))
-        .collect();
-    caveat(&keys)
+/// The varied keys that the interval model does not follow.
+pub(super) fn left_out(axes: &[Axis]) -> Vec<String> {
+    axes.iter().map(|axis| axis.key.clone()).filter(|key| key.contains('.') && !is_modelled(key)).collect()
 }
 
 /// The number of combinations, or `usize::MAX` if there are more.

@@ -25,6 +25,24 @@ pub struct Mean {
     pub settings: Map<String, Value>,
     /// The geometric mean of its speed-ups, if it has one on every trace.
     pub speedup: Option<f64>,
+    /// The same of its energies over the baseline's.
+    #[serde(default)]
+    pub energy: Option<f64>,
+    /// No other combination beats it in one of those without losing in the other.
+    #[serde(default)]
+    pub on_frontier: bool,
+}
+
+/// Finds the time-energy frontier: from the fastest on, each that takes less energy than all before it.
+fn mark_frontier(means: &mut [Mean]) {
+    let mut known =
+        Vec::from_iter(means.iter_mut().filter_map(|mean| Some((mean.speedup?, mean.energy?, mean))));
+    known.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.total_cmp(&b.1)));
+    let mut best = (0.0, f64::INFINITY);
+    for (speedup, energy, mean) in known {
+        best = if energy < best.1 { (speedup, energy) } else { best };
+        mean.on_frontier = (speedup, energy) == best;
+    }
 }
 
 /// The combination that has the `named` values, and the first value of every other key.
@@ -60,12 +78,16 @@ impl SweepResult {
     pub fn compare_with(&mut self, named: &[(String, String)]) -> Result<()> {
         let (baseline, designs) = (find(&self.axes, named)?, self.combinations());
         let ratio = |base: f64, own: f64| (base > 0.0 && own > 0.0).then(|| base / own);
+        let mut energies = Vec::new();
         for points in self.points.chunks_mut(designs) {
             let mut candidates =
                 if named.is_empty() { &points[..] } else { &points[baseline..=baseline] }.iter();
             let base = candidates.find_map(|point| point.figures.clone()).unwrap_or_default();
             for Point { speedup, figures, .. } in points {
                 *speedup = figures.as_ref().and_then(|own| ratio(base.time_us, own.time_us));
+                energies.push(
+                    figures.as_ref().and_then(|own| ratio(own.energy_uj.total(), base.energy_uj.total())),
+                );
                 for kernel in figures.iter_mut().flat_map(|own| &mut own.kernels) {
                     let same = base.kernels.binary_search_by_key(&kernel.id, |other| other.id).ok();
                     kernel.speedup =
@@ -73,13 +95,19 @@ impl SweepResult {
                 }
             }
         }
-        let mean = |design: usize| {
-            let logs = self.points[design..].iter().step_by(designs).map(|point| point.speedup.map(f64::ln));
-            let speedup =
-                logs.sum::<Option<f64>>().map(|sum| (sum / (self.points.len() / designs) as f64).exp());
-            Mean { settings: self.points[design].settings.clone(), speedup }
+        let speedups = Vec::from_iter(self.points.iter().map(|point| point.speedup));
+        let over_traces = |ratios: &[Option<f64>], design: usize| {
+            let logs = ratios[design..].iter().step_by(designs).map(|ratio| ratio.map(f64::ln));
+            logs.sum::<Option<f64>>().map(|sum| (sum / (ratios.len() / designs) as f64).exp())
+        };
+        let mean = |design: usize| Mean {
+            settings: self.points[design].settings.clone(),
+            speedup: over_traces(&speedups, design),
+            energy: over_traces(&energies, design),
+            on_frontier: false,
         };
         self.means = (0..designs).map(mean).collect();
+        mark_frontier(&mut self.means);
         self.baseline = self.points[baseline].settings.clone();
         Ok(())
     }

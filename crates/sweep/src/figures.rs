@@ -8,6 +8,7 @@ use warpclock_analysis::peaks;
 use warpclock_analysis::predict::{KernelPrediction, Prediction};
 use warpclock_gpu::Gpu;
 use warpclock_gpu::mechanism::Counters;
+use warpclock_sim::energy::Energy;
 use warpclock_sim::results::{
     CpiStack, DramTraffic, Host, KernelResult, L1Traffic, L2Traffic, PipeUse, RunResult,
 };
@@ -19,6 +20,15 @@ pub struct Figures {
     pub cycles: u64,
     /// The same in microseconds, which compares across clocks.
     pub time_us: f64,
+    /// The kernels' energy.
+    #[serde(default)]
+    pub energy_uj: Energy,
+    /// That over their time.
+    #[serde(default)]
+    pub watts: f64,
+    /// The energy-delay product: microjoules times microseconds.
+    #[serde(default)]
+    pub energy_delay: f64,
     /// The trace's instruction lines.
     pub warp_instructions: u64,
     /// Where the cycles went.
@@ -76,11 +86,16 @@ pub struct Busiest {
 }
 
 impl Figures {
+    /// Those that follow from a time and an energy.
+    fn spent(duration_ns: f64, energy_uj: Energy) -> Self {
+        let (time_us, watts) = (duration_ns / 1000.0, energy_uj.watts(duration_ns));
+        Self { time_us, energy_uj, watts, energy_delay: time_us * energy_uj.total(), ..Self::default() }
+    }
+
     /// Those of a run on `gpu`, with or without each of its launches.
     pub(super) fn simulated(run: &RunResult, gpu: &Gpu, per_kernel: bool) -> Self {
         let own = |launch: &KernelResult| Self {
             cycles: launch.cycles,
-            time_us: launch.duration_ns / 1000.0,
             warp_instructions: launch.warp_instructions,
             cpi_stack: launch.cpi_stack,
             l1: Some(launch.l1),
@@ -89,16 +104,20 @@ impl Figures {
             pipes: peaks::pipes(launch, gpu),
             counters: launch.counters.clone(),
             busiest: peaks::busiest(launch, gpu).map(|(unit, share)| Busiest { unit, share: Some(share) }),
-            ..Self::default()
+            ..Self::spent(launch.duration_ns, launch.energy_uj)
         };
         let kernel = |launch: &KernelResult| KernelFigures::new(launch.id, &launch.name, own(launch));
+        let sum = KernelResult::sum(&run.kernels);
+        let Self { time_us, watts, energy_delay, .. } = Self::spent(run.kernel_ns(), sum.energy_uj);
         Self {
             cycles: run.cycles,
-            time_us: run.kernel_ns() / 1000.0,
+            time_us,
+            watts,
+            energy_delay,
             warp_instructions: run.warp_instructions,
             kernels: run.kernels.iter().filter(|_| per_kernel).map(kernel).collect(),
             notes: run.notes.clone(),
-            ..own(&KernelResult::sum(&run.kernels))
+            ..own(&sum)
         }
     }
 
@@ -106,21 +125,19 @@ impl Figures {
     pub(super) fn predicted(prediction: &Prediction, per_kernel: bool) -> Self {
         let own = |launch: &KernelPrediction| Self {
             cycles: launch.cycles,
-            time_us: launch.cycles as f64 / prediction.clock_mhz,
             warp_instructions: launch.warp_instructions,
             cpi_stack: launch.cpi_stack,
             busiest: Some(Busiest { unit: launch.bottleneck.clone(), share: None }),
-            ..Self::default()
+            ..Self::spent(launch.duration_ns, launch.energy_uj)
         };
-        let &Prediction { cycles, warp_instructions, clock_mhz, ref kernels, .. } = prediction;
+        let &Prediction { cycles, warp_instructions, ref kernels, .. } = prediction;
         let kernel = |launch: &KernelPrediction| KernelFigures::new(launch.id, &launch.name, own(launch));
         let mut sum = Self {
             cycles,
-            time_us: cycles as f64 / clock_mhz,
             warp_instructions,
             busiest: kernels.iter().max_by_key(|launch| launch.cycles).and_then(|launch| own(launch).busiest),
             kernels: kernels.iter().filter(|_| per_kernel).map(kernel).collect(),
-            ..Self::default()
+            ..Self::spent(prediction.durations_ns()[0], prediction.energy_uj())
         };
         kernels.iter().for_each(|kernel| sum.cpi_stack += kernel.cpi_stack);
         sum

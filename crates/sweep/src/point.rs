@@ -1,16 +1,19 @@
 //! Working out points, by simulation or by the interval model.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::figures::Figures;
+use super::inputs;
 use super::plan::Sweep;
 use super::results::Outcome;
 use warpclock_analysis::notes;
-use warpclock_analysis::predict::{Calibration, Predictor};
+use warpclock_analysis::predict::{Calibration, Predictor, recalibration};
 use warpclock_base::{Error, Progress, Result};
+use warpclock_gpu::Gpu;
 use warpclock_sim::results::Host;
 use warpclock_sim::{Options, simulate_watched};
 use warpclock_trace::Trace;
@@ -23,13 +26,13 @@ pub(super) struct Worker<'a> {
     threads: Option<usize>,
     progress: &'a Progress,
     opened: Option<(usize, Arc<dyn Trace>)>,
-    /// The last point's trace, and its model.
-    calibrated: Option<(usize, Result<Predictor>)>,
+    /// The models of the last point's trace, by that and the key of their calibration.
+    calibrated: BTreeMap<(usize, String), Result<Predictor>>,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(sweep: &'a Sweep, store: &'a Path, threads: Option<usize>, progress: &'a Progress) -> Self {
-        Self { sweep, store, threads, progress, opened: None, calibrated: None }
+        Self { sweep, store, threads, progress, opened: None, calibrated: BTreeMap::new() }
     }
 
     /// A point's outcome, or `None` if it was stopped.
@@ -51,7 +54,7 @@ impl<'a> Worker<'a> {
         }
         let (trace, per_kernel) = (self.trace(point)?, self.sweep.plan.per_kernel);
         let (mut figures, host) = if self.sweep.plan.model {
-            let predictor = self.predictor(point, &options)?;
+            let predictor = self.predictor(point, &gpu, &options)?;
             let start = Instant::now();
             let figures = Figures::predicted(&predictor.predict(&gpu)?, per_kernel);
             (figures, Host { seconds: start.elapsed().as_secs_f64(), threads: 1, ..Host::default() })
@@ -62,7 +65,7 @@ impl<'a> Worker<'a> {
             }
             (Figures::simulated(&run, &gpu, per_kernel), run.host)
         };
-        figures.notes.extend(trace.notes());
+        figures.notes.extend(notes::energy(&gpu).into_iter().chain(trace.notes()));
         figures.notes.extend(notes::of_pairing(&*trace, &options.choose(&*trace)?, &gpu));
         Ok(Figures { host: self.sweep.plan.timings.then_some(host), ..figures })
     }
@@ -77,20 +80,26 @@ impl<'a> Worker<'a> {
         Ok(self.opened.insert((index, trace)).1.clone())
     }
 
-    /// The model of a point's trace: the last one used, or one from the store's calibration or a new one.
-    fn predictor(&mut self, point: usize, options: &Options) -> Result<&Predictor> {
+    /// The model of a point's trace, calibrated again if it leaves out keys in which `gpu` differs.
+    fn predictor(&mut self, point: usize, gpu: &Gpu, options: &Options) -> Result<&Predictor> {
         let Self { sweep, store, progress, .. } = *self;
         let (index, subject) = (sweep.subject_index(point), sweep.subject(point));
+        let first = sweep.plan.from.as_ref().unwrap_or(&subject.gpu);
+        let halfway = recalibration(first, gpu);
+        let key = inputs::hash(&(sweep.calibration_key(subject), &halfway));
         let find = || {
-            let file = store.join(format!("calibration-{}.json", sweep.calibration_key(subject)));
+            let file = store.join(format!("calibration-{key}.json"));
             let calibration = Calibration::load(&file).or_else(|_| {
-                let from = sweep.plan.from.as_ref().unwrap_or(&subject.gpu);
-                let made = Calibration::new(&*subject.open(store)?, from, options, progress)?;
+                let trace = subject.open(store)?;
+                let made = match &halfway {
+                    Some(halfway) => Calibration::for_design(&*trace, halfway, gpu, options, progress)?,
+                    None => Calibration::new(&*trace, first, options, progress)?,
+                };
                 made.save(&file).map(|()| made)
             });
-            calibration?.predictor(&subject.gpu)
+            calibration?.predictor(gpu)
         };
-        self.calibrated.take_if(|(last, _)| *last != index);
-        self.calibrated.get_or_insert_with(|| (index, find())).1.as_ref().map_err(Error::clone)
+        self.calibrated.retain(|(last, _), _| *last == index);
+        self.calibrated.entry((index, key.clone())).or_insert_with(find).as_ref().map_err(Error::clone)
     }
 }

@@ -12,6 +12,7 @@ use super::figures::Figures;
 use super::inputs::Subject;
 use super::plan::Sweep;
 use warpclock_analysis::notes;
+use warpclock_analysis::predict::{caveat, recalibrated};
 use warpclock_base::{Error, Result, files};
 use warpclock_sim::origin::Origin;
 
@@ -82,7 +83,7 @@ impl SweepResult {
             figures: outcome.ok(),
         };
         let mut points: Vec<_> = outcomes.enumerate().map(point).collect();
-        let mut all = Vec::from_iter(left_out(&sweep.plan.axes).filter(|_| sweep.plan.model));
+        let mut all = Vec::from_iter(recalibrated(&left_out(&sweep.plan.axes)).filter(|_| sweep.plan.model));
         let mut noted = Vec::<(String, BTreeSet<&str>)>::new();
         for (index, figures) in
             points.iter_mut().enumerate().filter_map(|(index, point)| Some((index, point.figures.as_mut()?)))
@@ -174,9 +175,9 @@ impl SweepResult {
         combination(&self.axes, point).map(|(_, value)| value)
     }
 
-    /// A line for the user, if the figures are the model's and it does not follow some varied keys.
+    /// A line for the user, if the figures are from a release whose model ignored some varied keys.
     pub fn caveat(&self) -> Option<String> {
-        left_out(&self.axes).filter(|_| self.predicted)
+        caveat(&left_out(&self.axes)).filter(|_| self.predicted && self.origin.model.is_empty())
     }
 
     /// How many points failed.

@@ -7,6 +7,7 @@ use super::plan::Sweep;
 use super::results::{Outcome, SweepResult};
 use super::store::Store;
 use super::{axis, local, slurm};
+use warpclock_analysis::predict::recalibrated;
 use warpclock_base::numbers::counted;
 use warpclock_base::{Error, Progress, Result};
 
@@ -65,7 +66,7 @@ impl Sweep {
     ) -> Result<SweepResult> {
         let keys = self.keys();
         let mut tally = Tally::new(self, &keys, progress, &mut report);
-        if let Some(caveat) = axis::left_out(&self.plan.axes).filter(|_| self.plan.model) {
+        if let Some(caveat) = recalibrated(&axis::left_out(&self.plan.axes)).filter(|_| self.plan.model) {
             tally.note(caveat);
         }
         tally.resume(store)?;

@@ -40,7 +40,7 @@ macro_rules! keys {
 mod sm;
 mod uncore;
 
-/// The keys that no figure of one kernel shows, each with the file of its test.
+/// The keys or sections that no figure of one kernel shows, each with the file of its test.
 const ELSEWHERE: &[(&str, &str)] = &[
     ("cluster.max_size", "tests/model/keys/uncore.rs"),
     ("launch.resident_kernels", "tests/model/applications/streams.rs"),
@@ -48,6 +48,9 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("link.bandwidth_gb_s", "tests/model/applications/copies.rs"),
     ("link.latency_ns", "tests/model/applications/copies.rs"),
     ("link.copy_engines", "tests/model/applications/copies.rs"),
+    ("sm.clock_locked", "tests/cli/energy.rs"),
+    ("clock.", "tests/cli/energy.rs"),
+    ("energy.", "tests/cli/energy.rs"),
     ("dram.size_gib", "tests/model/keys/mod.rs"),
     ("sm.translation", "tests/mechanisms/sm.rs"),
     ("sm.observer", "tests/mechanisms/sm.rs"),
@@ -67,7 +70,7 @@ fn no_key_is_without_a_test() {
     };
     let has_test = |key: &str| {
         [sm::KEYS, uncore::KEYS].concat().contains(&key)
-            || ELSEWHERE.iter().any(|it| it.0 == key && is_set_in(key, it.1))
+            || ELSEWHERE.iter().any(|it| key.starts_with(it.0) && is_set_in(key, it.1))
     };
     let keys = Gpu::preset("h100-sxm").unwrap().settings().into_iter().map(|(key, _)| key);
     assert_eq!(Vec::from_iter(keys.filter(|key| key.contains('.') && !has_test(key))), [""; 0]);

@@ -15,9 +15,10 @@ use super::result::Prediction;
 use crate::reuse::{CacheOptions, KernelCache, analyse_watched};
 use warpclock_base::{Error, Progress, Result};
 use warpclock_gpu::Gpu;
+use warpclock_sim::energy::passed_limit;
 use warpclock_sim::origin::MODEL;
 use warpclock_sim::results::KernelResult;
-use warpclock_sim::{Options, simulate_watched};
+use warpclock_sim::{Options, check_fit, simulate_watched, tensor_load};
 use warpclock_trace::{Command, Launch, Trace};
 
 /// All that the model knows of one trace. It holds measurements only, so a later release's model can
@@ -50,8 +51,12 @@ impl Calibration {
         let trace = imported.as_ref().map_or(trace, |imported| imported);
         let run = simulate_watched(trace, from, &Options { detail: true, ..options.clone() }, &stage(0))?;
         let (threads, cold, kernels) = (options.threads, options.cold, options.kernels.clone());
-        let cache =
-            analyse_watched(trace, from, &CacheOptions { threads, cold, kernels, ..CacheOptions::default() }, &stage(1))?;
+        let cache = analyse_watched(
+            trace,
+            from,
+            &CacheOptions { threads, cold, kernels, ..CacheOptions::default() },
+            &stage(1),
+        )?;
         if run.interrupted || cache.interrupted {
             return Err(Error::Interrupted);
         }
@@ -62,7 +67,10 @@ impl Calibration {
             done += run.warp_instructions as f64;
             let kernel = trace.kernel(run.id - 1)?;
             let Launch { name, blocks, block, cluster, shared_bytes, registers, .. } = kernel.launch.clone();
-            let (observed, profile) = (Observed::new(run, cache), Profile::of(kernel, from, progress)?);
+            let (observed, profile) = (
+                Observed::new(run, cache, tensor_load(from, &[&kernel])),
+                Profile::of(kernel, from, progress)?,
+            );
             Ok(Measured {
                 id: run.id,
                 name,
@@ -76,15 +84,31 @@ impl Calibration {
                 profile,
             })
         };
+        // A prediction has its own power.
+        let limit = passed_limit(from, run.kernels.iter().map(|kernel| (kernel.id, kernel.watts)));
+        let notes = run.notes.iter().filter(|&note| Some(note) != limit.as_ref()).cloned();
         Ok(Self {
             warpclock_calibration: FORMAT_VERSION,
             trace: digest,
             cold: options.cold,
             gpu: keys::of(from),
             model: MODEL.into(),
-            notes: Some([trace.notes(), run.notes.clone()].concat()),
+            notes: Some(trace.notes().into_iter().chain(notes).collect()),
             kernels: run.kernels.iter().zip(&cache.kernels).map(measure).collect::<Result<_>>()?,
         })
+    }
+
+    /// The calibration that a [`Predictor::recalibration`] of `gpu` asks for: on `halfway`, or on `gpu`
+    /// itself if a kernel does not fit that.
+    pub fn for_design(
+        trace: &dyn Trace,
+        halfway: &Gpu,
+        gpu: &Gpu,
+        options: &Options,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let fits = check_fit(trace, halfway, options).is_ok();
+        Self::new(trace, if fits { halfway } else { gpu }, options, progress)
     }
 
     /// Says why this is not the calibration that [`Calibration::new`] would make, if it is not. Without
@@ -146,23 +170,28 @@ impl Calibration {
         Ok(trace.notes())
     }
 
-    /// The trace's cycles on `gpu`. For the GPU that was simulated, they are the simulation's.
+    /// The trace's cycles on `gpu`. For the GPU that was simulated, they are the simulation's. Keys that
+    /// the model leaves out are ignored: see [`Predictor::recalibration`].
     pub fn predict(&self, gpu: &Gpu) -> Result<Prediction> {
-        gpu.validate()?;
         self.predictor(gpu)?.predict(gpu)
     }
 
-    /// Does the work that all predictions share. `like` is as for [`Calibration::simulated_gpu`].
+    /// Does the work that all predictions share, unless `like`, the first design to come, is no possible GPU.
     pub fn predictor(&self, like: &Gpu) -> Result<Predictor> {
-        Predictor::new(self.simulated_gpu(like)?, self.gpu.clone(), &self.kernels, self.cold)
+        like.validate()?;
+        Predictor::new(self.simulated_gpu()?, &self.kernels, self.cold)
     }
 
-    /// The GPU that was simulated. Keys that are newer than the calibration are taken from `like`.
-    pub fn simulated_gpu(&self, like: &Gpu) -> Result<Gpu> {
+    /// The GPU that was simulated. Keys that are newer than the calibration are its preset's.
+    pub fn simulated_gpu(&self) -> Result<Gpu> {
         let fault = |cause: String| Error::invalid(format!("the calibration's GPU is damaged: {cause}"));
-        let mut all = keys::of(like);
-        keys::overlay(&mut all, &self.gpu);
-        let gpu = Gpu::deserialize(all).map_err(|error| fault(error.to_string()))?;
+        // Calibrations from before the first release have this key.
+        let mut stored = self.gpu.clone();
+        stored
+            .get_mut("fetch")
+            .and_then(Value::as_object_mut)
+            .map(|keys| keys.shift_remove("cold_line_interval"));
+        let gpu = Gpu::deserialize_stored(&stored).map_err(|error| fault(error.to_string()))?;
         gpu.validate().map_err(|error| fault(error.to_string())).map(|()| gpu)
     }
 }

@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use warpclock_gpu::Gpu;
+use warpclock_sim::origin::hardware_keys;
 
 /// For each section, the keys that the model follows.
 const MODELLED: [(&str, &str); 9] = [
     ("launch", "kernel_ns block_interval block_latency"),
     (
         "sm",
-        "count clock_mhz max_warps max_blocks registers branch_latency barrier_latency barrier_interval exit_latency",
+        "count clock_mhz clock_locked max_warps max_blocks registers register_unit branch_latency barrier_latency barrier_interval exit_latency",
     ),
     (
         "pipes",
@@ -19,7 +20,7 @@ const MODELLED: [(&str, &str); 9] = [
     ("fetch", "constant_latency"),
     (
         "l1",
-        "size_kib carveouts_kib reserved_bytes lost_kib latency shared_latency outstanding issue_interval \
+        "size_kib carveouts_kib reserved_bytes shared_unit_bytes lost_kib latency shared_latency outstanding issue_interval \
          tag_interval fill_interval",
     ),
     ("interconnect", "gpcs latency sm_read_bytes sm_write_bytes gpc_read_bytes gpc_write_bytes"),
@@ -31,14 +32,20 @@ const MODELLED: [(&str, &str); 9] = [
     ),
     (
         "dram",
-        "bandwidth_gb_s latency_ns refresh_ns row_miss_ns read_efficiency write_efficiency row_miss_sectors",
+        "size_gib bandwidth_gb_s latency_ns refresh_ns row_miss_ns read_efficiency write_efficiency row_miss_sectors",
     ),
 ];
 
-/// Whether the model follows a key of the GPU.
+/// The sections that it follows in full, or that time no kernel.
+const WHOLE_SECTIONS: [&str; 3] = ["clock", "energy", "link"];
+
+/// Whether the model follows a key of the GPU. It does not follow a new key until that is listed here.
 pub fn is_modelled(key: &str) -> bool {
     let (section, name) = key.split_once('.').unwrap_or_default();
-    MODELLED.iter().any(|known| known.0 == section && known.1.split_whitespace().any(|known| known == name))
+    WHOLE_SECTIONS.contains(&section)
+        || MODELLED
+            .iter()
+            .any(|known| known.0 == section && known.1.split_whitespace().any(|known| known == name))
 }
 
 /// What the user is told of keys that the model does not follow, if there are any.
@@ -46,17 +53,53 @@ pub fn caveat(keys: &[String]) -> Option<String> {
     (!keys.is_empty()).then(|| format!("the model leaves out {}; `run` shows their effect", keys.join(", ")))
 }
 
+/// What the user is told of such keys if it was calibrated again for them.
+pub fn recalibrated(keys: &[String]) -> Option<String> {
+    let keys = (!keys.is_empty()).then(|| keys.join(", "))?;
+    Some(format!("the model leaves out {keys}, so it was calibrated again by a simulation with those values"))
+}
+
 pub(super) fn of(gpu: &Gpu) -> Value {
     serde_json::to_value(gpu).expect("a description holds only what JSON can")
 }
 
-/// Gives each of `keys` its stored value, if it has one.
-pub(super) fn overlay(keys: &mut Value, stored: &Value) {
-    match keys {
-        Value::Object(keys) => keys.iter_mut().for_each(|(key, value)| overlay(value, &stored[key])),
-        _ if stored.is_null() => {}
-        _ => keys.clone_from(stored),
+/// The keys in which two GPUs differ, or that only one has, and that the model leaves out.
+pub(super) fn left_out(from: &Gpu, gpu: &Gpu) -> Vec<String> {
+    let (mut before, mut differing) = (hardware_keys(from), Vec::new());
+    for (key, value) in hardware_keys(gpu) {
+        if before.swap_remove(&key) != Some(value) {
+            differing.push(key);
+        }
     }
+    differing.extend(before.into_iter().map(|entry| entry.0));
+    differing.retain(|key| key.contains('.') && !is_modelled(key));
+    differing
+}
+
+/// The GPU to simulate so that the model follows all the rest of the way to `gpu`: `from`, with the values
+/// that `gpu` has for the keys that are left out. If that is no possible GPU, it is `gpu` itself. `None` if
+/// `from` will do.
+pub fn recalibration(from: &Gpu, gpu: &Gpu) -> Option<Gpu> {
+    (!left_out(from, gpu).is_empty()).then(|| halfway(from, gpu))
+}
+
+fn halfway(from: &Gpu, gpu: &Gpu) -> Gpu {
+    let mut mixed = of(gpu);
+    for (key, value) in hardware_keys(from).into_iter().filter(|(key, _)| is_modelled(key)) {
+        let (section, name) = key.split_once('.').unwrap_or_default();
+        mixed[section][name] = value;
+    }
+    let named = |mixed| Gpu {
+        name: from.name.clone(),
+        description: from.description.clone(),
+        validated: false,
+        ..mixed
+    };
+    serde_json::from_value(mixed)
+        .ok()
+        .map(named)
+        .filter(|mixed| mixed.validate().is_ok())
+        .unwrap_or_else(|| gpu.clone())
 }
 
 /// The keys that both have and that differ, with both values. Only sections count: a name is not hardware.

@@ -32,6 +32,6 @@ mod result;
 
 pub use calibration::Calibration;
 pub use file::FORMAT_VERSION;
-pub use keys::{caveat, is_modelled};
+pub use keys::{caveat, is_modelled, recalibrated, recalibration};
 pub use predictor::Predictor;
 pub use result::{KernelPrediction, Prediction};

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::profile::Profile;
 use crate::line::interpolate;
 use crate::reuse::{self, KernelCache};
+use warpclock_gpu::Gpu;
+use warpclock_sim::energy::Counts;
 use warpclock_sim::results::{Activity, CpiStack, KernelResult};
 use warpclock_trace::Launch;
 use warpclock_trace::stream::LINE_BYTES;
@@ -72,10 +74,15 @@ pub(super) struct Observed {
     pub l1_curve: Curve,
     pub l2_curve: Curve,
     pub dram_curve: Curve,
+    /// What its energy and its clock followed from; format version 1 has neither.
+    #[serde(default)]
+    pub counts: Option<Counts>,
+    #[serde(default)]
+    pub tensor_load: f64,
 }
 
 impl Observed {
-    pub fn new(run: &KernelResult, cache: &KernelCache) -> Self {
+    pub fn new(run: &KernelResult, cache: &KernelCache, tensor_load: f64) -> Self {
         let (stack, states, levels) = (run.cpi_stack, run.warp_states, run.memory_stalls);
         let warp_cycles = states.parts().iter().fold(0, |sum: u64, part| sum.saturating_add(part.1));
         // The stack shares out the stalled cycles in proportion to warps' waits, so the waits follow.
@@ -100,7 +107,14 @@ impl Observed {
             l1_curve: Curve::new(&cache.l1.level.curve),
             l2_curve: Curve::new(&cache.l2.level.curve),
             dram_curve: Curve::new(&cache.l2.dram_curve),
+            counts: Some(Counts::of(run)),
+            tensor_load,
         }
+    }
+
+    /// The clock at which it ran on `from`.
+    pub fn clock_mhz(&self, from: &Gpu) -> f64 {
+        self.counts.map_or(from.sm.clock_mhz, |counts| counts.clock_mhz)
     }
 }
 

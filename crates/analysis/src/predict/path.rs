@@ -41,6 +41,9 @@ pub(super) struct Path {
     pub cycles: [f32; LADDER.len()],
     /// How often it waits out each [`Delay`].
     pub delays: [f32; Delay::ALL.len()],
+    /// The part of it that is sleep, whose cycles follow the clock.
+    #[serde(default)]
+    pub sleep_ns: f32,
 }
 
 impl Path {
@@ -54,6 +57,7 @@ impl Path {
     /// What it gains on `gpu`, if it was timed on `from`.
     pub fn growth(&self, from: &Gpu, gpu: &Gpu) -> f64 {
         let gain = |(delay, count): (Delay, f32)| f64::from(count) * (delay.cycles(gpu) - delay.cycles(from));
-        Delay::ALL.into_iter().zip(self.delays).map(gain).sum()
+        let sleep = f64::from(self.sleep_ns) * (gpu.sm.clock_mhz - from.sm.clock_mhz) / 1000.0;
+        Delay::ALL.into_iter().zip(self.delays).map(gain).sum::<f64>() + sleep
     }
 }

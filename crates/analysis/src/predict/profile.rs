@@ -35,6 +35,9 @@ pub(super) struct Work {
     /// Multiply-adds of warp-level and of warpgroup products.
     pub mma_macs: u64,
     pub warpgroup_macs: u64,
+    /// The cycles of the busiest other pipe that `opcode` keys time.
+    #[serde(default)]
+    pub other_pipe: u64,
     /// Arrivals at block barriers.
     pub barriers: u64,
     /// Instructions that pass through the memory pipeline.

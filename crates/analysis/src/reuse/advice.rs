@@ -51,7 +51,14 @@ pub(super) fn uncoalesced(context: &Context, tallies: &[Tally]) -> Vec<Advice> {
             tallies[worst].sectors as f64 / tallies[worst].requests as f64,
             percent(saved as f64, all as f64),
         );
-        let advice = Advice { kind: Finding::Uncoalesced, level: 1, instruction, saved_sectors: saved, setting: None, text };
+        let advice = Advice {
+            kind: Finding::Uncoalesced,
+            level: 1,
+            instruction,
+            saved_sectors: saved,
+            setting: None,
+            text,
+        };
         (saved as f64 >= WORTHWHILE * all as f64).then_some(advice)
     };
     groups.into_iter().filter_map(advise).collect()

@@ -4,7 +4,7 @@ use super::deal::Deal;
 use super::program::Program;
 use warpclock_base::{Error, Progress, Result};
 use warpclock_gpu::address::MemoryMap;
-use warpclock_gpu::cache::{Geometry, Prefetching, scramble};
+use warpclock_gpu::cache::{Geometry, LineShape, Prefetching, scramble};
 use warpclock_gpu::layout::{Floorplan, l1_geometry};
 use warpclock_gpu::{Gpu, Occupancy};
 use warpclock_trace::Kernel;
@@ -17,6 +17,9 @@ pub(super) struct Context<'a> {
     pub plan: Floorplan,
     pub occupancy: Occupancy,
     pub l1: Geometry,
+    pub line: LineShape,
+    /// The L1 is a real cache of traced lines, without a prefetcher.
+    pub is_plain: bool,
     pub map: MemoryMap,
     pub program: Program,
     pub deal: Deal,
@@ -45,13 +48,16 @@ impl<'a> Context<'a> {
         let occupancy = gpu.occupancy(&kernel.launch).map_err(Error::invalid)?;
         let plan = Floorplan::new(gpu);
         let map = MemoryMap::new(gpu);
-        let l2_cycles = |cycles: u32| (f64::from(cycles) * gpu.sm.clock_mhz / gpu.l2.clock_mhz) as u64;
-        let near = u64::from(gpu.l1.latency + gpu.interconnect.latency) + l2_cycles(gpu.l2.latency);
-        let far = l2_cycles(gpu.l2.far_latency * (map.shape.sides - 1));
-        let dram = (gpu.dram.latency_ns * gpu.sm.clock_mhz / 1000.0) as u64;
-        let (typical, spread) = (near + (far + dram) / 2, l2_cycles(gpu.l2.latency_spread) / 2);
+        let trips = gpu.trips();
+        let [near, far, dram, spread] =
+            [trips.l1 + trips.l2, trips.far, trips.dram, trips.spread / 2.0].map(|cycles| cycles as u64);
+        let typical = near + (far + dram) / 2;
         let latency = Latencies { near, far, dram, typical, spread };
+        let line = LineShape::new(gpu.l1.line_bytes, gpu.l1.sectored);
+        let prefetches = Prefetching::new(gpu, "l1.prefetcher", 0).is_on();
         Ok(Self {
+            line,
+            is_plain: line == LineShape::TRACED && !gpu.l1.perfect && !prefetches,
             deal: Deal::new(gpu, &plan, &kernel.launch, occupancy.blocks)?,
             program: Program::new(kernel, gpu),
             l1: l1_geometry(gpu, &occupancy),

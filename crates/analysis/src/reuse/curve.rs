@@ -42,9 +42,11 @@ impl<'a> View<'a> {
         let mut sum = Estimate::default();
         sites.iter().for_each(|(_, estimate)| sum.add(estimate));
         let map = &context.map;
-        let (geometry, arrays) =
-            if number == 1 { (context.l1, 1) } else { (map.shape.slice, map.shape.slices) };
-        let line_kib = (u64::from(arrays) * LINE_BYTES) as f64 / 1024.0;
+        let (geometry, line_bytes) = match number {
+            1 => (context.l1, context.gpu.l1.line_bytes.into()),
+            _ => (map.shape.slice, u64::from(map.shape.slices) * LINE_BYTES),
+        };
+        let line_kib = line_bytes as f64 / 1024.0;
         Self { context, number, sites, sum, findings, geometry, line_kib }
     }
 
@@ -136,7 +138,8 @@ impl<'a> View<'a> {
     /// The misses of an array that compared with the real one as `seen` says.
     pub fn misses_like(&self, seen: Comparison) -> f64 {
         let Estimate { sectors, missed, misses, .. } = self.sum;
-        let (cached, unavoidable) = (sectors - misses.bypass, misses.compulsory + misses.sector + misses.bypass);
+        let (cached, unavoidable) =
+            (sectors - misses.bypass, misses.compulsory + misses.sector + misses.bypass);
         let misses = missed as f64 + seen.extra_misses as f64 * cached as f64 / seen.sectors.max(1) as f64;
         misses.round().clamp(unavoidable as f64, sectors as f64)
     }

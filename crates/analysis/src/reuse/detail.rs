@@ -23,7 +23,9 @@ impl Detailed {
             Some(place) => vec![place, self.kept.len() - 1],
             None => (0..self.kept.len()).filter(|_| self.kept.len() > most).collect(),
         };
-        if let Some(least) = rivals.into_iter().rev().min_by_key(|&place| kernels[self.kept[place]].missed_sectors()) {
+        if let Some(least) =
+            rivals.into_iter().rev().min_by_key(|&place| kernels[self.kept[place]].missed_sectors())
+        {
             strip(&mut kernels[self.kept.remove(least)]);
         }
     }
@@ -34,6 +36,7 @@ fn strip(kernel: &mut KernelCache) {
     kernel.advice.truncate(1);
     kernel.advice.shrink_to_fit();
     for level in [&mut kernel.l1.level, &mut kernel.l2.level] {
-        (level.curve, level.sizes, level.knees, level.associativity) = (Curve::default(), vec![], vec![], vec![]);
+        (level.curve, level.sizes, level.knees, level.associativity) =
+            (Curve::default(), vec![], vec![], vec![]);
     }
 }

@@ -4,8 +4,9 @@ use super::context::{Asker, Context, Noise, Request, Sectors, Tally};
 use super::deal::Seat;
 use super::probe::{Findings, Probe, Scope, Touch};
 use super::program::Effect;
+use warpclock_gpu::L1WritePolicy;
 use warpclock_gpu::address::MemoryMap;
-use warpclock_gpu::cache::{Access, Cache, Outcome, Prefetching};
+use warpclock_gpu::cache::{Access, Cache, LineShape, Outcome, Prefetching, WHOLE_LINE};
 use warpclock_gpu::layout::{count, local_base};
 use warpclock_trace::isa::{Caching, Transfer};
 use warpclock_trace::stream::{Line, Region, SECTOR_BYTES, WarpStream};
@@ -90,7 +91,7 @@ impl L1 {
         let port = |own: f64, shared: f64| {
             (0, ((SECTOR_BYTES * PORT_UNIT) as f64 / own.min(shared / sharers)) as u64)
         };
-        let links = &gpu.interconnect;
+        let links = gpu.interconnect.effective();
         let path = &mut self.path;
         path.ports = [
             port(links.sm_read_bytes, links.gpc_read_bytes),
@@ -142,19 +143,29 @@ impl L1 {
             Effect::Load(Caching::Bypass) | Effect::Bulk(Transfer::Load | Transfer::Prefetch) => {
                 for line in &mut lines_of {
                     self.clock += 1;
-                    done = self.fetch(context, site, line.number, line.sectors);
+                    done = self.fetch(context, site, line.number, line.sectors, line.sectors);
                 }
             }
             effect => {
+                let is_global = kind.region == Region::Global;
+                let meets_cache = effect == Effect::Store && !(is_global && context.gpu.l1.bypass);
                 for line in &mut lines_of {
                     self.clock += 1;
-                    if effect == Effect::Store {
-                        let evict_first = kind.region == Region::Global;
-                        let access = Access { write: true, evict_first, ..access(line) };
-                        self.look_up(context, site, access, line.sectors & !line.partial);
+                    let access = Access { write: true, evict_first: is_global, ..access(line) };
+                    if effect == Effect::Store && context.gpu.l1.perfect {
+                        continue;
+                    }
+                    if meets_cache {
+                        self.store(context, site, access, line.partial);
                     }
                     done = self.path.send(context, Way::Out, count(line.sectors), &mut self.clock);
-                    self.record(&context.map, site, line.number, line.sectors | line.partial << 4, Asker::Warp);
+                    self.record(
+                        &context.map,
+                        site,
+                        line.number,
+                        line.sectors | line.partial << 4,
+                        Asker::Warp,
+                    );
                 }
             }
         }
@@ -168,49 +179,99 @@ impl L1 {
     #[inline(always)]
     fn load(&mut self, context: &Context, site: u32, access: Access) -> u64 {
         self.clock += 1;
-        let (held, index) = self.look_up(context, site, access, access.sectors);
-        let (missed, pending) = (access.sectors & !held.valid(), access.sectors & held.pending(self.clock));
-        let mut arrival = 0;
-        if pending != 0 {
-            self.tallies[site as usize].pending += count(pending);
-            arrival = held.arrival();
+        if context.is_plain {
+            return self.read(context, site, access, LineShape::TRACED).0;
         }
-        if missed != 0 {
-            arrival = arrival.max(self.fetch(context, site, access.line, missed));
-            self.cache.at(index).sectors.fetch(missed, self.clock, arrival);
+        self.load_otherwise(context, site, access)
+    }
+
+    /// The same in an L1 that is perfect, has other lines than a trace, or has a prefetcher.
+    #[inline(never)]
+    fn load_otherwise(&mut self, context: &Context, site: u32, access: Access) -> u64 {
+        if context.gpu.l1.perfect {
+            return 0;
         }
-        if self.prefetcher.is_on() {
-            self.prefetch(context, site, access, missed == 0);
+        let (arrival, hit) = self.read(context, site, access, context.line);
+        self.prefetcher.observe(access, hit);
+        while let Some((line, sectors)) = self.prefetcher.wanted() {
+            self.read(context, site, Access { sectors, prefetch: true, ..Access::of(line) }, context.line);
         }
         arrival
     }
 
-    /// Shows a read to the prefetcher, and fetches what that wants.
-    #[inline(never)]
-    fn prefetch(&mut self, context: &Context, site: u32, seen: Access, hit: bool) {
-        self.prefetcher.observe(seen, hit);
-        while let Some((line, sectors)) = self.prefetcher.wanted() {
-            let access = Access { line, sectors, prefetch: true, evict_first: false, ..seen };
-            let (held, index) = self.look_up(context, site, access, sectors);
-            let absent = sectors & !held.valid();
-            if absent != 0 {
-                let arrival = self.path.send(context, Way::In, count(absent), &mut self.clock);
-                self.cache.at(index).sectors.fetch(absent, self.clock, arrival);
-                self.tallies[site as usize].unasked += count(absent);
- self.record(&context.map, site, line, absent, Asker::L1Prefetcher);
+    /// Reads a traced line, and fetches what is missing. Returns when that arrives, and whether it hit.
+    #[inline(always)]
+    fn read(&mut self, context: &Context, site: u32, access: Access, shape: LineShape) -> (u64, bool) {
+        let (mut done, mut hit) = (0, true);
+        for (own, needed) in shape.own(access.line, access.sectors) {
+            let fill = shape.fetched(own, needed, 0);
+            let (held, index) =
+                self.look_up(context, site, Access { line: own, sectors: needed, ..access }, fill);
+            let asked = |line, sectors| {
+                if line == access.line && !access.prefetch { sectors & access.sectors } else { 0 }
+            };
+            let mut arrival = 0;
+            for (line, sectors) in shape.traced(own, needed & held.pending(self.clock)) {
+                self.tallies[site as usize].pending += count(asked(line, sectors));
+                arrival = held.arrival();
+            }
+            let fetched = shape.fetched(own, needed & !held.valid(), held.valid());
+            if fetched != 0 {
+                for (line, sectors) in shape.traced(own, fetched) {
+                    arrival = arrival.max(self.fetch(context, site, line, sectors, asked(line, sectors)));
+                }
+                self.cache.at(index).sectors.fetch(fetched, self.clock, arrival);
+                hit = false;
+            }
+            done = done.max(arrival);
+        }
+        (done, hit)
+    }
+
+    /// Under write-back too a store reaches the L2 at once, which changes no hit of the L1.
+    #[inline(always)]
+    fn store(&mut self, context: &Context, site: u32, access: Access, partial: u8) {
+        for (own, sectors) in context.line.own(access.line, access.sectors) {
+            let whole = context.line.covered(access.line, access.sectors & !partial, (own, sectors));
+            let access = Access { line: own, sectors, ..access };
+            match context.gpu.l1.write_policy {
+                L1WritePolicy::Through => _ = self.look_up(context, site, access, whole),
+                L1WritePolicy::Back => {
+                    _ = self.look_up(context, site, Access { evict_first: false, ..access }, whole)
+                }
+                L1WritePolicy::Around => {
+                    self.cache
+                        .find(context.l1.set_of(own), own)
+                        .into_iter()
+                        .for_each(|tag| tag.sectors.write(whole));
+                }
+                L1WritePolicy::Evict => {
+                    self.cache
+                        .find(context.l1.set_of(own), own)
+                        .into_iter()
+                        .for_each(|tag| tag.sectors.forget(WHOLE_LINE));
+                    if self.findings.is_some() {
+                        self.probe.forget(own, WHOLE_LINE, |geometry| geometry.set_of(own));
+                    }
+                }
             }
         }
     }
 
-    /// Gives a line its place, and fills some sectors. Returns what it held, and where.
+    /// Gives one of the cache's own lines its place, and notes the sectors that will be valid. Returns what
+    /// it held, and where.
     #[inline(always)]
     fn look_up(&mut self, context: &Context, site: u32, access: Access, fill: u8) -> (Sectors, usize) {
         let (tag, outcome, index) = self.cache.access(context.l1.set_of(access.line), access);
         let (held, present) = (tag.sectors, outcome == Outcome::Present);
-        tag.sectors.write(fill);
+        tag.sectors.write(if access.write { fill } else { 0 });
         if self.findings.is_some() {
             let read = if access.write || access.prefetch { 0 } else { access.sectors };
-            self.watch(context, site, Touch { access, read, missed: read & !held.valid(), early: 0, fill, present });
+            self.watch(
+                context,
+                site,
+                Touch { access, read, missed: read & !held.valid(), early: 0, fill, present },
+            );
         }
         (held, index)
     }
@@ -223,14 +284,22 @@ impl L1 {
         self.probe.watch(touch, sample, ways, |geometry| geometry.set_of(touch.access.line));
     }
 
+    /// Fetches sectors of a traced line, of which a warp has `asked` for some.
     #[inline(always)]
-    fn fetch(&mut self, context: &Context, site: u32, line: u64, sectors: u8) -> u64 {
+    fn fetch(&mut self, context: &Context, site: u32, line: u64, sectors: u8, asked: u8) -> u64 {
         let before = self.clock;
         let arrival = self.path.send(context, Way::In, count(sectors), &mut self.clock);
         let tally = &mut self.tallies[site as usize];
-        tally.missed += count(sectors);
-        tally.held += if self.clock > before { count(sectors) } else { 0 };
-        self.record(&context.map, site, line, sectors, Asker::Warp);
+        tally.missed += count(asked);
+        tally.unasked += count(sectors & !asked);
+        tally.held += if self.clock > before { count(asked) } else { 0 };
+        self.record(
+            &context.map,
+            site,
+            line,
+            sectors,
+            if asked == 0 { Asker::L1Prefetcher } else { Asker::Warp },
+        );
         arrival
     }
 

@@ -39,6 +39,8 @@ struct Slice {
     cache: Cache<Tag>,
     probe: Probe,
     prefetcher: Prefetching,
+    /// A store to an absent line gives it no place.
+    writes_around: bool,
 }
 
 /// What banks saw in one kernel.
@@ -82,6 +84,7 @@ impl Bank {
         for (slice, place) in self.slices.iter_mut().zip((number * shape.sides) as usize..) {
             slice.cache.tags.renew(gpu, POLICY, place, shape.slice);
             slice.probe.reset(gpu, POLICY, place, shape.slice, scope);
+            slice.writes_around = !gpu.l2.write_allocate && !gpu.l2.perfect;
             slice.prefetcher = Prefetching::new(gpu, "l2.prefetcher", place);
         }
     }
@@ -99,17 +102,26 @@ impl Bank {
 
     /// Writes a line that the host copies in.
     pub fn copy(&mut self, map: &MemoryMap, line: u64) {
-        self.write(map, Access::of(line), WHOLE_LINE, map.locate(line).home as usize);
+        self.write(map, Access::of(line), WHOLE_LINE, None);
     }
 
-    /// Writes at a line's home. Its copy is written too if that is the way `from` the SM, else dropped.
-    fn write(&mut self, map: &MemoryMap, access: Access, masks: u8, from: usize) {
+    /// Writes at a line's home. Its copy is written too if that is the way from the SM of a store, on the
+    /// side `near`, else dropped.
+    fn write(&mut self, map: &MemoryMap, access: Access, masks: u8, near: Option<usize>) {
         let (line, access) = (access.line, Access { write: true, ..access });
         let (home, sectors) = (map.locate(line).home as usize, masks & 15);
-        self.slices[home].write(map, access, masks);
+        let store = |slice: &mut Slice| {
+            if near.is_none()
+                || !slice.writes_around
+                || slice.cache.find(map.locate(line).set, line).is_some()
+            {
+                slice.write(map, access, masks);
+            }
+        };
+        store(&mut self.slices[home]);
         let copy = &mut self.slices[1 - home];
-        if from != home {
-            copy.write(map, access, masks);
+        if near.is_some_and(|near| near != home) {
+            store(copy);
         } else if copy.probe.forget(line, sectors, set_of(map, line))
             && let Some(tag) = copy.cache.find(map.locate(line).set, line)
         {
@@ -132,7 +144,8 @@ impl Bank {
         let (map, line, site) = (&context.map, request.line, &context.program.sites[request.site as usize]);
         let (near, home) = (map.side_of(request.gpc.into()) as usize, map.locate(line).home as usize);
         let (sectors, prefetch) = (request.masks & WHOLE_LINE, request.asker != Asker::Warp);
-        let access = Access { sectors, prefetch, pc: Some(site.pc), sm: Some(request.sm.into()), ..Access::of(line) };
+        let access =
+            Access { sectors, prefetch, pc: Some(site.pc), sm: Some(request.sm.into()), ..Access::of(line) };
         match site.effect {
             Effect::Load(_) | Effect::Bulk(Transfer::Load | Transfer::Prefetch) => {
                 let hit = self.read(context, request, access, [near, home], seen);
@@ -140,14 +153,17 @@ impl Bank {
                     self.slices[near].prefetcher.observe(access, hit);
                 }
             }
-            Effect::Atomic | Effect::Bulk(Transfer::Reduce) => self.write(map, access, sectors, home),
-            Effect::Store | Effect::Bulk(Transfer::Store) => self.write(map, access, request.masks, near),
+            Effect::Atomic | Effect::Bulk(Transfer::Reduce) => self.write(map, access, sectors, None),
+            Effect::Store | Effect::Bulk(Transfer::Store) => {
+                self.write(map, access, request.masks, Some(near))
+            }
         }
     }
 
     /// Serves all inboxes as one, since a prefetcher may want a line of any bank.
     pub fn serve_together(banks: &mut [Self], context: &Context, seen: &mut Seen) {
-        let mut requests: Vec<_> = banks.iter_mut().flat_map(|bank| std::mem::take(&mut bank.inbox)).collect();
+        let mut requests: Vec<_> =
+            banks.iter_mut().flat_map(|bank| std::mem::take(&mut bank.inbox)).collect();
         requests.sort_by_key(|request| request.time);
         for request in requests {
             let (bank, near) = (usize::from(request.bank), context.map.side_of(request.gpc.into()) as usize);
@@ -160,7 +176,14 @@ impl Bank {
     }
 
     /// Returns whether the sectors were there or on their way.
-    fn read(&mut self, context: &Context, request: Request, access: Access, [near, home]: [usize; 2], seen: &mut Seen) -> bool {
+    fn read(
+        &mut self,
+        context: &Context,
+        request: Request,
+        access: Access,
+        [near, home]: [usize; 2],
+        seen: &mut Seen,
+    ) -> bool {
         let Request { time, line, site, gpc, masks: sectors, .. } = request;
         let (map, latency) = (&context.map, context.latency);
         let (is_counted, mut uncounted) = (request.asker != Asker::L2Prefetcher, Tally::default());
@@ -169,6 +192,9 @@ impl Bank {
         let [first, second] = &mut self.slices;
         let (slice, other) = if near == 0 { (first, second) } else { (second, first) };
         let (tag, present) = claim(&mut slice.cache, map, access);
+        if context.gpu.l2.perfect {
+            tag.sectors.write(WHOLE_LINE);
+        }
 
         let flight = &mut tag.flights[usize::from(gpc) / map.shape.sides as usize % OPEN_READS];
         let in_flight = flight.arrival.wrapping_sub(time as u32) as i32 > 0;
@@ -214,7 +240,8 @@ impl Bank {
         };
 
         let [read, lacked] = [sectors, missed].map(|mask| if is_counted { mask } else { 0 });
-        let touch = Touch { access, read, missed: lacked, early, fill: wanted & tag.sectors.valid(), present };
+        let touch =
+            Touch { access, read, missed: lacked, early, fill: wanted & tag.sectors.valid(), present };
         let Findings { samples, shadows } = &mut seen.findings;
         let distances =
             slice.probe.watch(touch, Some(&mut samples[site as usize]), Some(shadows), set_of(map, line));
@@ -228,7 +255,7 @@ impl Bank {
     }
 }
 
-/// The sectors that a miss fetches: DRAM gives 64 bytes, and a hint may ask for the whole line.
+/// The sectors that a miss fetches: those that the L2 takes together, or the whole line if a hint asks for it.
 fn fetched(context: &Context, sectors: u8, prefetch_sectors: u8) -> u8 {
     if prefetch_sectors >= 4 { 15 } else { context.gpu.l2.fetched(sectors) }
 }

@@ -115,6 +115,12 @@ pub fn analyse_partly(
     }
 
     let mut result = CacheResult { gpu: gpu.name.clone(), ..CacheResult::default() };
+    if u64::from(gpu.l2.line_bytes) != warpclock_trace::stream::LINE_BYTES {
+        result.notes.push(
+            "the analysis gives each of the L2's places 128 bytes, whatever l2.line_bytes; `run` follows it"
+                .into(),
+        );
+    }
     let (mut machine, mut done) = (Machine::new(Sampling { exact: options.exact }), 0.0);
     let mut detailed = Detailed::new(options.detailed);
     for (command, lightest) in commands.iter().zip(lightest) {

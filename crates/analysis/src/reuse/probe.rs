@@ -163,7 +163,8 @@ impl Probe {
             true => Geometry::new((f64::from(self.lines) * times) as u64, real.ways),
             false => real,
         };
-        let shapes = WAYS.map(|ways| Geometry::new(self.lines.into(), ways)).into_iter().chain(SIZES.map(resized));
+        let shapes =
+            WAYS.map(|ways| Geometry::new(self.lines.into(), ways)).into_iter().chain(SIZES.map(resized));
         for (shadow, whole) in self.shadows.iter_mut().zip(shapes) {
             (shadow.whole, shadow.sets) = (whole, 0);
             if let Some(Share { index, parts }) = scope.shadows.filter(|_| whole != real) {
@@ -193,7 +194,9 @@ impl Probe {
         let known = self.stack.forget(line, sectors);
         for shadow in self.shadows.iter_mut().filter(|shadow| known && shadow.sets > 0) {
             let set = set_of(shadow.whole).wrapping_sub(shadow.first);
-            if set < shadow.sets && let Some(tag) = shadow.cache.find(set, line) {
+            if set < shadow.sets
+                && let Some(tag) = shadow.cache.find(set, line)
+            {
                 tag.valid &= !sectors;
             }
         }
@@ -230,8 +233,7 @@ impl Probe {
         if (hash * u64::from(self.thinning)) >> 32 != 0 {
             return [NEVER; 4];
         }
-        let distances =
-            self.stack.touch(line, touch.fill).map(|lines| lines.saturating_mul(self.thinning));
+        let distances = self.stack.touch(line, touch.fill).map(|lines| lines.saturating_mul(self.thinning));
         if let Some(sample) = sample {
             for sector in (0..4).filter(|sector| touch.read >> sector & 1 == 1) {
                 let distance = if touch.early >> sector & 1 == 1 { NEVER } else { distances[sector] };

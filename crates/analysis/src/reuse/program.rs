@@ -2,8 +2,8 @@
 //!
 //! Everything between two accesses becomes a few numbers, so a warp crosses it in one step.
 
-use warpclock_gpu::Gpu;
-use warpclock_trace::isa::{Access, COUNTERS, Caching, MemoryOp, Op, Space, Transfer, Unit};
+use warpclock_gpu::{Gpu, Pipe};
+use warpclock_trace::isa::{Access, COUNTERS, Caching, MemoryOp, Op, Space, Transfer};
 use warpclock_trace::stream::Region;
 use warpclock_trace::{Instruction, Kernel};
 
@@ -105,7 +105,7 @@ impl Program {
         for (index, instruction) in kernel.code.iter().enumerate() {
             let first = program.sites.len();
             first_sites.push(first as u32);
-            program.add_sites(index as u32, instruction.pc, instruction.op);
+            program.add_sites(index as u32, instruction.pc, instruction.op, gpu);
             if program.sites.len() > first {
                 held |= instruction.control.write.map_or(0, |counter| 1 << counter);
                 program.requests = program.requests.saturating_add(instruction.executions);
@@ -119,7 +119,7 @@ impl Program {
         program
     }
 
-    fn add_sites(&mut self, instruction: u32, pc: u32, op: Op) {
+    fn add_sites(&mut self, instruction: u32, pc: u32, op: Op, gpu: &Gpu) {
         let (regions, effect, prefetch_sectors): (&[Region], _, _) = match op {
             Op::Bulk(transfer) => (&[Region::Global], Effect::Bulk(transfer), 0),
             Op::Memory(MemoryOp { access, space, caching, prefetch_sectors, .. }) => (
@@ -142,7 +142,11 @@ impl Program {
             instruction,
             pc,
             region,
-            effect,
+            effect: match effect {
+                Effect::Load(_) if gpu.l1.perfect => Effect::Load(Caching::Normal),
+                Effect::Load(_) if gpu.l1.bypass && region == Region::Global => Effect::Load(Caching::Bypass),
+                effect => effect,
+            },
             prefetch_sectors,
         }));
     }
@@ -154,7 +158,7 @@ impl Program {
             let control = instruction.control;
             let waited = (0..COUNTERS).filter(|counter| control.wait >> counter & 1 == 1);
             let issue = waited.map(|counter| ready[counter]).fold(time, u32::max);
-            let (slots, latency) = cost(instruction.op, gpu);
+            let (slots, latency) = cost(instruction, gpu);
             if let Some(counter) = control.write {
                 ready[usize::from(counter)] = issue.saturating_add(latency);
             }
@@ -199,19 +203,18 @@ impl Program {
 }
 
 /// An instruction's share of its sub-core's time, and when its counter falls, if it has one.
-fn cost(op: Op, gpu: &Gpu) -> (u32, u32) {
-    let pipes = &gpu.pipes;
-    match op {
-        Op::Compute(Unit::Fp64) => (pipes.fp64_interval as u32, pipes.fp64_latency),
-        Op::Compute(Unit::Special) => (1, pipes.special_latency),
-        Op::Compute(Unit::SpecialRegister) => (1, pipes.special_register_latency),
-        Op::Mma { macs } => ((f64::from(macs) / pipes.mma_macs_per_cycle) as u32, 0),
-        Op::WarpgroupMma { macs, .. } => ((f64::from(macs) / pipes.warpgroup_macs_per_cycle) as u32, 0),
+fn cost(instruction: &Instruction, gpu: &Gpu) -> (u32, u32) {
+    let timing = gpu.timing(&instruction.opcode, instruction.op);
+    match instruction.op {
         Op::Constant => (1, gpu.fetch.constant_latency),
         Op::Texture => (1, gpu.l1.texture_latency),
         Op::Shuffle | Op::Memory(MemoryOp { space: Space::Shared, .. }) => {
             (SHARED_SLOTS / 2, gpu.l1.shared_latency)
         }
-        _ => (1, 0),
+        // Other pipes work beside each other, so the issue port is what they share.
+        _ if [Pipe::FP64, Pipe::TENSOR].contains(&timing.holds) || timing.described => {
+            ((timing.interval as u32).max(1), timing.latency.unwrap_or(0))
+        }
+        _ => (1, timing.latency.unwrap_or(0)),
     }
 }

@@ -14,7 +14,6 @@ use super::summary::{NEGLIGIBLE, spared};
 use warpclock_base::Result;
 use warpclock_gpu::layout::l1_geometry;
 use warpclock_gpu::{Gpu, resize_carveouts};
-use warpclock_trace::stream::LINE_BYTES;
 
 /// Sets need room to spare, so these multiples of a working set are tried in turn, until the hit rate is this
 /// near a fully associative cache's.
@@ -31,7 +30,8 @@ fn with_l1(context: &Context, size_kib: u32) -> Option<(Gpu, f64)> {
     resize_carveouts(&mut gpu.l1.carveouts_kib, gpu.l1.size_kib, size_kib);
     gpu.l1.size_kib = size_kib;
     let geometry = l1_geometry(&gpu, &gpu.occupancy(&context.kernel.launch).ok()?);
-    Some((gpu, (u64::from(geometry.sets * geometry.ways) * LINE_BYTES) as f64 / 1024.0))
+    let cache_kib = f64::from(geometry.sets * geometry.ways) * f64::from(gpu.l1.line_bytes) / 1024.0;
+    Some((gpu, cache_kib))
 }
 
 impl View<'_> {
@@ -45,7 +45,13 @@ impl View<'_> {
     }
 
     /// The level at a size that holds a working set of `cache_kib`, where an ideal cache has `ideal` misses.
-    pub fn holding(&self, machine: &mut Machine, pass: &Pass, cache_kib: f64, ideal: f64) -> Result<Option<Resized>> {
+    pub fn holding(
+        &self,
+        machine: &mut Machine,
+        pass: &Pass,
+        cache_kib: f64,
+        ideal: f64,
+    ) -> Result<Option<Resized>> {
         if self.number == 2 {
             let size_kib = (cache_kib / 1024.0).ceil() * 1024.0;
             return Ok(Some(self.resized(size_kib, size_kib, ideal)));
@@ -76,7 +82,8 @@ impl View<'_> {
         // Sets lose few lines that are reused within a quarter of the smaller cache.
         let near = bin_of(self.lines().min((cache_kib / self.line_kib) as u32) / 4);
         let at_stake = self.sum.distances.within(near..usize::MAX) + self.sum.misses.associativity as f64;
-        let keeps_blocks = gpu.occupancy(&context.kernel.launch).is_ok_and(|it| it.blocks == context.occupancy.blocks);
+        let keeps_blocks =
+            gpu.occupancy(&context.kernel.launch).is_ok_and(|it| it.blocks == context.occupancy.blocks);
         if gpu != *context.gpu && (!keeps_blocks || at_stake > NEGLIGIBLE * self.sum.sectors as f64) {
             let other = Context::new(context.kernel, &gpu, context.progress)?;
             let blocks = other.occupancy.blocks;

@@ -37,7 +37,11 @@ pub(super) fn summarise(
     let l2 = View::new(context, 2, &in_l2, &pass.l2.findings);
 
     let mut advice = advice::uncoalesced(context, &pass.l1);
-    advice.extend([l1.working_set(machine, pass)?, l1.conflict(), l2.working_set(machine, pass)?, l2.conflict()].into_iter().flatten());
+    advice.extend(
+        [l1.working_set(machine, pass)?, l1.conflict(), l2.working_set(machine, pass)?, l2.conflict()]
+            .into_iter()
+            .flatten(),
+    );
     if evicted > WORTHWHILE * sectors {
         advice.extend(fewer_blocks(machine, pass, &l1)?);
     }

@@ -123,7 +123,11 @@ pub fn compare_numbered(name: &str, run: &RunResult, numbers: &[u64], export: &E
             continue;
         }
         simulated[ours] = None;
-        let samples = Samples::new(kernel, partner, run.clock_mhz);
+        let samples = Samples::new(
+            kernel,
+            partner,
+            if kernel.clock_mhz > 0.0 { kernel.clock_mhz } else { run.clock_mhz },
+        );
         total.add(&samples);
         let (id, name, comparison) = (kernel.id, kernel.name.clone(), samples.comparison());
         workload.kernels.push(PairedKernel { id, export_id: partner.id, name, comparison });

@@ -13,20 +13,14 @@ const SECTOR: f64 = SECTOR_BYTES as f64;
 const SUB_CORES: f64 = warpclock_gpu::layout::SUB_CORES as f64;
 
 // Measured by the probes on an H100, in units that follow the GPU's description.
-/// L2 cycles that an atomic on one sector holds its slice: 41 sectors a cycle over the whole GPU.
-const SLICE_CYCLES_PER_ATOMIC: f64 = 1.68;
-/// Bytes of the SM-to-SM network's time that an atomic on one remote sector takes: 3.4 cycles.
-const NETWORK_BYTES_PER_ATOMIC: f64 = 72.0;
+/// Scattered atomics hold their slices this many times `l2.atomic_interval`: 41 sectors a cycle over the whole GPU.
+const SCATTERED_ATOMICS: f64 = 1.57;
 /// The fence in a cluster barrier, in trips to the L2: 690 cycles up to 4 warps, and 1,200 from 16.
 const FENCE_TRIPS: [(f64, f64); 2] = [(4.0, 1.95), (16.0, 3.4)];
-/// Of the peak, what DRAM sustains.
-const DRAM_EFFICIENCY: f64 = 0.9;
 /// How much longer the dispatcher takes over the blocks of clusters.
 const CLUSTER_DISPATCH: f64 = 1.5;
 /// What timing a launch with events adds to the kernel's own overhead.
 const EVENT_NS: f64 = 2600.0;
-/// Between a warp's dependent instructions.
-const ISSUE_LATENCY: f64 = 4.0;
 
 /// What one block does between two barriers, summed over all the times that it is there.
 #[derive(Debug, Clone, Copy, Default)]
@@ -148,14 +142,9 @@ impl<'a> Machine<'a> {
     fn wave(&self, work: &Work, blocks: f64, sms: f64, overlapped: bool) -> f64 {
         let gpu = self.gpu;
         let l2_cycle = gpu.sm.clock_mhz / gpu.l2.clock_mhz;
-        let far =
-            f64::from(gpu.l2.far_latency) * f64::from(gpu.l2.partitions - 1) / f64::from(gpu.l2.partitions);
-        let l2_trip = f64::from(gpu.interconnect.latency)
-            + (f64::from(gpu.l2.latency) + f64::from(gpu.l2.latency_spread) / 2.0 + far) * l2_cycle;
-        let misses = self.miss_rate(work);
-        let trip = f64::from(gpu.l1.latency)
-            + l2_trip
-            + misses * (gpu.dram.latency_ns + gpu.dram.row_miss_ns) * gpu.sm.clock_mhz / 1000.0;
+        let (trips, ports, misses) = (gpu.trips(), gpu.interconnect.effective(), self.miss_rate(work));
+        let l2_trip = trips.l2 + (trips.spread + trips.far) / 2.0;
+        let trip = trips.l1 + l2_trip + misses * (trips.dram + trips.row);
         let remote_trip = f64::from(2 * gpu.cluster.latency + gpu.l1.latency);
         let warps = f64::from(work.block.threads.div_ceil(32));
         let barrier = f64::from(gpu.sm.barrier_latency + 2 * gpu.l1.shared_latency)
@@ -163,9 +152,9 @@ impl<'a> Machine<'a> {
         let light_barrier = f64::from(gpu.cluster.barrier_latency) + barrier;
         let [(few, short), (many, long)] = FENCE_TRIPS;
         let fence = l2_trip * (short + (long - short) * ((warps - few) / (many - few)).clamp(0.0, 1.0));
-        let dram_bytes = gpu.dram.bandwidth_gb_s * 1000.0 / gpu.sm.clock_mhz * DRAM_EFFICIENCY;
+        let dram_bytes = gpu.dram_available_gb_s() * gpu.dram.read_efficiency * 1000.0 / gpu.sm.clock_mhz;
         let l2_bytes = (f64::from(gpu.l2.slices) * gpu.l2.slice_bytes / l2_cycle)
-            .min(f64::from(gpu.interconnect.gpcs) * gpu.interconnect.gpc_read_bytes);
+            .min(f64::from(gpu.interconnect.gpcs) * ports.gpc_read_bytes);
         let per_sm = (blocks / sms).max(1.0);
 
         let (mut in_step, mut totals, mut waits) = (0.0, [0.0; 7], 0.0);
@@ -173,18 +162,20 @@ impl<'a> Machine<'a> {
             let moved = blocks * (phase.read_sectors + phase.written_sectors) * SECTOR;
             let chain = phase.trips * trip
                 + phase.remote_trips * remote_trip
-                + phase.instructions / warps * ISSUE_LATENCY;
+                + phase.instructions / warps * f64::from(gpu.pipes.fixed_latency);
             let wait = phase.barriers * barrier
                 + phase.light_barriers * light_barrier
                 + phase.cluster_barriers * (light_barrier + fence);
             let busy = [
                 per_sm * phase.instructions / SUB_CORES,
                 per_sm * phase.wavefronts,
-                per_sm * (phase.written_sectors + phase.atomic_sectors) * SECTOR
-                    / gpu.interconnect.sm_write_bytes,
-                per_sm * (phase.remote_bytes + phase.remote_atomic_sectors * NETWORK_BYTES_PER_ATOMIC)
+                per_sm * (phase.written_sectors + phase.atomic_sectors) * SECTOR / ports.sm_write_bytes,
+                per_sm
+                    * (phase.remote_bytes
+                        + phase.remote_atomic_sectors * f64::from(gpu.cluster.atomic_bytes))
                     / gpu.cluster.bytes_per_cycle,
-                moved / l2_bytes + blocks * phase.atomic_load * SLICE_CYCLES_PER_ATOMIC * l2_cycle,
+                moved / l2_bytes
+                    + blocks * phase.atomic_load * SCATTERED_ATOMICS * gpu.l2.atomic_interval * l2_cycle,
                 moved * misses / dram_bytes,
                 chain,
             ];

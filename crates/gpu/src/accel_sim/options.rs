@@ -16,12 +16,12 @@ const MAX_FILES: usize = 64;
 /// What a folder given as a configuration stands for.
 const FOLDER_FILES: [&str; 2] = ["gpgpusim.config", "trace.config"];
 
-/// How the options begin that do not time a trace: those of PTX, of the CUDA runtime, and of statistics.
+/// How the options begin that do not time a trace: those of PTX, of the CUDA runtime, of statistics and of power.
 const UNTIMED: &str = "-gpgpu_ptx_ -ptx_ -enable_ptx_ -gpgpu_runtime_ -gpgpu_stack_size_limit -gpgpu_heap_size_limit \
     -gpgpu_occupancy_sm_number -gpgpu_ignore_resources_limitation -gpgpu_registers_per_block -gpgpu_shmem_per_block \
     -gpgpu_shmem_sizedefault -gpgpu_shmem_size_pref -gpgpu_cache:dl1pref -gpgpu_clock_gated_ -gpgpu_memlatency_stat \
     -gpgpu_deadlock_detect -gpgpu_simd_model -visualizer_ -trace_enabled -trace_components -trace_sampling_ \
-    -liveness_message_freq";
+    -liveness_message_freq -power_ -accelwattch_ -steady_ -aggregate_power_stats";
 
 /// Options in Accel-Sim's notation, from any number of files and command-line words.
 #[derive(Debug, Default)]
@@ -32,6 +32,7 @@ pub struct AccelSimConfig {
     asked: RefCell<BTreeSet<&'static str>>,
     /// How the options begin that Accel-Sim ignores because of another.
     overridden: RefCell<Vec<&'static str>>,
+    approximations: RefCell<BTreeSet<String>>,
 }
 
 /// One option, and where it was given.
@@ -73,6 +74,16 @@ impl AccelSimConfig {
     /// Whether `-gpgpu_flush_l2_cache` asks for empty caches before each kernel.
     pub fn flushes_caches(&self) -> Result<bool> {
         self.flag("-gpgpu_flush_l2_cache")
+    }
+
+    /// Whether `-power_simulation_enabled` asks for AccelWattch's report.
+    pub fn reports_power(&self) -> Result<bool> {
+        self.flag("-power_simulation_enabled")
+    }
+
+    /// What the translation could only come near to.
+    pub fn approximations(&self) -> Vec<String> {
+        self.approximations.borrow().iter().cloned().collect()
     }
 
     /// The options that may change Accel-Sim's results and that nothing has looked at so far, in
@@ -146,6 +157,21 @@ impl AccelSimConfig {
     /// Takes back a [`Self::get`] whose value turned out to have no counterpart.
     pub(super) fn forget(&self, name: &str) {
         self.asked.borrow_mut().remove(name);
+    }
+
+    /// Counts an option as used if it has this value.
+    pub(super) fn accept(&self, name: &'static str, value: f64) {
+        if self
+            .options
+            .get(name)
+            .is_some_and(|setting| setting.text().is_ok_and(|text| text.parse() == Ok(value)))
+        {
+            self.get(name);
+        }
+    }
+
+    pub(super) fn approximate(&self, option: &str, how: &str) {
+        self.approximations.borrow_mut().insert(format!("{option} {how}"));
     }
 
     pub(super) fn overridden(&self, beginnings: &[&'static str]) {

@@ -13,10 +13,12 @@ macro_rules! sections {
 }
 
 mod opcodes;
+mod power;
 mod sm;
 mod uncore;
 
 pub use opcodes::*;
+pub use power::*;
 pub use sm::*;
 pub use uncore::*;
 
@@ -53,6 +55,10 @@ sections! {
         pub l2: L2,
         /// Device memory.
         pub dram: Dram,
+        /// The SM clock under load.
+        pub clock: Clock,
+        /// Energies and powers.
+        pub energy: Energies,
         /// Opcodes that have a timing of their own.
         #[serde(default, skip_serializing_if = "Opcodes::is_empty")]
         pub opcode: Opcodes,

@@ -9,6 +9,8 @@ sections! {
         pub count: u32,
         /// Their clock.
         pub clock_mhz: f64,
+        /// The clock stays there whatever the load. Changing `clock_mhz` of a GPU turns this on.
+        pub clock_locked: bool,
         /// Resident warps, over four sub-cores.
         pub max_warps: u32,
         /// Resident blocks.

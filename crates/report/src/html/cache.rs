@@ -133,7 +133,10 @@ fn over_size(layer: &Layer) -> Markup {
     let present = (level.cache_kib, 1.0 - layer.hits as f64 / layer.sectors as f64);
     let plot = Plot::new(Axis::log2("Cache size").format(size), miss_rates())
         .series(Series::line("fully associative", points))
-        .series(Series::points(format!("{} ways", level.ways), level.sizes.iter().map(|at| (at.point.cache_kib, 1.0 - at.point.hit_rate))))
+        .series(Series::points(
+            format!("{} ways", level.ways),
+            level.sizes.iter().map(|at| (at.point.cache_kib, 1.0 - at.point.hit_rate)),
+        ))
         .series(Series::points(format!("this cache, {}", size(level.cache_kib)), [present]));
     let knees = level.knees.iter().filter(|knee| knee.cache_kib > from);
     html! { (knees.fold(plot, |plot, knee| plot.mark(knee.cache_kib, format!("{}: {}", knee.setting.clone().unwrap_or_else(|| size(knee.cache_kib)), knee.instruction)))) }

@@ -7,6 +7,7 @@ pub mod cache;
 pub mod chart;
 pub(crate) mod cpi;
 pub mod diff;
+mod energy;
 pub mod number;
 mod origin;
 mod page;

@@ -4,22 +4,22 @@ use maud::html;
 
 use super::diff::key_table;
 use super::number::short;
-use super::{Cell, Page, Table, cpi, figure, stack, tiles};
+use super::{Cell, Page, Table, cpi, energy, figure, stack, tiles};
 use crate::diff::what_moved;
+use crate::energy::{basis, joules, watts};
 use crate::labels::Labels;
-use crate::predict::{stacks_ns, units};
+use crate::predict::{kernel_stacks_ns, stacks_ns, units};
 use crate::text::{count, counted, duration};
 use warpclock_analysis::diff::changed_keys;
 use warpclock_analysis::predict::{KernelPrediction, Prediction};
 use warpclock_analysis::units::Unit;
-use warpclock_sim::results::CpiStack;
 
 /// The page for `prediction`.
 pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
     let &Prediction { cycles, clock_mhz, from_cycles, from_clock_mhz, .. } = prediction;
     let Prediction { gpu, from, kernels, .. } = prediction;
-    let seconds = |cycles: u64, mhz: f64| cycles.max(1) as f64 / (mhz * 1e6);
-    let (time, from_time) = (seconds(cycles, clock_mhz), seconds(from_cycles, from_clock_mhz));
+    let [time, from_time] = prediction.durations_ns().map(|ns| ns.max(1.0) / 1e9);
+    let spent = prediction.energy_uj();
     let [before, after] = stacks_ns(prediction);
     let causes = html! {
         (figure(&format!("Predicted: {gpu} at {clock_mhz} MHz"), stack::breakdown(&cpi::parts(&after))))
@@ -35,16 +35,12 @@ pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
     let units = Table::new(["Takes longest", "What it is", "Its keys"], units(prediction).map(unit));
     let labels = Labels::new(kernels.iter().map(|kernel| &kernel.name));
 
-    let times = |kernel: &KernelPrediction| {
-        (seconds(kernel.cycles, clock_mhz), seconds(kernel.from_cycles, from_clock_mhz))
-    };
+    let times = |kernel: &KernelPrediction| (kernel.duration_ns / 1e9, kernel.from_duration_ns / 1e9);
     let longest =
         kernels.iter().map(times).fold(0.0, |longest: f64, (after, before)| longest.max(after).max(before));
     let rows = kernels.iter().map(|kernel| {
         let (after, before) = times(kernel);
-        let in_ns = |stack: CpiStack, mhz: f64| stack.map(|cycles| cycles * 1000.0 / mhz);
-        let (from_stack, stack_ns) =
-            (in_ns(kernel.from_cpi_stack, from_clock_mhz), in_ns(kernel.cpi_stack, clock_mhz));
+        let [from_stack, stack_ns] = kernel_stacks_ns(kernel);
         let bar = |stack, time: f64| stack::bar(&cpi::parts(stack), time / longest);
         [
             Cell::number(kernel.id as f64, kernel.id),
@@ -86,6 +82,8 @@ pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
         .block(tiles([
             ("Predicted cycles", count(cycles)),
             ("Predicted time", duration(time)),
+            ("Predicted energy", joules(spent.total())),
+            ("Predicted power", watts(spent.watts(time * 1e9))),
             ("Simulated cycles", count(from_cycles)),
             ("Simulated time", duration(from_time)),
         ]))
@@ -101,6 +99,7 @@ pub fn page(trace: &str, prediction: &Prediction, notes: &[String]) -> String {
             "The upper bar is predicted and the lower one simulated. Their lengths are times. To test what limits a kernel, use warpclock explain.",
             html! { (cpi::legend()) (Table::new(headings, rows)) (figure("The units that take longest, in the model", units)) },
         )
+        .section("Energy", basis(&prediction.notes), energy::breakdown(&spent))
         .origin(&prediction.origin)
         .finish()
 }

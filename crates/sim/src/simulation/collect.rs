@@ -1,6 +1,7 @@
 //! Gathers from the partitions what a kernel did, or why it cannot end.
 
 use super::machine::Exit;
+use crate::energy;
 use crate::model::accounting::account;
 use crate::model::job::Job;
 use crate::model::sm::Sm;
@@ -30,6 +31,9 @@ pub(super) fn collect(engine: &Engine<Sm, Uncore>, job: &Job, exit: Exit) -> Ker
         occupancy_limit: job.occupancy.limit,
         occupancy: (tally.warp_cycles as f64 / tally.sm_cycles.max(1) as f64 / f64::from(gpu.sm.max_warps))
             .min(1.0),
+        active_sms: tally.sm_cycles as f64 / (exit.end - exit.start).max(1) as f64,
+        tensor_operations: energy::tensor_operations(&job.program.kernel.code),
+        texture_fetches: energy::texture_fetches(&job.program.kernel.code),
         carveout_kib: job.occupancy.carveout_kib,
         l1: tally.l1,
         miss_latency: std::mem::take(&mut tally.miss_latency).summary(job.detail),

@@ -25,6 +25,11 @@ pub(super) trait Host {
     /// Is told what share of the kernels that are running is done, and may stop them.
     fn go_on(&mut self, share: f64) -> bool;
 
+    /// The group will run once more: puts the caches back as well as it can.
+    fn again(&mut self, _machine: &mut Machine) -> Result<()> {
+        Ok(())
+    }
+
     /// A command has ended, so long after the start of the group.
     fn ended(&mut self, step: usize, time: Time);
 }

@@ -57,6 +57,8 @@ pub(super) struct Exit {
 pub(super) struct Machine {
     /// The GPU as described, and at the clock that it now runs at.
     described: Gpu,
+    /// The highest clock that the power limit leaves the kernels that run next.
+    pub ceiling_mhz: Option<f64>,
     gpu: Gpu,
     options: Options,
     plan: Floorplan,
@@ -79,6 +81,7 @@ impl Machine {
         let (sms, uncore) = partitions(gpu, &plan);
         Self {
             described: gpu.clone(),
+            ceiling_mhz: None,
             gpu: gpu.clone(),
             options: options.clone(),
             plan,
@@ -171,7 +174,7 @@ impl Machine {
 
     /// Makes an idle GPU ready for `kernels`, and for later ones that may have `clusters`. Returns its clock.
     pub fn wake(&mut self, kernels: &[&Kernel], clusters: bool) -> f64 {
-        let clock_mhz = clock::choose(&self.described, kernels);
+        let clock_mhz = clock::choose(&self.described, kernels, self.ceiling_mhz);
         if clock_mhz != self.gpu.sm.clock_mhz || self.now > LATEST_START {
             self.gpu.sm.clock_mhz = clock_mhz;
             self.rewind();

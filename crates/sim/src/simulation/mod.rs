@@ -23,6 +23,7 @@ use std::time::Instant;
 
 use self::application::Application;
 pub use self::application::check_fit;
+pub use self::clock::tensor_load;
 use self::runner::{Outcome, Runner};
 use self::segments::{Cutter, Piece};
 pub use self::simulator::Simulator;
@@ -30,6 +31,7 @@ use self::store::Store;
 pub use self::stored_run::StoredRun;
 use self::timeline::{Timeline, nanoseconds};
 use crate::Options;
+use crate::energy::passed_limit;
 use crate::results::{KernelResult, RunResult, Sampling};
 use warpclock_base::numbers::counted;
 use warpclock_base::{Error, Progress, Result};
@@ -110,6 +112,7 @@ fn pass(
     (result.cycles, result.elapsed_ns) = (whole.cycles, nanoseconds(whole.picoseconds));
     (result.kernels, result.copies, result.sampling) = (whole.kernels, whole.copies, sampling);
     result.notes.extend(timeout_note(&result.kernels));
+    result.notes.extend(passed_limit(gpu, result.kernels.iter().map(|kernel| (kernel.id, kernel.watts))));
     (result.interrupted, result.host.seconds) = (failure.is_some(), began.elapsed().as_secs_f64());
     Ok((result, failure.filter(|error| !matches!(error, Error::Interrupted))))
 }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::group::{self, Host};
+use super::clock;
+use super::group::Host;
 use super::machine::Machine;
 use super::order::groups;
 use super::runner::Runner;
@@ -92,8 +93,15 @@ impl<'a> Replica<'a> {
     fn group(&mut self, positions: Range<usize>, segment: usize) -> (Timeline, Result<()>) {
         let Runner { application, repeats, .. } = self.runner;
         let steps = &application.steps[positions.clone()];
-        let mut host = Feed { runner: self.runner, first: positions.start, segment, running: 0.0, told: 0.0 };
-        let mut simulate = || group::run(&mut self.machine, steps, positions.start, &mut host);
+        let mut host = Feed {
+            runner: self.runner,
+            first: positions.start,
+            segment,
+            running: 0.0,
+            told: 0.0,
+            is_repeat: false,
+        };
+        let mut simulate = || clock::run_within_limit(&mut self.machine, steps, positions.start, &mut host);
         let Some(index) = steps[0].launch().filter(|_| application.options.cold) else { return simulate() };
         let (mut timeline, outcome, was_simulated) = repeats.once(application, index, simulate);
         if !was_simulated {
@@ -116,6 +124,8 @@ struct Feed<'a> {
     /// The weight of the kernels that have begun and not ended, and how much of it has been counted as done.
     running: f64,
     told: f64,
+    /// The group has run before, and its progress has been counted.
+    is_repeat: bool,
 }
 
 impl Feed<'_> {
@@ -131,7 +141,7 @@ impl Host for Feed<'_> {
         if !self.go_on(0.0) {
             return Err(Error::Interrupted);
         }
-        self.running += application.trace.weight(index) as f64;
+        self.running += if self.is_repeat { 0.0 } else { application.trace.weight(index) as f64 };
         Ok((application.trace.kernel(index)?, application.has_run[index]))
     }
 
@@ -146,7 +156,20 @@ impl Host for Feed<'_> {
         self.runner.advance(more, self.segment)
     }
 
+    fn again(&mut self, machine: &mut Machine) -> Result<()> {
+        let Runner { application, progress, .. } = self.runner;
+        self.is_repeat = true;
+        if !application.options.cold {
+            machine.flush();
+            machine.warm(remembered(application, self.first, machine.l2_lines(), progress)?);
+        }
+        Ok(())
+    }
+
     fn ended(&mut self, step: usize, _: Time) {
+        if self.is_repeat {
+            return;
+        }
         let weight =
             self.launch(step).map_or(0.0, |index| self.runner.application.trace.weight(index) as f64);
         let counted = self.told.min(weight);

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::group::{self, Host};
+use super::clock;
+use super::group::Host;
 use super::machine::Machine;
 use super::order::{QUEUE_DEPTH, Steps, groups};
 use super::timeline::{Time, Timeline, nanoseconds};
@@ -35,7 +36,7 @@ pub struct Simulator {
 
 /// One group of the queue.
 struct Queued<'a> {
-    kernels: &'a mut [Option<(Kernel, bool)>],
+    kernels: &'a [Option<(Kernel, bool)>],
     ends: &'a mut [Time],
     start: Time,
     progress: &'a Progress,
@@ -43,7 +44,7 @@ struct Queued<'a> {
 
 impl Host for Queued<'_> {
     fn kernel(&mut self, step: usize) -> Result<(Kernel, bool)> {
-        self.kernels[step].take().ok_or_else(|| Error::invalid("a launch was submitted without its kernel"))
+        self.kernels[step].clone().ok_or_else(|| Error::invalid("a launch was submitted without its kernel"))
     }
 
     fn has_clusters(&self, step: usize) -> bool {
@@ -131,13 +132,17 @@ impl Simulator {
         let first = self.ends.len();
         self.ends.resize(first + self.kernels.len(), 0);
         let steps = std::mem::replace(&mut self.queue, Steps::from(self.ends.len())).steps;
-        let mut kernels = std::mem::take(&mut self.kernels);
+        let kernels = std::mem::take(&mut self.kernels);
         for range in groups(&steps, 0..steps.len()) {
-            let (kernels, ends) = (&mut kernels[range.clone()], &mut self.ends[first + range.start..]);
+            let (kernels, ends) = (&kernels[range.clone()], &mut self.ends[first + range.start..]);
             let mut host =
                 Queued { kernels, ends, start: self.timeline.picoseconds, progress: &self.progress };
-            let (timeline, outcome) =
-                group::run(&mut self.machine, &steps[range.clone()], first + range.start, &mut host);
+            let (timeline, outcome) = clock::run_within_limit(
+                &mut self.machine,
+                &steps[range.clone()],
+                first + range.start,
+                &mut host,
+            );
             self.timeline.append(Timeline { copies: Vec::new(), ..timeline });
             outcome.inspect_err(|error| self.failure = Err(error.clone()))?;
         }

@@ -4,6 +4,7 @@ use super::fit::Design;
 use super::memory::Memory;
 use super::overlap::{self, overlap};
 use crate::predict::observed::Measured;
+use warpclock_gpu::Pipe;
 use warpclock_trace::stream::{LINE_BYTES, SECTOR_BYTES};
 
 /// The load on a group of units that work side by side.
@@ -51,11 +52,15 @@ pub(super) struct Demand {
 impl Demand {
     pub fn new(kernel: &Measured, design: &Design, memory: &Memory) -> Self {
         let (gpu, work, traffic) = (&design.gpu, &kernel.profile.work, memory.traffic);
-        let (pipes, l1, ports, dram) = (&gpu.pipes, &gpu.l1, &gpu.interconnect, &gpu.dram);
+        let (pipes, l1, ports, dram) = (&gpu.pipes, &gpu.l1, gpu.interconnect.effective(), &gpu.dram);
         let each = |count: u64, interval: f64| count as f64 * interval;
         let through = |sectors: f64, bytes_per_cycle: f64| sectors * SECTOR_BYTES as f64 / bytes_per_cycle;
-        // At one a cycle, FP32 has a pipe beside the multiplier.
-        let fp32 = if pipes.fp32_interval > 1.0 { each(work.fp32, pipes.fp32_interval) } else { 0.0 };
+        let held = |count: u64, pipe: Pipe| each(count, gpu.unit_timing(pipe).interval);
+        let [fp32, multiply] = [held(work.fp32, Pipe::FP32), held(work.multiply, Pipe::MULTIPLY)];
+        let is_one_datapath = gpu.unit_timing(Pipe::FP32).holds == Pipe::MULTIPLY;
+        // At one a cycle or faster, FP32 adds nothing to the issue port's load.
+        let own = if fp32 > work.fp32 as f64 { fp32 } else { 0.0 };
+        let fma = if is_one_datapath { fp32 + multiply } else { multiply.max(own) };
         let tensor = work.mma_macs as f64 / pipes.mma_macs_per_cycle
             + work.warpgroup_macs as f64 / pipes.warpgroup_macs_per_cycle;
 
@@ -68,6 +73,7 @@ impl Demand {
 
         let seen = &kernel.observed;
         let opens = seen.row_opens as f64 / (seen.dram_reads as f64 + seen.dram_writes as f64).max(1.0);
+        let dram_gb_s = if dram.perfect { f64::MAX } else { dram.bandwidth_gb_s };
         let bus = traffic.dram_reads / dram.read_efficiency
             + traffic.dram_writes / dram.write_efficiency
             + (traffic.dram_reads + traffic.dram_writes) * opens * dram.row_miss_sectors;
@@ -81,10 +87,11 @@ impl Demand {
                 overlap::SM_UNITS,
                 [
                     ("issue", work.instructions as f64),
-                    ("fma", fp32 + each(work.multiply, pipes.multiply_interval)),
-                    ("alu", each(work.alu, pipes.alu_interval)),
-                    ("fp64", each(work.fp64, pipes.fp64_interval)),
-                    ("special", each(work.special, pipes.special_interval)),
+                    ("fma", fma),
+                    ("alu", held(work.alu, Pipe::ALU)),
+                    ("fp64", held(work.fp64, Pipe::FP64)),
+                    ("special", held(work.special, Pipe::SPECIAL)),
+                    ("added pipe", work.other_pipe as f64),
                     ("tensor", tensor),
                     ("l1", each(work.accesses, l1.issue_interval.into())),
                 ],
@@ -95,7 +102,7 @@ impl Demand {
                     (
                         "l1",
                         (work.tags as f64 * l1.tag_interval)
-                            .max(work.wavefronts as f64 + fills * l1.fill_interval),
+                            .max(each(work.wavefronts, l1.wavefront_interval) + fills * l1.fill_interval),
                     ),
                     (
                         "sm port",
@@ -131,8 +138,8 @@ impl Demand {
                     ("l2 fabric", design.l2_cycles(through(traffic.fabric / 2.0, gpu.l2.fabric_bytes))),
                 ],
             ),
-            dram: Load { unit: "dram", cycles: design.nanoseconds(through(bus, dram.bandwidth_gb_s)) },
-            dram_line: design.nanoseconds(LINE_BYTES as f64 * f64::from(gpu.l2.slices) / dram.bandwidth_gb_s),
+            dram: Load { unit: "dram", cycles: design.nanoseconds(through(bus, dram_gb_s)) },
+            dram_line: design.nanoseconds(LINE_BYTES as f64 * f64::from(dram.channels) / dram_gb_s),
             hot_line: design
                 .l2_cycles(kernel.profile.footprint.hottest as f64 * gpu.l2.repeated_write_interval),
         }

@@ -1,12 +1,14 @@
 //! How a launch's blocks lie on a GPU.
 
+use std::borrow::Cow;
+
 use crate::predict::observed::Measured;
 use warpclock_base::{Error, Result};
 use warpclock_gpu::layout::{Floorplan, l1_geometry};
 use warpclock_gpu::{Gpu, Occupancy};
-use warpclock_trace::stream::LINE_BYTES;
 
 /// A GPU, with what follows from it for every kernel.
+#[derive(Clone)]
 pub(in super::super) struct Design {
     pub gpu: Gpu,
     plan: Floorplan,
@@ -18,6 +20,15 @@ impl Design {
     pub fn new(gpu: Gpu) -> Self {
         let plan = Floorplan::new(&gpu);
         Self { gpcs: (0..plan.order.len()).map(|sm| plan.gpc_of(sm)).collect(), gpu, plan }
+    }
+
+    /// The same at the SM clock of one kernel.
+    pub fn at(&self, clock_mhz: f64) -> Cow<'_, Self> {
+        let mut design = Cow::Borrowed(self);
+        if clock_mhz != self.gpu.sm.clock_mhz {
+            design.to_mut().gpu.sm.clock_mhz = clock_mhz;
+        }
+        design
     }
 
     /// For each GPC in turn, how many of its SMs get some of a grid's blocks.
@@ -72,7 +83,7 @@ impl Fit {
             warps_per_block: launch.warps_per_block().into(),
             sms: sms.min(slots).min(blocks),
             slots: slots.min(blocks),
-            cache_kib: f64::from(l1.sets) * f64::from(l1.ways) * LINE_BYTES as f64 / 1024.0,
+            cache_kib: f64::from(l1.sets) * f64::from(l1.ways) * f64::from(gpu.l1.line_bytes) / 1024.0,
             dealt: design.dealt(blocks),
         })
     }

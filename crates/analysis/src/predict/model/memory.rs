@@ -32,16 +32,13 @@ pub(super) struct Memory {
 /// Each level's latency without queueing, for the slowest of so many lines. `far_hits` is the share of
 /// the L2's hits that only the far partition has.
 fn latencies(design: &Design, lines: f64, far_hits: f64) -> [f64; 3] {
-    let (gpu, l2) = (&design.gpu, &design.gpu.l2);
-    let l1 = f64::from(gpu.l1.latency);
-    let near = l1
-        + f64::from(gpu.interconnect.latency)
-        + design.l2_cycles(f64::from(l2.latency) + f64::from(l2.latency_spread) / 2.0);
-    let far = if l2.partitions > 1 { design.l2_cycles(l2.far_latency.into()) } else { 0.0 };
+    let (gpu, trips) = (&design.gpu, design.gpu.trips());
+    let (l1, near, far) = (trips.l1, trips.l1 + trips.l2 + trips.spread / 2.0, trips.far);
     // The expected longest wait for a bank's refresh.
     let (away, banks) = ((gpu.dram.refresh_ns / gpu.dram.trefi_ns).clamp(1e-6, 1.0), lines + 1.0);
     let refresh = gpu.dram.refresh_ns * (1.0 - (1.0 - (1.0 - away).powf(banks)) / (banks * away));
-    let dram = design.nanoseconds(gpu.dram.latency_ns + gpu.dram.row_miss_ns / 2.0 + refresh);
+    let dram =
+        trips.dram + trips.row / 2.0 + if gpu.dram.perfect { 0.0 } else { design.nanoseconds(refresh) };
     // Half of the misses cross to the far partition.
     [l1, near + far * (1.0 - (1.0 - far_hits).powf(lines)), near + far / 2.0 + dram]
 }

@@ -4,6 +4,7 @@
 //! corrections that do so, and then worked out for the other with the same corrections.
 
 mod demand;
+mod energy;
 mod fit;
 mod history;
 mod memory;
@@ -21,6 +22,7 @@ use self::waves::{Corrections, Waves};
 use super::observed::Measured;
 use super::result::KernelPrediction;
 use warpclock_base::Result;
+use warpclock_sim::energy::Governor;
 use warpclock_sim::results::CpiStack;
 
 /// How far the model may be off, as logarithms: in blocks' latency, and in the SMs' and the memory
@@ -65,6 +67,7 @@ fn correct(waves: &Waves, active: f64) -> Corrections {
 
 impl Model {
     pub fn new(kernel: Measured, history: History, from: &Design) -> Result<Self> {
+        let from = &*from.at(kernel.observed.clock_mhz(&from.gpu));
         let (seen, fit) = (&kernel.observed, Fit::new(&kernel, from)?);
         let active = (seen.cycles as f64 - seen.cpi_stack.launch).max(1.0);
         let memory = Memory::observed(&kernel, from, &fit);
@@ -77,6 +80,20 @@ impl Model {
 
     /// The kernel on `design`. `from` is the one that the model was made with.
     pub fn predict(&self, from: &Design, design: &Design) -> Result<KernelPrediction> {
+        let seen = &self.kernel.observed;
+        let (was, from_mhz) = (from.gpu == design.gpu, seen.clock_mhz(&from.gpu));
+        let (from, mut governor) = (from.at(from_mhz), Governor::default());
+        let mut clock_mhz = if was { from_mhz } else { design.gpu.clock_under(seen.tensor_load) };
+        loop {
+            let prediction = self.at_clock(&from, &design.at(clock_mhz))?;
+            match governor.lower(&design.gpu, clock_mhz, prediction.watts).filter(|_| !was) {
+                Some(lower) => clock_mhz = lower,
+                None => return Ok(prediction),
+            }
+        }
+    }
+
+    fn at_clock(&self, from: &Design, design: &Design) -> Result<KernelPrediction> {
         let (kernel, seen) = (&self.kernel, &self.kernel.observed);
         let fit = Fit::new(kernel, design)?;
         let memory = self.memory.moved(kernel, &self.history, (from, &self.fit), (design, &fit));
@@ -87,10 +104,25 @@ impl Model {
         let base = seen.cpi_stack.base * sms;
         let active = (self.residue * after.cycles).round().max(base.ceil());
         let launch = design.nanoseconds(design.gpu.launch.kernel_ns).round();
+        let (clock_mhz, cycles) = (design.gpu.sm.clock_mhz, active + launch);
+        let counts = energy::counts(
+            kernel,
+            (&self.fit, &self.memory.traffic),
+            (&fit, &memory.traffic),
+            active,
+            cycles,
+            clock_mhz,
+        );
+        let (energy_uj, duration_ns) = (counts.energy(&design.gpu), cycles * 1e3 / clock_mhz);
         Ok(KernelPrediction {
+            clock_mhz,
+            duration_ns,
+            energy_uj,
+            watts: energy_uj.watts(duration_ns),
+            from_duration_ns: seen.cycles as f64 * 1e3 / from.gpu.sm.clock_mhz,
             id: kernel.id,
             name: kernel.name.clone(),
-            cycles: (active + launch) as u64,
+            cycles: cycles as u64,
             warp_instructions: seen.warp_instructions,
             blocks_per_sm: fit.occupancy.blocks,
             occupancy_limit: fit.occupancy.limit,

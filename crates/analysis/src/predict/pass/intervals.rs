@@ -7,13 +7,15 @@
 use crate::predict::path::{Delay, LADDER, Path};
 use warpclock_gpu::{Gpu, Pipe};
 use warpclock_sim::program::{Head, Run};
-use warpclock_trace::Operand;
-use warpclock_trace::isa::{COUNTERS, Control, Transfer};
+use warpclock_trace::isa::{COUNTERS, Transfer};
 use warpclock_trace::stream::MbarrierAction;
+use warpclock_trace::{Instruction, Operand};
 
 /// The rung at which the other latencies are tried, and at which blocks are compared.
 const MIDDLE: usize = 2;
-const TRIALS: usize = LADDER.len() + Delay::ALL.len();
+const TRIALS: usize = LADDER.len() + Delay::ALL.len() + 1;
+/// In the last trial, a nanosecond of sleep takes this many cycles more.
+const SLEEP_TRIAL: f64 = 1e-3;
 /// Groups of asynchronous work that a warp remembers.
 const GROUPS: usize = 8;
 /// A block's barriers after this many no longer make its warps wait for each other.
@@ -51,6 +53,7 @@ impl Times {
         Path {
             cycles: std::array::from_fn(|rung| mean(rung) as f32),
             delays: std::array::from_fn(|delay| (mean(LADDER.len() + delay) - mean(MIDDLE)) as f32),
+            sleep_ns: ((mean(TRIALS - 1) - mean(MIDDLE)) / SLEEP_TRIAL) as f32,
         }
     }
 }
@@ -146,11 +149,17 @@ impl<'a> Timer<'a> {
 
     /// The warp issues an instruction, of which `run` is the simulator's view.
     #[inline]
-    pub fn issue(&mut self, run: &Run, control: Control, operands: &[Operand]) {
+    pub fn issue(&mut self, run: &Run, instruction: &Instruction, operands: &[Operand]) {
+        let control = instruction.control;
         if control.wait != 0 {
             for counter in (0..COUNTERS).filter(|counter| control.wait >> counter & 1 != 0) {
                 self.warp.wait(self.warp.counters[counter]);
             }
+        }
+        if run.head == Head::Sleep && operands == [Operand::Executed(true)] {
+            let ns = f64::from(instruction.immediate.min(self.gpu.sm.max_sleep_ns));
+            self.warp.fixed += ns * self.gpu.sm.clock_mhz / 1000.0;
+            self.warp.time.0[TRIALS - 1] += ns * SLEEP_TRIAL;
         }
         if run.head != Head::Fixed
             && let Some(done) = self.execute(run.head, operands)

@@ -22,7 +22,7 @@ impl Profile {
     pub fn of(kernel: Kernel, gpu: &Gpu, progress: &Progress) -> Result<Self> {
         let Program { kernel, runs, .. } = &Program::new(kernel, gpu, false);
         let (blocks, warps) = (kernel.launch.blocks, kernel.launch.warps_per_block());
-        let (mut timer, mut counter) = (Timer::new(gpu, warps), Counter::new(kernel));
+        let (mut timer, mut counter) = (Timer::new(gpu, warps), Counter::new(kernel, gpu));
         let (mut reader, mut walker) = (BlockReader::default(), Walker::default());
         let [mut warp_sum, mut block_sum, mut longest] = [Times::default(); 3];
         let parts = blocks.min(PARTS);
@@ -41,7 +41,7 @@ impl Profile {
                         timer.branch();
                     }
                     let instruction = &kernel.code[index];
-                    timer.issue(&runs[index], instruction.control, operands);
+                    timer.issue(&runs[index], instruction, operands);
                     counter.count(block, instruction, operands);
                 }
                 counter.sharing.end_warp();

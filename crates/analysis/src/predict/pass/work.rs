@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::sharing::Sharing;
 use crate::predict::profile::{Footprint, Work};
 use warpclock_gpu::cache::scramble;
-use warpclock_trace::isa::{Access, Caching, Op, Transfer, Unit};
+use warpclock_gpu::{Gpu, Pipe};
+use warpclock_trace::isa::{Access, Caching, Op, Transfer};
 use warpclock_trace::stream::{Line, Region};
 use warpclock_trace::{Instruction, Kernel, Operand};
 
@@ -32,25 +33,41 @@ pub(super) struct Counter {
     lines: FxHashMap<u64, Touched>,
     /// One line in two to this power is in the sample.
     sparseness: u32,
+    /// Global loads go past the L1.
+    bypass: bool,
 }
 
 impl Counter {
     /// Starts with what the static code tells.
-    pub fn new(kernel: &Kernel) -> Self {
-        let mut work = Work::default();
+    ///
+    /// A pipe's work is counted in its ordinary instructions, and a product's in those of FP16, by the time
+    /// that each takes on `gpu`.
+    pub fn new(kernel: &Kernel, gpu: &Gpu) -> Self {
+        let (mut work, mut added) = (Work::default(), [0.0; Pipe::MOST]);
         for instruction in &kernel.code {
             let add = |sum: &mut u64, each: u32| {
                 *sum = sum.saturating_add(instruction.executions.saturating_mul(each.into()));
             };
             add(&mut work.instructions, 1);
+            let timing = gpu.timing(&instruction.opcode, instruction.op);
+            let pipe = if timing.pipe == Pipe::FP32 { timing.pipe } else { timing.holds };
+            let (busy, ordinary) =
+                (instruction.executions as f64 * timing.interval, gpu.unit_timing(pipe).interval);
+            let hold = |sum: &mut u64, rate: f64| *sum = sum.saturating_add((busy * rate).round() as u64);
+            match pipe {
+                Pipe::FP32 => hold(&mut work.fp32, 1.0 / ordinary),
+                Pipe::MULTIPLY => hold(&mut work.multiply, 1.0 / ordinary),
+                Pipe::ALU => hold(&mut work.alu, 1.0 / ordinary),
+                Pipe::FP64 => hold(&mut work.fp64, 1.0 / ordinary),
+                Pipe::SPECIAL => hold(&mut work.special, 1.0 / ordinary),
+                Pipe::TENSOR if matches!(instruction.op, Op::WarpgroupMma { .. }) => {
+                    hold(&mut work.warpgroup_macs, gpu.pipes.warpgroup_macs_per_cycle)
+                }
+                Pipe::TENSOR => hold(&mut work.mma_macs, gpu.pipes.mma_macs_per_cycle),
+                _ if timing.described => added[pipe.index()] += busy,
+                _ => {}
+            }
             match instruction.op {
-                Op::Compute(Unit::Fp32) => add(&mut work.fp32, 1),
-                Op::Compute(Unit::Multiply) => add(&mut work.multiply, 1),
-                Op::Compute(Unit::Alu) => add(&mut work.alu, 1),
-                Op::Compute(Unit::Fp64) => add(&mut work.fp64, 1),
-                Op::Compute(Unit::Special) => add(&mut work.special, 1),
-                Op::Mma { macs } => add(&mut work.mma_macs, macs),
-                Op::WarpgroupMma { macs, .. } => add(&mut work.warpgroup_macs, macs),
                 Op::Barrier { .. } => add(&mut work.barriers, 1),
                 Op::Shuffle => {
                     [&mut work.accesses, &mut work.wavefronts].into_iter().for_each(|sum| add(sum, 1))
@@ -61,8 +78,9 @@ impl Counter {
                 _ => {}
             }
         }
+        work.other_pipe = added.into_iter().fold(0.0, f64::max) as u64;
         let (sharing, writes) = (Sharing::new(work.instructions), vec![0; WRITE_BINS]);
-        Self { work, sharing, writes, lines: FxHashMap::default(), sparseness: 0 }
+        Self { work, sharing, writes, lines: FxHashMap::default(), sparseness: 0, bypass: gpu.l1.bypass }
     }
 
     /// Adds the operands of an instruction that `block` executes.
@@ -99,7 +117,8 @@ impl Counter {
 
     fn line(&mut self, block: u64, instruction: &Instruction, region: Region, line: Line) {
         let writes = writes(instruction.op);
-        let cached = matches!(instruction.op, Op::Memory(op) if op.caching != Caching::Bypass);
+        let cached = matches!(instruction.op, Op::Memory(op) if op.caching != Caching::Bypass)
+            && !(self.bypass && region == Region::Global);
         let traffic = match (writes, cached) {
             (true, _) => &mut self.work.written,
             (_, true) => &mut self.work.cached,

@@ -1,6 +1,7 @@
 //! SMs, their ports and their execution units.
 
 use super::{Setting, Translation};
+use crate::layout::SUB_CORES;
 use warpclock_base::Result;
 
 const MAX_GPCS: f64 = 256.0;
@@ -46,47 +47,68 @@ impl Translation<'_> {
         if let Some(cycles) = config.number("-gpgpu_kernel_launch_latency")? {
             self.put("-gpgpu_kernel_launch_latency", "launch.kernel_ns", self.nanoseconds(cycles))?;
         }
-        match self.cache("-gpgpu_cache:il1")? {
-            Some(cache) => {
-                self.put("-gpgpu_cache:il1", "fetch.cache_kib", (cache.bytes / 1024.0).ceil().max(1.0))
-            }
-            None => Ok(()),
+        if let Some(cycles) = config.number("-gpgpu_tb_launch_latency")?.filter(|&cycles| cycles > 0.0) {
+            self.put("-gpgpu_tb_launch_latency", "launch.block_interval", cycles)?;
+        }
+        let Some(cache) = self.cache("-gpgpu_cache:il1")? else { return Ok(()) };
+        self.put("-gpgpu_cache:il1", "fetch.cache_kib", (cache.bytes / 1024.0).ceil().max(1.0))?;
+        if cache.bytes > 0.0 {
+            self.put("-gpgpu_cache:il1", "fetch.line_bytes", cache.line_bytes)
+        } else {
+            Ok(())
         }
     }
 
-    /// Fixed latencies come from the trace's control bits, so most units give only their interval.
     pub(super) fn pipes(&mut self) -> Result<()> {
-        let fp64_sharers = if self.config.flag("-is_dp_pipeline_shared_for_subcores")? { 4.0 } else { 1.0 };
-        let units: [(_, &[&str], &[&str], _); 5] = [
-            (
-                "-trace_opcode_latency_initiation_int",
-                &[],
-                &["pipes.alu_interval", "pipes.multiply_interval"],
-                1.0,
-            ),
-            ("-trace_opcode_latency_initiation_sp", &[], &["pipes.fp32_interval"], 1.0),
-            (
-                "-trace_opcode_latency_initiation_dp",
-                &["pipes.fp64_latency"],
-                &["pipes.fp64_interval"],
-                fp64_sharers,
-            ),
-            (
-                "-trace_opcode_latency_initiation_sfu",
-                &["pipes.special_latency"],
-                &["pipes.special_interval"],
-                1.0,
-            ),
-            ("-trace_opcode_latency_initiation_spec_op_2", &["l1.texture_latency"], &[], 1.0),
-        ];
-        for (option, latencies, intervals, sharers) in units {
-            let Some(setting) = self.config.get(option) else { continue };
-            let pair = setting.list::<u32>(',', 2, "latency,interval")?;
-            latencies.iter().try_for_each(|key| self.put(option, key, pair[0]))?;
-            intervals
-                .iter()
-                .try_for_each(|key| self.put(option, key, f64::from(pair[1].max(1)) * sharers))?;
+        const INT: &str = "-trace_opcode_latency_initiation_int";
+        const SP: &str = "-trace_opcode_latency_initiation_sp";
+        const DP: &str = "-trace_opcode_latency_initiation_dp";
+        const SFU: &str = "-trace_opcode_latency_initiation_sfu";
+        const TEXTURE: &str = "-trace_opcode_latency_initiation_spec_op_2";
+        const TENSOR: &str = "-trace_opcode_latency_initiation_spec_op_3";
+        let (config, base) = (self.config, &self.base.pipes);
+        let pair =
+            |option| config.get(option).map(|it| it.list::<u32>(',', 2, "latency,interval")).transpose();
+        let fp64_sharers = if config.flag("-is_dp_pipeline_shared_for_subcores")? { 4.0 } else { 1.0 };
+        for (option, count, key, preset, sharers) in [
+            (INT, "-gpgpu_num_int_units", "pipes.alu_interval", base.alu_interval, 1.0),
+            (INT, "-gpgpu_num_int_units", "pipes.multiply_interval", base.multiply_interval, 1.0),
+            (SP, "-gpgpu_num_sp_units", "pipes.fp32_interval", base.fp32_interval, 1.0),
+            (DP, "-gpgpu_num_dp_units", "pipes.fp64_interval", base.fp64_interval, fp64_sharers),
+            (SFU, "-gpgpu_num_sfu_units", "pipes.special_interval", base.special_interval, 1.0),
+        ] {
+            let interval = pair(option)?.map_or(preset, |pair| f64::from(pair[1].max(1)) * sharers);
+            self.put(option, key, (interval / self.units_in_a_sub_core(count)?).max(1.0))?;
         }
-        Ok(())
+        for (option, key) in
+            [(DP, "pipes.fp64_latency"), (SFU, "pipes.special_latency"), (TEXTURE, "l1.texture_latency")]
+        {
+            pair(option)?.map_or(Ok(()), |pair| self.put(option, key, pair[0]))?;
+        }
+        // Accel-Sim's own stages add to these, so configurations give less than the hardware's latency.
+        let longest = [pair(INT)?, pair(SP)?]
+            .into_iter()
+            .flatten()
+            .map(|pair| pair[0])
+            .fold(base.fixed_latency, u32::max);
+        self.put(SP, "pipes.fixed_latency", longest)?;
+        // It times every product alike, whatever its shape. Its second version gives 0, and goes by the shape.
+        let cores = self.units_in_a_sub_core("-gpgpu_num_tensor_core_units")?;
+        let Some(pair) = pair(TENSOR)?.filter(|pair| pair[1] > 0) else {
+            return self.put(TENSOR, "pipes.mma_macs_per_cycle", base.mma_macs_per_cycle * cores);
+        };
+        ["HMMA", "IMMA"].iter().try_for_each(|opcode| {
+            self.put(TENSOR, &format!("opcode.{opcode}.latency"), pair[0])?;
+            self.put(TENSOR, &format!("opcode.{opcode}.interval"), f64::from(pair[1]) / cores)
+        })
+    }
+
+    /// From an option that counts an SM's. With none, Accel-Sim gives the work to another unit.
+    fn units_in_a_sub_core(&self, option: &'static str) -> Result<f64> {
+        Ok(self
+            .config
+            .number(option)?
+            .filter(|&units| units > 0.0)
+            .map_or(1.0, |units| units / SUB_CORES as f64))
     }
 }

@@ -3,7 +3,6 @@
 use super::{SECTOR_BYTES, Setting, Translation};
 use warpclock_base::Result;
 
-const MAX_WAYS: f64 = 32.0;
 /// The order of `-gpgpu_dram_timing_opt` where its values have no names.
 const DRAM_TIMINGS: [&str; 14] =
     ["nbk", "CCD", "RRD", "RCD", "RAS", "RP", "RC", "CL", "WL", "CDLR", "WR", "nbkgrp", "CCDL", "RTPL"];
@@ -89,7 +88,7 @@ impl Translation<'_> {
             // `none` becomes the smallest cache there can be, a line for each slice.
             let mib = (slices * cache.bytes.max(128.0) / 1024.0).ceil().max(2.0) / 1024.0;
             self.put("-gpgpu_cache:dl2", "l2.size_mib", mib)?;
-            self.put("-gpgpu_cache:dl2", "l2.ways", cache.ways.min(MAX_WAYS))?;
+            self.put("-gpgpu_cache:dl2", "l2.ways", self.ways("-gpgpu_cache:dl2", &cache))?;
             cache.port_bytes.map_or(Ok(()), |bytes| self.put("-gpgpu_cache:dl2", "l2.slice_bytes", bytes))?;
             self.l2_policies()?;
         }
@@ -189,7 +188,7 @@ impl Translation<'_> {
         const OPTION: &str = "-gpgpu_simple_dram_model";
         let config = self.config;
         let requests = config.number("-gpgpu_simple_dram_clock_multiplier")?.unwrap_or(1.0);
-        let bytes = self.cache("-gpgpu_cache:dl2")?.map_or(SECTOR_BYTES, |cache| cache.request_bytes);
+        let bytes = self.cache("-gpgpu_cache:dl2")?.map_or(SECTOR_BYTES, |cache| cache.request_bytes());
         if let Some((mhz, channels)) = self.clocks.dram.zip(config.number("-gpgpu_n_mem")?) {
             self.put(OPTION, "dram.bandwidth_gb_s", channels * requests * bytes * mhz / 1e3)?;
         }

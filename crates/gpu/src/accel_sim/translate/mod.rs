@@ -2,6 +2,7 @@
 
 mod cores;
 mod memory;
+mod switches;
 
 use toml::Value;
 
@@ -11,6 +12,7 @@ use crate::edit::Draft;
 use warpclock_base::{Error, Result};
 
 const SECTOR_BYTES: f64 = warpclock_trace::stream::SECTOR_BYTES as f64;
+const MAX_WAYS: f64 = crate::cache::MAX_WAYS as f64;
 
 impl AccelSimConfig {
     /// The SM number of the configured GPU, if its compute capability is given.
@@ -29,6 +31,7 @@ impl AccelSimConfig {
         translation.l1()?;
         translation.l2()?;
         translation.dram()?;
+        translation.switches()?;
         self.check_spelling()?;
         translation
             .draft
@@ -62,12 +65,16 @@ struct Clocks {
     dram: Option<f64>,
 }
 
-/// What `kind:sets:line:ways,policies,mshrs,queues[,port]` says of size and width.
+/// What `kind:sets:line:ways,policies,mshrs,queues[,port]` says.
+#[derive(Default)]
 struct Cache {
     bytes: f64,
     ways: f64,
-    /// What one miss fetches.
-    request_bytes: f64,
+    line_bytes: u32,
+    is_sectored: bool,
+    /// Replacement, write, allocation, write allocation and index, a letter each.
+    policies: Vec<char>,
+    mshrs: Option<u32>,
     port_bytes: Option<f64>,
 }
 
@@ -79,18 +86,32 @@ impl Cache {
         let shape: Option<Vec<u32>> =
             groups[0].split(':').skip(has_kind.into()).map(|number| number.parse().ok()).collect();
         let port_bytes = groups.get(4).and_then(|port| port.trim().parse::<u32>().ok()).map(f64::from);
+        let fields =
+            |group: usize| groups.get(group).into_iter().flat_map(|group| group.split(':')).map(str::trim);
         match shape.as_deref() {
             _ if groups == ["none"] => {
-                Ok(Self { request_bytes: SECTOR_BYTES, bytes: 0.0, ways: 1.0, port_bytes })
+                Ok(Self { is_sectored: true, ways: 1.0, port_bytes, ..Self::default() })
             }
             Some(&[sets, line, ways, ..]) if sets > 0 && line > 0 && ways > 0 => Ok(Self {
                 bytes: f64::from(sets) * f64::from(line) * f64::from(ways),
                 ways: ways.into(),
-                request_bytes: if groups[0].starts_with('S') { SECTOR_BYTES } else { line.into() },
+                line_bytes: line,
+                is_sectored: groups[0].starts_with('S'),
+                policies: fields(1).filter_map(|field| field.chars().next()).collect(),
+                mshrs: fields(2).nth(1).and_then(|entries| entries.parse().ok()),
                 port_bytes,
             }),
             _ => Err(setting.wrong("`none` or start with kind:sets:line:ways")),
         }
+    }
+
+    fn policy(&self, index: usize) -> Option<char> {
+        self.policies.get(index).copied()
+    }
+
+    /// What one miss fetches.
+    fn request_bytes(&self) -> f64 {
+        if self.is_sectored { SECTOR_BYTES } else { self.line_bytes.into() }
     }
 }
 
@@ -124,6 +145,20 @@ impl Translation<'_> {
         self.config.get(option).map(Cache::parse).transpose()
     }
 
+    /// A cache's ways, as far as the model has them. It notes what the model's sets do otherwise.
+    fn ways(&self, option: &'static str, cache: &Cache) -> f64 {
+        if cache.ways > MAX_WAYS {
+            self.config.approximate(
+                option,
+                &format!("keeps its size with {MAX_WAYS} ways in place of {}", cache.ways),
+            );
+        }
+        if cache.policy(0) == Some('F') {
+            self.config.approximate(option, "has the preset's replacement in place of FIFO");
+        }
+        cache.ways.min(MAX_WAYS)
+    }
+
     fn nanoseconds(&self, core_cycles: f64) -> f64 {
         core_cycles * 1e3 / self.clocks.core
     }
@@ -137,6 +172,7 @@ impl Translation<'_> {
         let architecture = self.config.architecture()?.unwrap_or(self.base.architecture);
         self.put("-gpgpu_compute_capability_major", "architecture", architecture)?;
         self.put("-gpgpu_clock_domains", "sm.clock_mhz", self.clocks.core)?;
+        self.put("", "sm.clock_locked", true)?;
         self.put("-gpgpu_clock_domains", "l2.clock_mhz", self.clocks.l2)
     }
 }

@@ -13,7 +13,8 @@ use maud::{Markup, html};
 
 use super::number::{self, percent};
 use super::stack::{self, Part};
-use super::{Cell, Page, Table, chart, cpi, figure, figures, tiles};
+use super::{Cell, Page, Table, chart, cpi, energy, figure, figures, tiles};
+use crate::energy::{basis, joules, watts};
 use crate::text::{self, count, counted, duration};
 use group::Group;
 use kernels::{CHARTED, Kernels, LISTED};
@@ -40,6 +41,8 @@ pub fn page(trace: &str, gpu: &Gpu, result: &RunResult, notes: &[String]) -> Str
             ("Cycles", count(result.cycles)),
             ("Time in kernels", duration(result.kernel_ns() / 1e9)),
             ("Time with copies", duration(result.elapsed_ns / 1e9)),
+            ("Energy in kernels", joules(sum.energy_uj.total())),
+            ("Power", watts(sum.energy_uj.watts(result.kernel_ns()))),
             ("Warp instructions", count(result.warp_instructions)),
             ("L1 load hits", rate(sum.l1.load_hits, sum.l1.load_sectors)),
             ("L2 read hits", rate(sum.l2.read_hits, sum.l2.read_sectors)),
@@ -81,6 +84,7 @@ pub fn page(trace: &str, gpu: &Gpu, result: &RunResult, notes: &[String]) -> Str
     };
     let hierarchy = html! { (memory::traffic(sum)) (figures(memory::latencies(&all))) };
     page.section("Memory", "Bandwidths are means over the time that blocks run.", hierarchy)
+        .section("Energy", basis(&result.notes), energy::breakdown(&sum.energy_uj))
         .section("Kernel details", "The costliest kernels, each on its own.", kernels.details(gpu))
         .section("Launches", &listed, kernels.launch_table())
         .origin(&result.origin)

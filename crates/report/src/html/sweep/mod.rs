@@ -1,13 +1,15 @@
 //! The page of a sweep: what each setting is worth.
 
+mod frontier;
 mod plots;
 
 use maud::{Markup, html};
 
 pub use plots::{NamedPlot, plots};
 
-use super::number::short;
+use super::number::{compact, short};
 use super::{Cell, Page, Table, cpi, figure, figures};
+use crate::energy::{joules, watts};
 use crate::labels::Labels;
 use crate::sweep::{counters, headline, kernels};
 use crate::text::{self, counted, duration};
@@ -128,12 +130,16 @@ fn table(sweep: &SweepResult) -> Markup {
         let setting = |value: &str| {
             value.parse().map_or_else(|_| Cell::text(value), |number| Cell::number(number, value))
         };
+        let known = |figure: f64| (figure > 0.0).then_some(figure);
         let mut row = vec![Cell::name(names[index / sweep.combinations()])];
         row.extend(sweep.values(index).map(setting));
         row.extend([
             Cell::count(figures.cycles),
             Cell::optional(time(point), duration),
             Cell::optional(point.speedup, |speedup| format!("{speedup:.3}")),
+            Cell::optional(known(figures.energy_uj.total()), joules),
+            Cell::optional(known(figures.watts), watts),
+            Cell::optional(known(figures.energy_delay), compact),
         ]);
         row.extend(timed.then(|| Cell::optional(figures.host.as_ref().map(|host| host.seconds), duration)));
         row.push(cpi::cell(&figures.cpi_stack, time(point)? / slowest[index / sweep.combinations()]));
@@ -146,6 +152,8 @@ fn table(sweep: &SweepResult) -> Markup {
         Some(Vec::from_iter(row((index, point))?.into_iter().chain(counts)))
     };
     let headings = ["Trace"].into_iter().chain(sweep.axes.iter().map(|axis| axis.key.as_str()));
-    let headings = headings.chain(["Cycles", "Time", "GPU speed-up"]).chain(timed.then_some("Host time"));
+    let headings = headings
+        .chain(["Cycles", "Time", "GPU speed-up", "Energy", "Power", "Energy × time, µJ µs"])
+        .chain(timed.then_some("Host time"));
     html! { (cpi::legend()) (Table::new(headings.chain(["CPI stack"]).chain(counters.iter().copied()), sweep.points.iter().enumerate().filter_map(row))) }
 }

@@ -45,6 +45,7 @@ pub fn plots(sweep: &SweepResult) -> Vec<NamedPlot> {
         };
         plots.extend(measures.iter().map(|&measure| plot(sweep, index, measure)));
     }
+    plots.extend(super::frontier::plot(sweep));
     plots.retain(|one| !one.plot.is_empty());
     plots
 }

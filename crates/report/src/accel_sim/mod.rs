@@ -1,7 +1,10 @@
 //! A result in the form of Accel-Sim's log, as far as its scripts read that.
 
+mod power;
+
 use std::io::{self, Write};
 
+pub use power::{POWER_REPORT, write_power};
 use warpclock_sim::origin::{MODEL, VERSION};
 use warpclock_sim::results::{KernelResult, RunResult};
 
@@ -72,6 +75,7 @@ fn write_kernel(
         "L2_BW  = {:12.4} GB/Sec",
         per_cycle(super::run::l2_bytes(kernel), kernel.cycles) * run.clock_mhz / 1e3
     )?;
+    writeln!(out, "kernel_avg_power = {:.4}", kernel.watts)?;
     writeln!(out, "gpgpu_n_tot_w_icount = {}", totals.warp_instructions)
 }
 
@@ -80,8 +84,8 @@ fn write_traffic(out: &mut dyn Write, KernelResult { l1, l2, dram, .. }: &Kernel
     let accesses = [
         ("Total_core_cache", 'R', l1.load_hits, l1.load_sectors),
         ("Total_core_cache", 'W', 0, l1.store_sectors),
-        ("L2_cache", 'R', l2.read_hits, l2.read_sectors),
-        ("L2_cache", 'W', l2.write_hits, l2.write_sectors),
+        ("L2_cache", 'R', l2.read_hits - l2.local_read_hits, l2.read_sectors - l2.local_read_sectors),
+        ("L2_cache", 'W', l2.write_hits - l2.local_write_hits, l2.write_sectors - l2.local_write_sectors),
     ];
     for (cache, kind, hits, all) in accesses {
         for (outcome, sectors) in
@@ -89,6 +93,14 @@ fn write_traffic(out: &mut dyn Write, KernelResult { l1, l2, dram, .. }: &Kernel
         {
             writeln!(out, "\t{cache}_stats_breakdown[GLOBAL_ACC_{kind}][{outcome}] = {sectors}")?;
         }
+    }
+    for (cache, kind, all) in [
+        ("Total_core_cache", 'R', l1.local_load_sectors),
+        ("Total_core_cache", 'W', l1.local_store_sectors),
+        ("L2_cache", 'R', l2.local_read_sectors),
+        ("L2_cache", 'W', l2.local_write_sectors),
+    ] {
+        writeln!(out, "\t{cache}_stats_breakdown[LOCAL_ACC_{kind}][TOTAL_ACCESS] = {all}")?;
     }
     writeln!(out, "gpgpu_n_shmem_bkconflict = {}", l1.shared_wavefronts.saturating_sub(l1.shared_accesses))?;
     writeln!(out, "total dram reads = {}", dram.read_sectors)?;
