@@ -80,6 +80,22 @@ fn a_file_of_version_1_still_reads() {
 }
 
 #[test]
+fn a_file_of_the_first_release_opens_whole_and_keeps_its_digest() {
+    let [stored, text] =
+        ["released-0.1.0.wct", "dot-text"].map(|name| open(fixture(name), &Default::default()).unwrap());
+    assert_eq!(stored.commands(), [text.commands(), &[Command::Launch(1)]].concat());
+    assert_eq!(stored.digest(&Progress::default()).unwrap(), 0x7452_6393_528a_853e_d39b_e19b_afd9_e25b);
+    let read = |kernel| Imported { kernel, notes: Vec::new() };
+    let expected = read(text.kernel(0).unwrap());
+    for index in [0, 1] {
+        let found = read(stored.kernel(index).unwrap());
+        assert!(found.steps() == expected.steps() && found.controls() == expected.controls());
+        assert_eq!(stored.launch(index).unwrap(), Launch { id: 0, ..expected.kernel.launch.clone() });
+        assert_eq!(stored.footprint(index).unwrap(), text.footprint(0).unwrap());
+    }
+}
+
+#[test]
 fn a_newer_version_is_refused() {
     let (scratch, mut bytes) = (Scratch::new(), fs::read(fixture("version-1.wct")).unwrap());
     bytes[8..12].copy_from_slice(&(FORMAT_VERSION + 1).to_le_bytes());

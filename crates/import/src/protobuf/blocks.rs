@@ -1,7 +1,7 @@
-//! The files of a kernel's blocks, cut into single instructions without decoding those.
+//! The files of a kernel's blocks, cut into runs of whole instructions without decoding those.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use crate::input::open_file;
@@ -19,6 +19,16 @@ const INSTRUCTION_BYTES: u64 = 1 << 16;
 const NUMBER: u64 = 1 << 3;
 const NESTED: u64 = 2 << 3 | 2;
 const LEVELS: usize = 3;
+
+/// Takes the field of an instruction off the front of `bytes`, if a whole one is there, and gives its message.
+#[inline(always)]
+pub(super) fn split_instruction<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let mut rest = bytes.strip_prefix(&[NESTED as u8])?;
+    let length = prost::encoding::decode_varint(&mut rest).ok()?;
+    let (message, rest) = rest.split_at_checked(length.try_into().ok()?)?;
+    *bytes = rest;
+    Some(message)
+}
 
 /// One block's file as it is read.
 struct BlockFile {
@@ -50,11 +60,35 @@ impl BlockFile {
         Err(malformed())
     }
 
+    /// Passes on the warp's next instructions, as many as the reader holds whole. False if there is none.
+    fn instructions(&mut self, end: u64, parcel: &mut Parcel) -> io::Result<bool> {
+        let held = self.reader.fill_buf()?;
+        let held = &held[..held.len().min((end - self.offset).try_into().unwrap_or(usize::MAX))];
+        let mut rest = held;
+        while split_instruction(&mut rest).is_some() {}
+        let length = held.len() - rest.len();
+        if length > 0 {
+            self.announce(parcel);
+            self.reader.read_exact(parcel.data(length))?;
+            self.offset += length as u64;
+        }
+        Ok(length > 0)
+    }
+
+    fn announce(&mut self, parcel: &mut Parcel) {
+        if !std::mem::replace(&mut self.announced, true) {
+            parcel.mark(Mark::Switch { block: self.position, warp: self.warp, cluster: None });
+        }
+    }
+
     /// Reads one field, or closes a message. False at the end of the file.
     fn step(&mut self, parcel: &mut Parcel) -> io::Result<bool> {
         let Some(&end) = self.ends.last() else { return Ok(false) };
         if self.offset == end {
             self.ends.pop();
+            return Ok(true);
+        }
+        if self.ends.len() == LEVELS && self.instructions(end, parcel)? {
             return Ok(true);
         }
         let tag = self.varint()?;
@@ -83,10 +117,12 @@ impl BlockFile {
         if tag != NESTED {
             self.reader.seek_relative(length as i64)?;
         } else if length <= INSTRUCTION_BYTES {
-            if !std::mem::replace(&mut self.announced, true) {
-                parcel.mark(Mark::Switch { block: self.position, warp: self.warp, cluster: None });
-            }
-            self.reader.read_exact(parcel.data(length as usize))?;
+            self.announce(parcel);
+            let mut head = vec![NESTED as u8];
+            prost::encoding::encode_varint(length, &mut head);
+            let (start, body) = parcel.data(head.len() + length as usize).split_at_mut(head.len());
+            start.copy_from_slice(&head);
+            self.reader.read_exact(body)?;
         } else {
             return Err(malformed());
         }

@@ -1,16 +1,32 @@
 //! Decoding the executed instructions of a protobuf trace.
 
-use prost::Message;
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
 
+use prost::Message;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::blocks::split_instruction;
 use super::code::Code;
 use super::schema::{Addresses, Executed};
 use warpclock_trace::build::{Known, Lanes, Needs, Recorder, Sites};
+
+/// How many messages are remembered, and the longest.
+const SEEN: usize = 1 << 12;
+const SHORT_BYTES: usize = 24;
+
+#[derive(Clone)]
+struct Seen {
+    message: Box<[u8]>,
+    known: Known,
+    mask: u32,
+}
 
 pub(super) struct Parser<'a> {
     code: &'a Code,
     sites: &'a Sites,
     known: FxHashMap<(u32, u32), Known>,
+    /// Short messages that need nothing but their mask, by a hash of their bytes.
+    seen: Vec<Option<Seen>>,
     executed: Executed,
     lanes: Lanes,
 }
@@ -34,7 +50,7 @@ fn fill(lanes: &mut Lanes, executed: &Executed, mask: u32) -> Option<()> {
 impl<'a> Parser<'a> {
     pub fn new(code: &'a Code, sites: &'a Sites) -> Self {
         let (executed, lanes) = Default::default();
-        Self { code, sites, known: FxHashMap::default(), executed, lanes }
+        Self { code, sites, known: FxHashMap::default(), seen: vec![None; SEEN], executed, lanes }
     }
 
     fn look_up(&mut self) -> Result<Known, String> {
@@ -49,15 +65,32 @@ impl<'a> Parser<'a> {
         Ok(known)
     }
 
-    /// Parses one instruction.
-    pub fn parse(&mut self, bytes: &[u8], recorder: &mut Recorder) -> Result<(), String> {
+    /// Parses the fields of whole instructions.
+    pub fn parse(&mut self, mut fields: &[u8], recorder: &mut Recorder) -> Result<(), String> {
+        while let Some(message) = split_instruction(&mut fields) {
+            let place =
+                (message.len() <= SHORT_BYTES).then(|| FxBuildHasher.hash_one(message) as usize % SEEN);
+            match place.and_then(|place| self.seen[place].as_ref()) {
+                Some(seen) if *seen.message == *message => recorder.plain(&seen.known, seen.mask),
+                _ => self.decode(message, place, recorder)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn decode(&mut self, bytes: &[u8], place: Option<usize>, recorder: &mut Recorder) -> Result<(), String> {
         self.executed.clear();
         self.executed.merge(bytes).map_err(|error| error.to_string())?;
         let (known, Executed { pc, active_mask, predicate_mask, .. }) = (self.look_up()?, &self.executed);
         let mask = active_mask & predicate_mask;
         let short = || format!("the instruction at pc {pc:04x} lacks the addresses of its active lanes");
         match if mask == 0 { Needs::Nothing } else { known.needs() } {
-            Needs::Nothing => recorder.plain(&known, mask),
+            Needs::Nothing => {
+                recorder.plain(&known, mask);
+                place
+                    .into_iter()
+                    .for_each(|place| self.seen[place] = Some(Seen { message: bytes.into(), known, mask }));
+            }
             Needs::Barrier => recorder.traced_barrier(&known, mask, &[]),
             Needs::Addresses => {
                 fill(&mut self.lanes, &self.executed, mask).ok_or_else(short)?;

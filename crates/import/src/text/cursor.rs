@@ -93,6 +93,14 @@ impl<'a> Cursor<'a> {
         self.decimal()?.try_into().ok()
     }
 
+    /// A number that nearly always has one digit.
+    #[inline(always)]
+    pub fn column(&mut self) -> Option<u32> {
+        let [b' ', digit @ b'0'..=b'9', b' ', ..] = *self.0 else { return self.small() };
+        self.0 = &self.0[2..];
+        Some(u32::from(digit - b'0'))
+    }
+
     #[inline(always)]
     pub fn signed(&mut self) -> Option<i64> {
         let text = self.at_field();

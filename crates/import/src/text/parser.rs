@@ -175,7 +175,7 @@ fn prefix(text: &mut Cursor, columns: Columns) -> Result<(Mark, bool), String> {
     for (index, number) in numbers[..columns.prefix].iter_mut().enumerate() {
         // Replay markers lack the two columns of the SM.
         let is_marker = |text: Cursor| text.words().take(4).any(|word| replay_marker(word).is_some());
-        match text.need(Cursor::small, "a block or warp number") {
+        match text.need(Cursor::column, "a block or warp number") {
             Ok(found) => *number = found,
             Err(_) if matches!(index, 1 | 5 | 12) && is_marker(*text) => {
                 is_whole = false;

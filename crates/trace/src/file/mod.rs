@@ -8,6 +8,7 @@ mod launches;
 mod output;
 mod read;
 mod record;
+mod surveys;
 mod write;
 
 pub use read::WctFile;

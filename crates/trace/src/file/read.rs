@@ -8,6 +8,7 @@ use prost::Message;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::launches::{Codes, Launches, Outcome, decode, read_chunk};
+use super::surveys::Surveys;
 use super::{FORMAT_VERSION, HEAD_BYTES, INDEX_PIECE_BYTES, MAGIC, TAIL_BYTES, index, wct};
 use crate::chunk::{Store, damaged};
 use crate::{Command, Kernel, Launch, LaunchFootprint, Schedule, SourceFile, Summary, Trace};
@@ -29,6 +30,7 @@ pub struct WctFile {
     digest: u128,
     sources: Vec<Arc<SourceFile>>,
     codes: Codes,
+    surveys: Surveys,
 }
 
 /// The file's version, and the bytes of its index.
@@ -86,8 +88,9 @@ impl WctFile {
         };
         let source = |wct::SourceFile { path, text }| Arc::new(SourceFile { path, text });
         let sources = std::mem::take(&mut index.sources).into_iter().map(source).collect();
-        let codes = Codes::default();
-        let mut opened = Self { path: path.into(), file, version, schedule, index, digest, sources, codes };
+        let (codes, surveys) = Default::default();
+        let mut opened =
+            Self { path: path.into(), file, version, schedule, index, digest, sources, codes, surveys };
         if version == 1 {
             opened.index.notes.push(VERSION_1_NOTE.into());
             // A launch that cannot be read is reported when it is asked for.
@@ -133,15 +136,15 @@ impl Trace for WctFile {
     fn summary(&self, index: usize) -> Result<Summary> {
         match self.index.kernels.get(index).and_then(|entry| entry.summary) {
             Some(summary) => Ok(index::decode_summary(summary)),
-            None => Summary::of(&self.kernel(index)?),
+            None => self.surveys.summary(index, || self.kernel(index)),
         }
     }
 
     fn footprint(&self, index: usize) -> Result<Arc<LaunchFootprint>> {
-        Ok(Arc::new(match self.version {
-            1 => LaunchFootprint::of(&self.kernel(index)?)?,
-            _ => self.launches().footprint(index).map_err(|cause| self.fault(cause))?,
-        }))
+        match self.version {
+            1 => self.surveys.footprint(index, || self.kernel(index)),
+            _ => self.launches().footprint(index).map(Arc::new).map_err(|cause| self.fault(cause)),
+        }
     }
 
     fn notes(&self) -> Vec<String> {
