@@ -7,6 +7,8 @@ mod common;
 
 mod building;
 mod ends;
+mod instructions;
+mod order;
 mod runtime;
 
 use std::path::{Path, PathBuf};

@@ -95,6 +95,8 @@ pub struct Cubin {
     pub variables: BTreeMap<String, Variable>,
     /// The addresses in its data.
     pub relocations: Vec<Relocation>,
+    /// Whether its data has others, which cannot be filled in.
+    pub(crate) has_unknown_relocations: bool,
 }
 
 struct Reader<'a> {
@@ -256,7 +258,7 @@ impl<'a> Reader<'a> {
                     self.cubin.relocations.push(Relocation { slot: self.place(section, offset, 8)?, target });
                 } else {
                     // Only relocatable code has others, and any of its kernels may read them.
-                    self.cubin.kernels.iter_mut().for_each(|kernel| kernel.is_relocatable = true);
+                    self.cubin.has_unknown_relocations = true;
                 }
             }
         }

@@ -222,7 +222,8 @@ impl Context {
         parameters: &[u8],
         stream: Stream,
     ) -> Result<(), Failure> {
-        let function = self.modules[kernel.module].function(kernel.index, &self.options.progress)?;
+        let function =
+            self.modules[kernel.module].function(kernel.index, &mut self.device, &self.options.progress)?;
         let began = Instant::now();
         self.attempts += 1;
         let chosen = &self.options.kernels;

@@ -8,7 +8,7 @@ use warpclock_base::{Error, Progress, Result};
 
 use super::{Context, Kind};
 use crate::binary::{Cubin, FatBinary, Form, Image, KernelInfo, Place, Target};
-use crate::device::Function;
+use crate::device::{Device, Function};
 use crate::status::Failure;
 use crate::toolkit;
 
@@ -25,11 +25,16 @@ pub struct KernelId {
     pub(crate) index: usize,
 }
 
+/// The disassembler is slow to start, so a cubin up to this size goes through it once, and not kernel by kernel.
+const WHOLE_LISTING_BYTES: usize = 16 << 20;
+
 pub struct Module {
     pub cubin: Cubin,
     file: Vec<u8>,
     /// Where each section of data lies.
     addresses: BTreeMap<usize, u64>,
+    /// The disassembly of all its code, once that has been made.
+    listing: Option<Arc<str>>,
     decoded: BTreeMap<usize, Arc<Function>>,
 }
 
@@ -55,22 +60,41 @@ impl Module {
         self.cubin.kernels[kernel].shared_bytes.saturating_sub(reserved)
     }
 
-    pub fn function(&mut self, kernel: usize, progress: &Progress) -> Result<Arc<Function>> {
+    pub fn function(
+        &mut self,
+        kernel: usize,
+        device: &mut Device,
+        progress: &Progress,
+    ) -> Result<Arc<Function>> {
         if let Some(function) = self.decoded.get(&kernel) {
             return Ok(function.clone());
         }
         let info = &self.cubin.kernels[kernel];
         let refuse =
             |cause: &str| Error::invalid(format!("kernel {}: {cause}", short(&info.name, NAME_WIDTH)));
-        if info.is_relocatable {
+        if self.cubin.has_unknown_relocations {
             return Err(refuse(
-                "relocatable device code (-rdc=true, -dc, -G) is not supported; build without those flags",
+                "its relocatable device code is not supported; build without -rdc=true, -dc and -G",
             ));
         }
-        let folder = toolkit::scratch()?;
-        let path = toolkit::write(folder.path().join("code.cubin"), &self.file)?;
-        let listing = toolkit::disassemble(&path, info.symbol, progress)?;
-        let function = Arc::new(Function::decode(&listing, &info.name).map_err(|cause| refuse(&cause))?);
+        let whole = self.file.len() <= WHOLE_LISTING_BYTES || info.is_relocatable;
+        let listing = match &self.listing {
+            Some(listing) => listing.clone(),
+            None => {
+                let folder = toolkit::scratch()?;
+                let path = toolkit::write(folder.path().join("code.cubin"), &self.file)?;
+                toolkit::disassemble(&path, (!whole).then_some(info.symbol), progress)?.into()
+            }
+        };
+        let mut symbols = |name: &str| match self.cubin.variables.get(name) {
+            Some(variable) => self.address(variable.place),
+            None => device.external(name),
+        };
+        let function =
+            Arc::new(Function::decode(&listing, &info.name, &mut symbols).map_err(|cause| refuse(&cause))?);
+        if whole {
+            self.listing = Some(listing);
+        }
         self.decoded.insert(kernel, function.clone());
         Ok(function)
     }
@@ -132,7 +156,7 @@ impl Context {
                 self.allocate(section.bytes, if is_managed { Kind::Managed } else { Kind::Device })?,
             );
         }
-        self.modules.push(Module { cubin, file, addresses, decoded: BTreeMap::new() });
+        self.modules.push(Module { cubin, file, addresses, listing: None, decoded: BTreeMap::new() });
         self.initialise(self.modules.len() - 1)?;
         Ok(self.modules.len() - 1)
     }

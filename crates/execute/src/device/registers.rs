@@ -21,15 +21,21 @@ pub(super) fn lanes<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> Lan
     all
 }
 
+/// Makes the compiler produce these values as they are, in whole vectors. Where single lanes are read as
+/// well, it otherwise works those out apart, and spends more on shuffling the rest than on the operation.
+#[inline(always)]
+pub(super) fn whole<T>(values: &Lanes<T>) -> &Lanes<T> {
+    std::hint::black_box(values)
+}
+
 /// The mask of the lanes that pass a test.
 #[inline(always)]
 pub(super) fn ballot(test: impl Fn(usize) -> bool) -> u32 {
-    let (mut mask, mut lane) = (0, 0);
-    while lane < 32 {
-        mask |= if test(lane) { 1 << lane } else { 0 };
-        lane += 1;
-    }
-    mask
+    let bytes = lanes(
+        #[inline(always)]
+        |lane| -i8::from(test(lane)),
+    );
+    wide::i8x32::from(bytes).to_bitmask()
 }
 
 #[inline(always)]
@@ -45,10 +51,15 @@ pub(super) fn first(mask: u32) -> usize {
 
 /// The lanes of a mask, in order.
 #[inline(always)]
-pub(super) fn active(mask: u32) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)))
-        .take_while(|&rest| rest != 0)
-        .map(first)
+pub(super) fn active(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let lane = (mask != 0).then_some(first(mask));
+            mask &= mask.wrapping_sub(1);
+            lane
+        },
+    )
 }
 
 #[derive(Clone, Copy)]
@@ -368,6 +379,7 @@ impl Input for Address {
         let word = |row| u64::from(registers.row(row)[0]);
         let offset = (word(self.uniform.high) << 32 | word(self.uniform.low)).wrapping_add(self.offset);
         let base = self.base.read(registers);
-        lanes(|lane| (base[lane] << self.shift).wrapping_add(offset) & self.width)
+        let (shift, offset, width) = (u64::from(self.shift & 63), std::hint::black_box(offset), self.width);
+        *whole(&lanes(|lane| (base[lane] << shift).wrapping_add(offset) & width))
     }
 }

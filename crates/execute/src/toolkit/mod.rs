@@ -56,10 +56,11 @@ fn run(command: &mut Command, progress: &Progress) -> Result<String> {
     Err(Error::invalid(format!("{name} failed ({status}):\n{}", said.trim_end())))
 }
 
-/// The listing of the kernel whose symbol has this number, with its encodings and source lines.
-pub(crate) fn disassemble(cubin: &Path, symbol: usize, progress: &Progress) -> Result<String> {
+/// The listing of the kernel whose symbol has this number, or of all code, with its encodings and source lines.
+pub(crate) fn disassemble(cubin: &Path, symbol: Option<usize>, progress: &Progress) -> Result<String> {
     let mut command = Command::new(Tool::Disassembler.find()?);
-    run(command.args(["-c", "-hex", "-gi", "-fun", &symbol.to_string()]).arg(cubin), progress)
+    command.args(symbol.iter().flat_map(|symbol| ["-fun".into(), symbol.to_string()]));
+    run(command.args(["-c", "-hex", "-gi"]).arg(cubin), progress)
 }
 
 /// Makes a cubin for `target`, such as `sm_90`, as the driver does for a program that has only PTX for it.

@@ -281,8 +281,11 @@ impl Recorder {
 
     /// Adds a load from constant memory, with each lane's offset in the bank.
     pub fn constant(&mut self, known: &Known, mask: u32, bank: u8, offsets: &[u32; 32]) {
-        let lanes = Lanes { mask, addresses: offsets.map(u64::from) };
-        for (offset, _) in lanes.groups(mask, |offset| offset as u32) {
+        let mut left = mask;
+        while left != 0 {
+            let offset = offsets[left.trailing_zeros() as usize];
+            left &=
+                (0..32).fold(0, |others, lane| others | if offsets[lane] == offset { 0 } else { 1 << lane });
             ConstantReads { bank, lowest: offset, highest: offset, addresses: 1 }
                 .add_to(&mut self.constants, known.site.number);
         }

@@ -5,8 +5,8 @@ use super::convert::Number;
 use super::load::space;
 use super::packed::Integer;
 use crate::device::number::{Format, Rounding};
-use crate::device::registers::{Flag, Input, Output, active, ballot, lanes};
-use crate::device::run::{Intent, Space};
+use crate::device::registers::{Flag, Input, Lanes, Output, active, ballot, lanes};
+use crate::device::run::{Intent, Places, Space};
 use crate::device::sass::{Decoded, Decoder};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -122,12 +122,12 @@ impl Atomic {
     pub fn combine(self, target: &mut [u8], values: &[u8]) {
         #[inline(always)]
         fn each<const BYTES: usize>(atomic: Atomic, target: &mut [u8], values: &[u8]) {
-            let number = |bytes: &[u8; BYTES]| {
-                u64::from_le_bytes(std::array::from_fn(|at| if at < BYTES { bytes[at] } else { 0 }))
-            };
-            for (old, value) in target.as_chunks_mut().0.iter_mut().zip(values.as_chunks().0) {
-                let new = atomic.element(number(old), number(value));
-                old.copy_from_slice(&new.to_le_bytes()[..BYTES]);
+            for start in 0..target.len() / BYTES {
+                let (place, mut old, mut value) = (start * BYTES..(start + 1) * BYTES, [0; 8], [0; 8]);
+                old[..BYTES].copy_from_slice(&target[place.clone()]);
+                value[..BYTES].copy_from_slice(&values[place.clone()]);
+                let new = atomic.element(u64::from_le_bytes(old), u64::from_le_bytes(value));
+                target[place].copy_from_slice(&new.to_le_bytes()[..BYTES]);
             }
         }
         match self.number.bits() {
@@ -136,6 +136,38 @@ impl Atomic {
             _ => each::<8>(self, target, values),
         }
     }
+}
+
+/// Up to 16 bytes for each lane, word by word.
+type Words = [Lanes; 4];
+
+/// Gives each lane its turn, and leaves what it found in `old`. Returns those whose comparison failed.
+fn in_turn<const BYTES: usize>(
+    atomic: Atomic,
+    places: &Places,
+    mask: u32,
+    operands: &Words,
+    compared: Option<&Words>,
+    old: &mut Words,
+) -> u32 {
+    let mut failed = 0;
+    for lane in active(mask) {
+        let of = |rows: &Words| -> [u8; 16] {
+            bytemuck::cast([rows[0][lane], rows[1][lane], rows[2][lane], rows[3][lane]])
+        };
+        let (mut value, mut found) = (places.get::<[u8; BYTES]>(lane, 0), [0u32; 4]);
+        bytemuck::bytes_of_mut(&mut found)[..BYTES].copy_from_slice(&value);
+        (0..BYTES.div_ceil(4)).for_each(|word| old[word][lane] = found[word]);
+        if compared.is_some_and(|compared| of(compared)[..BYTES] != value) {
+            failed |= 1 << lane;
+        } else if places.is_deferred(lane) {
+            value.copy_from_slice(&of(operands)[..BYTES]);
+        } else {
+            atomic.combine(&mut value, &of(operands)[..BYTES]);
+        }
+        places.set(lane, 0, value);
+    }
+    failed
 }
 
 pub(super) fn decode(d: &mut Decoder) -> Decoded<Step> {
@@ -158,6 +190,12 @@ pub(super) fn decode(d: &mut Decoder) -> Decoded<Step> {
         || atomic.operation == Operation::Exchange
         || atomic.number.bits() == 32 && matches!(atomic.number, Number::Integer(_));
     let reports = space == Space::Generic && flag != Flag::NONE;
+    let in_turn = match bytes {
+        2 => in_turn::<2>,
+        4 => in_turn::<4>,
+        8 => in_turn::<8>,
+        _ => in_turn::<16>,
+    };
     let blind = results.is_empty() && !swaps;
     let intent = if blind { Intent::Write(Some(atomic)) } else { Intent::Update };
     Some(effect!(|context, mask| {
@@ -170,32 +208,20 @@ pub(super) fn decode(d: &mut Decoder) -> Decoded<Step> {
         let places = context.locate(space, &addresses, done, bytes, intent)?;
         context.record_access(mask, &addresses);
         let (mut operands, mut compared, mut old) = ([[0; 32]; 4], [[0; 32]; 4], [[0; 32]; 4]);
-        operands.iter_mut().zip(&values).for_each(|(row, source)| *row = source.read(context.registers));
-        compared.iter_mut().zip(&expected).for_each(|(row, source)| *row = source.read(context.registers));
-        for lane in active(done) {
-            let of = |rows: &[[u32; 32]; 4]| {
-                bytemuck::cast::<_, [u8; 16]>([rows[0][lane], rows[1][lane], rows[2][lane], rows[3][lane]])
-            };
-            if blind {
-                places.combine(lane, atomic, &of(&operands)[..bytes as usize]);
-                continue;
-            }
-            let mut before = [0u32; 4];
-            places.read(lane, &mut bytemuck::bytes_of_mut(&mut before)[..bytes as usize]);
-            (0..4).for_each(|word| old[word][lane] = before[word]);
-            if swaps && of(&old)[..bytes as usize] != of(&compared)[..bytes as usize] {
-                done &= !(u32::from(spins) << lane);
-            } else {
-                places.combine(lane, atomic, &of(&operands)[..bytes as usize]);
+        for (rows, sources) in [(&mut operands, &values), (&mut compared, &expected)] {
+            for (word, source) in sources.iter().enumerate() {
+                rows[word] = source.read(context.registers);
             }
         }
+        let failed = in_turn(atomic, &places, done, &operands, swaps.then_some(&compared), &mut old);
+        done &= !(failed * u32::from(spins));
         if !blind {
             context.note_poll(mask, &addresses, &old[0]);
         }
         if spins {
             old = [lanes(|lane| done >> lane & 1), [0; 32], [0; 32], [0; 32]];
         }
-        results.iter().zip(old).for_each(|(result, values)| result.write(context.registers, mask, values));
+        results.iter().zip(&old).for_each(|(result, values)| result.write(context.registers, mask, *values));
         flag.set(context.registers, mask, done);
         Ok(())
     }))

@@ -1,7 +1,9 @@
 //! Moves, logic, shifts and permutations.
 
 use super::{Step, binary, copy, ternary, unary};
-use crate::device::registers::{Condition, Flag, Input, Output, Registers, Source, ballot, has, lanes};
+use crate::device::registers::{
+    Condition, Destination, Flag, Input, Output, Registers, Source, ballot, has, lanes,
+};
 use crate::device::sass::{Decoded, Decoder};
 
 pub(super) fn decode(name: &str, d: &mut Decoder) -> Decoded<Step> {
@@ -50,9 +52,7 @@ pub(super) fn decode(name: &str, d: &mut Decoder) -> Decoded<Step> {
     }
 }
 
-pub(super) fn select(
-    operands: (crate::device::registers::Destination, Source, Source, Condition),
-) -> Decoded<Step> {
+pub(super) fn select(operands: (Destination, Source, Source, Condition)) -> Decoded<Step> {
     ternary(operands, |a, b, p| if p { a } else { b })
 }
 

@@ -29,21 +29,10 @@ impl Relation {
     #[inline(always)]
     pub fn holds<T: PartialOrd + Copy>(self, a: &Lanes<T>, b: &Lanes<T>) -> u32 {
         let word = |outcome: bool| u32::from(outcome).wrapping_neg();
-        let (less, equal, greater, unordered) =
-            (word(self.less), word(self.equal), word(self.greater), word(self.unordered));
-        let mut mask = 0;
-        for (lane, (a, b)) in a.iter().zip(b).enumerate() {
-            let others = if a > b { greater } else { unordered };
-            mask |= 1 << lane
-                & if a < b {
-                    less
-                } else if a == b {
-                    equal
-                } else {
-                    others
-                };
-        }
-        mask
+        let (less, greater) = (ballot(|lane| a[lane] < b[lane]), ballot(|lane| a[lane] > b[lane]));
+        let equal = ballot(|lane| a[lane] == b[lane]);
+        let ordered = less & word(self.less) | equal & word(self.equal) | greater & word(self.greater);
+        ordered | !(less | equal | greater) & word(self.unordered)
     }
 }
 

@@ -102,7 +102,7 @@ pub(super) fn decode(d: &mut Decoder) -> Decoded<Step> {
         }
         "YIELD" => Control::Yield,
         "BAR" => Control::Barrier(barrier(d)?),
-        "LEPC" => {
+        "LEPC" | "ULEPC" => {
             let (to, pc) = (d.destinations(2)?, d.number().map_or(d.pc, |target| target as u32));
             return copy(to, vec![d.constant(pc), Source::ZERO]);
         }
@@ -120,7 +120,8 @@ fn transfer(d: &mut Decoder, condition: Condition) -> Decoded<Control> {
         let converged = Some((if by_register { d.integer()? } else { d.constant(!0) }, wanted));
         return Some(Control::Branch(Branch { target: d.number()? as u32, condition, together, converged }));
     }
-    if !by_register {
+    // The system's functions lie beyond any code.
+    if !by_register && d.peek().len() <= "0xffffffff".len() {
         return Some(Control::Branch(Branch {
             target: d.number()? as u32,
             condition,

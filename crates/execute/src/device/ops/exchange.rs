@@ -2,8 +2,8 @@
 
 use super::Step;
 use crate::device::registers::{
-    Condition, Destination, Input, Lanes, Output, Registers, RowNumber, Source, WideSource, active, ballot,
-    first, has, lanes,
+    Condition, Destination, Input, Lanes, Output, Pair, Registers, RowNumber, Source, WideSource, active,
+    ballot, first, has, lanes,
 };
 use crate::device::sass::{Decoded, Decoder};
 
@@ -41,10 +41,7 @@ fn exchange(
         }));
     };
     let [low, high] = RowNumber::OFFERS;
-    let aside = crate::device::registers::Pair {
-        low: Destination::new(low, false),
-        high: Destination::new(high, false),
-    };
+    let aside = Pair { low: Destination::new(low, false), high: Destination::new(high, false) };
     Some(Step::Exchange(
         Box::new(move |registers, mask| {
             let members = members.at(registers, first(mask)) & registers.live;

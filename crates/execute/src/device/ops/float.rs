@@ -218,7 +218,7 @@ fn special_function(d: &mut Decoder) -> Decoded<Step> {
         ("SIN", Function::Library(|turns| libm::sin((turns - turns.trunc()) * TAU))),
         ("COS", Function::Library(|turns| libm::cos((turns - turns.trunc()) * TAU))),
     ])?;
-    let format = d.modifier(|name| Format::named(name.trim_end_matches("_V2"))).unwrap_or(Format::F32);
+    let format = d.modifier(Format::named).unwrap_or(Format::F32);
     let (result, flushes) = (d.destination()?, format != Format::F16);
     let source = Number::Float(format).source(d, flushes)?;
     Some(compute!(|registers, mask| {

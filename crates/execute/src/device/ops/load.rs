@@ -2,7 +2,7 @@
 
 use super::packed::Integer;
 use super::{Step, copy, rare};
-use crate::device::registers::{Condition, Destination, Input, Output, active, ballot, lanes};
+use crate::device::registers::{Condition, Destination, Input, Output, active, ballot, lanes, whole};
 use crate::device::run::{Intent, Space};
 use crate::device::sass::{Decoded, Decoder};
 
@@ -42,12 +42,11 @@ impl Width {
 
     /// Its registers, which for 256 bits are named in two halves.
     fn registers<T>(self, mut take: impl FnMut(usize) -> Decoded<Vec<T>>) -> Decoded<Vec<T>> {
-        let mut first = take(self.words().min(4))?;
-        if self.bytes < 32 {
-            Some(first)
-        } else {
-            take(4).map(|second| first.splice(..0, second).count()).map(|_| first)
+        let mut all = take(self.words().min(4))?;
+        if self.bytes == 32 {
+            all.extend(take(4)?);
         }
+        Some(all)
     }
 }
 
@@ -65,7 +64,12 @@ pub(super) fn space(d: &mut Decoder) -> (Space, bool) {
 
 pub(super) fn load(d: &mut Decoder) -> Decoded<Step> {
     let ((space, polls), width) = (space(d), Width::decode(d));
-    let (results, address) = (width.registers(|count| d.destinations(count))?, d.address(space.is_wide())?);
+    let (mut results, address) =
+        (width.registers(|count| d.destinations(count))?, d.address(space.is_wide())?);
+    if width.bytes == 32 {
+        // A load names the upper half first.
+        results.rotate_left(4);
+    }
     let condition = d.condition().unwrap_or(Condition::TRUE);
     Some(effect!(|context, mask| {
         let reading = mask & condition.mask(context.registers);
@@ -117,7 +121,7 @@ pub(super) fn constant(d: &mut Decoder) -> Decoded<Step> {
     }
     Some(effect!(|context, mask| {
         let addresses = address.read(context.registers);
-        let offsets = lanes(|lane| addresses[lane] as u32);
+        let offsets = *whole(&lanes(|lane| addresses[lane] as u32));
         context.record(|trace, site| trace.constant(site, mask, bank, &offsets));
         let same = ballot(|lane| offsets[lane] == offsets[0]) == !0;
         for (word, result) in (0..).zip(&results) {
@@ -140,17 +144,17 @@ pub(super) fn copy_to_shared(d: &mut Decoder) -> Decoded<Step> {
     let unread = if partial { u64::from(width.bytes) - 1 } else { 0 };
     (width.bytes >= 4).then_some(effect!(|context, mask| {
         let (given, reading) = (from.read(context.registers), mask & condition.mask(context.registers));
-        let (addresses, whole) =
+        let (addresses, entire) =
             (lanes(|lane| given[lane] & !unread), ballot(|lane| given[lane] & unread == 0));
         let sources =
-            context.locate(Space::Global, &addresses, reading & whole, width.bytes, Intent::Read)?;
+            context.locate(Space::Global, &addresses, reading & entire, width.bytes, Intent::Read)?;
         let targets = to.read(context.registers);
         let places = context.locate(Space::Shared, &targets, mask, width.bytes, Intent::Write(None))?;
         context.record_access(mask, &addresses);
         for word in 0..width.words() {
             places.scatter(word, &sources.words(word));
         }
-        for lane in active(reading & !whole) {
+        for lane in active(reading & !entire) {
             let bytes = &mut [0; 32][..width.bytes as usize - (given[lane] & unread) as usize];
             context.read_bytes(Space::Global, lane, addresses[lane], bytes)?;
             context.write_bytes(Space::Shared, lane, targets[lane], bytes, None)?;

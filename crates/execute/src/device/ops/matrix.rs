@@ -197,7 +197,7 @@ pub(super) fn transfer(d: &mut Decoder) -> Decoded<Step> {
         }
         for (matrix, value) in values.iter().enumerate() {
             let words: [[u8; 16]; 8] = bytemuck::cast(arrange(value.read(context.registers)));
-            words.iter().enumerate().for_each(|(row, bytes)| places.write(8 * matrix + row, bytes));
+            words.iter().enumerate().for_each(|(row, bytes)| places.set(8 * matrix + row, 0, *bytes));
         }
         Ok(())
     }))

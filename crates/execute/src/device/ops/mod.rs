@@ -45,7 +45,7 @@ pub(super) use atomic::Atomic;
 pub(super) use control::{Barrier, Branch, Control, Reduction, Target, WarpSync};
 
 use super::fault::Stop;
-use super::registers::{Input, Output, Registers, Source, lanes};
+use super::registers::{Destination, Input, Output, Registers, Source, lanes};
 use super::run::Context;
 use super::sass::{Decoded, Decoder};
 
@@ -136,7 +136,7 @@ fn unary<D: Output, A: Input>(
 }
 
 /// Copies words.
-fn copy(to: Vec<super::registers::Destination>, from: Vec<Source>) -> Decoded<Step> {
+fn copy(to: Vec<Destination>, from: Vec<Source>) -> Decoded<Step> {
     match (&to[..], &from[..]) {
         (&[d], &[a]) => unary((d, a), |a| a),
         _ => Some(compute!(|registers, mask| for (d, a) in to.iter().zip(&from) {
@@ -168,8 +168,8 @@ pub(super) fn decode(d: &mut Decoder) -> Decoded<Step> {
         "B2R" | "RPCMOV" | "USETMAXREG" | "NANOSLEEP" | "BPT" | "UCGABAR_ARV" | "UCGABAR_WAIT" => {
             special::decode(d)
         }
-        "BRA" | "BRX" | "BRXU" | "JMP" | "CALL" | "RET" | "EXIT" | "LEPC" | "BSSY" | "BSYNC" | "BREAK"
-        | "BMOV" | "WARPSYNC" | "ENDCOLLECTIVE" | "YIELD" | "BAR" => control::decode(d),
+        "BRA" | "BRX" | "BRXU" | "JMP" | "CALL" | "RET" | "EXIT" | "LEPC" | "ULEPC" | "BSSY" | "BSYNC"
+        | "BREAK" | "BMOV" | "WARPSYNC" | "ENDCOLLECTIVE" | "YIELD" | "BAR" => control::decode(d),
         // Accesses and asynchronous copies finish in program order, and launches one after another, so
         // there is nothing to order, wait for, flush or fetch ahead.
         "NOP" | "MEMBAR" | "FENCE" | "ERRBAR" | "CGAERRBAR" | "CCTL" | "CCTLL" | "CCTLT" | "UCCTL"

@@ -1,7 +1,7 @@
 //! Integer operations on the bytes, halves or whole of a word.
 
 use super::{Step, binary, ternary, unary};
-use crate::device::registers::{Input, Output, Source, has, lanes};
+use crate::device::registers::{Flag, Input, Output, Source, has, lanes};
 use crate::device::sass::{Decoded, Decoder};
 
 /// An integer type of up to 64 bits.
@@ -114,7 +114,8 @@ fn add(d: &mut Decoder) -> Decoded<Step> {
 fn extreme(name: &str, d: &mut Decoder) -> Decoded<Step> {
     let (kind, floor) =
         (d.modifier(Integer::in_word).unwrap_or(Integer::S32), if d.has("RELU") { 0 } else { i64::MIN });
-    let (result, a, b) = (d.destination()?, d.integer()?, d.integer()?);
+    let result = d.destination().filter(|_| [d.optional_flag(), d.optional_flag()] == [Flag::NONE; 2])?;
+    let (a, b) = (d.integer()?, d.integer()?);
     let (c, adds) = (if name == "VIMNMX" { b } else { d.integer()? }, name == "VIADDMNMX");
     let lesser = d.condition()?;
     Some(compute!(|registers, mask| {

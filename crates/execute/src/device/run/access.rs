@@ -1,5 +1,9 @@
 //! From the addresses of an access to host memory, or to a fault.
 
+use std::convert::Infallible;
+
+use warpclock_trace::build;
+
 use super::Context;
 use super::places::{Places, Span, WIDEST};
 use crate::device::bank::STACK_TOP;
@@ -8,7 +12,7 @@ use crate::device::memory::{
     BANK_WINDOW, Buffer, HEAP, LOCAL_WINDOW, Region, SHARED_WINDOW, WINDOW_BITS, WORKSPACE,
 };
 use crate::device::ops::Atomic;
-use crate::device::registers::{Lanes, active, ballot, first, has, lanes};
+use crate::device::registers::{Lanes, active, ballot, first, has, lanes, whole};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::device) enum Space {
@@ -114,7 +118,8 @@ impl Context<'_> {
     ) -> Result<Places, Stop> {
         assert!(bytes <= WIDEST);
         let ((kept, base), size) = (self.to_generic(space), u64::from(bytes));
-        let addresses = lanes(|lane| addresses[lane] & kept | base);
+        let generic = lanes(|lane| addresses[lane] & kept | base);
+        let addresses = whole(&generic);
         let mut hosts = [self.log.scratch.address(intent != Intent::Read); 32];
         let (mut left, mut deferred) = (mask, 0);
         self.commons.wrote |= matches!(intent, Intent::Write(_));
@@ -134,13 +139,13 @@ impl Context<'_> {
             if !has(inside, lane) {
                 return Err(self.misaligned(lane, addresses[lane], size, intent));
             }
-            let host =
-                |lane: usize| origin.wrapping_add(addresses[lane] as usize).wrapping_add(lane * spacing);
-            hosts = if inside == !0 {
-                lanes(host)
-            } else {
-                lanes(|lane| if has(inside, lane) { host(lane) } else { hosts[lane] })
-            };
+            let mut found = lanes(|lane| origin.wrapping_add(addresses[lane] as usize));
+            if spacing != 0 {
+                found = lanes(|lane| found[lane].wrapping_add(lane * spacing));
+            }
+            hosts =
+                lanes(|lane| std::hint::select_unpredictable(has(inside, lane), found[lane], hosts[lane]));
+            whole(&hosts);
             left &= !inside;
             if let Some(journal) = self.log.journal.as_mut().filter(|_| global) {
                 match intent {
@@ -161,7 +166,7 @@ impl Context<'_> {
         // SAFETY: each lane points into scratch memory of `WIDEST` bytes, the journal's spare room, or a
         // region that holds all its bytes. Only global regions are shared between threads, and while there
         // are several they all have journals, so none writes there.
-        Ok(unsafe { Places::new(hosts, bytes as usize, deferred) })
+        Ok(unsafe { Places::new(*whole(&hosts), bytes as usize, deferred) })
     }
 
     /// Finds bytes for one lane, with any length and alignment. Also says how to write them.
@@ -226,7 +231,19 @@ impl Context<'_> {
 
     #[inline(always)]
     pub fn record_access(&mut self, mask: u32, addresses: &Lanes<u64>) {
-        self.record(|trace, site| trace.access(site, mask, addresses));
+        let Some((site, trace)) = self.site.take().zip(self.log.recorder.as_mut()) else { return };
+        // The recorder looks an access up by its steps from the first lane, the sooner the shorter they are.
+        let (addresses, base) = (whole(addresses), addresses[first(mask)]);
+        let steps = lanes(|lane| addresses[lane].wrapping_sub(base) as i64);
+        if mask & ballot(|lane| steps[lane] != i64::from(steps[lane] as i16)) != 0 {
+            return trace.access(site, mask, addresses);
+        }
+        let short = lanes(|lane| steps[lane] as i16 & -i16::from(has(mask, lane)));
+        let fill = |lanes: &mut build::Lanes| {
+            *lanes = build::Lanes { mask, addresses: *addresses };
+            Ok::<_, Infallible>(true)
+        };
+        let Ok(()) = trace.access_by_steps(site, mask, base, 1, bytemuck::bytes_of(&short), fill);
     }
 
     #[cold]

@@ -1,6 +1,7 @@
 //! How the warps of a block wait for each other. Sets of warps are masks.
 
 use crate::device::ops::Reduction;
+use crate::device::registers::active;
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Named {
@@ -74,7 +75,7 @@ impl Barriers {
                 Reduction::All => (noes == 0).into(),
                 Reduction::Any => (ayes != 0).into(),
             };
-            crate::device::registers::active(waiting).for_each(|warp| self.results[warp] = result);
+            active(waiting).for_each(|warp| self.results[warp] = result);
         }
         self.waiting &= !waiting;
         self.named[id] = Named::default();

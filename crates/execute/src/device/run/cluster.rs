@@ -261,7 +261,11 @@ pub(super) fn deadlock<'a>(
     }
     let mut text = String::from(" is in a deadlock:");
     for (place, first, threads) in places.iter().take(PLACES) {
-        let _ = write!(text, "\n  {threads} threads (first: {first}) are {place}");
+        let _ = write!(
+            text,
+            "\n  {place}: {threads} thread{}, from {first}",
+            if *threads == 1 { "" } else { "s" }
+        );
     }
     if unstarted > 0 {
         let _ = write!(

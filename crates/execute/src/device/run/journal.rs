@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::places::Span;
 use crate::device::fault::Stop;
 use crate::device::ops::Atomic;
-use crate::device::registers::{Lanes, active, has};
+use crate::device::registers::{Lanes, active, ballot, has};
 
 /// Host bytes that have been written, and the regions that they are in.
 #[derive(Default)]
@@ -57,9 +57,7 @@ impl Journal {
         });
         let most = (0..32).fold(0, |most, lane| most.max(if has(mask, lane) { hosts[lane] } else { 0 }));
         // Two rows of a tile, as in a 16 x 16 block, must not claim all that lies between them.
-        let near = |edge: usize| {
-            mask & crate::device::registers::ballot(|lane| hosts[lane].abs_diff(edge) < 32 * bytes)
-        };
+        let near = |edge: usize| mask & ballot(|lane| hosts[lane].abs_diff(edge) < 32 * bytes);
         let (low, high) = (near(least), near(most));
         if low & high != 0 || low | high != mask {
             return self.read_run(region, least..most + bytes);

@@ -20,3 +20,4 @@ mod warp;
 pub(super) use access::{Intent, Space};
 pub(super) use context::Context;
 pub(super) use grid::launch;
+pub(super) use places::Places;

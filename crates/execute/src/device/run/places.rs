@@ -82,11 +82,6 @@ impl Places {
         Self { hosts, bytes, deferred }
     }
 
-    #[inline(always)]
-    fn span(&self, lane: usize) -> Span {
-        Span { host: self.hosts[lane], bytes: self.bytes }
-    }
-
     /// The `index`-th `T` of a lane.
     #[inline(always)]
     pub fn get<T: Pod>(&self, lane: usize, index: usize) -> T {
@@ -100,28 +95,21 @@ impl Places {
         lanes(|lane| self.get(lane, index))
     }
 
+    #[inline(always)]
+    pub fn set<T: Pod>(&self, lane: usize, index: usize, value: T) {
+        assert!(index < self.bytes / size_of::<T>());
+        // SAFETY: the promise made to `new`, and the assertion.
+        unsafe { pointer::<T>(self.hosts[lane]).add(index).write_unaligned(value) }
+    }
+
     /// Stores the `index`-th `T` of every lane. Where lanes collide, the last one wins.
     #[inline(always)]
     pub fn scatter<T: Pod>(&self, index: usize, values: &Lanes<T>) {
-        assert!(index < self.bytes / size_of::<T>());
-        for (&host, &value) in self.hosts.iter().zip(values) {
-            // SAFETY: the promise made to `new`, and the assertion.
-            unsafe { pointer::<T>(host).add(index).write_unaligned(value) }
-        }
+        lanes(|lane| self.set(lane, index, values[lane]));
     }
 
     #[inline(always)]
-    pub fn read(&self, lane: usize, into: &mut [u8]) {
-        self.span(lane).read(into);
-    }
-
-    #[inline(always)]
-    pub fn write(&self, lane: usize, data: &[u8]) {
-        self.span(lane).write(data, None);
-    }
-
-    #[inline(always)]
-    pub fn combine(&self, lane: usize, atomic: Atomic, data: &[u8]) {
-        self.span(lane).write(data, Some(atomic).filter(|_| self.deferred >> lane & 1 == 0));
+    pub fn is_deferred(&self, lane: usize) -> bool {
+        self.deferred >> lane & 1 != 0
     }
 }

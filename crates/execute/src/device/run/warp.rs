@@ -5,7 +5,7 @@ use super::context::Private;
 use super::paths::{Path, Paths, Wait};
 use crate::device::fault::{FaultKind, Stop};
 use crate::device::ops::{Barrier, Branch, Control, Step, Target, WarpSync};
-use crate::device::registers::{Input, Output, Registers, ballot, first};
+use crate::device::registers::{Input, Output, Registers, active, ballot, first};
 use crate::device::sass::{INSTRUCTION_BYTES, Instruction};
 
 /// A turn ends at the first backward branch after this many instructions.
@@ -202,6 +202,7 @@ impl<'a, 'b> Turn<'a, 'b> {
             let address = addresses[31 - left.leading_zeros() as usize];
             let lanes = left & ballot(|lane| addresses[lane] == address);
             left &= !lanes;
+            let address = self.context.kernel.launch.function.entry(address).unwrap_or(address);
             match target.frame.zip(system.name_at(address)) {
                 Some((frame, name)) => {
                     system.call(name, frame, self.context, lanes)?;
@@ -219,7 +220,7 @@ impl<'a, 'b> Turn<'a, 'b> {
 
     fn synchronise(&mut self, sync: &WarpSync, mask: u32) -> Flow {
         let (members, live) = (sync.members.read(self.context.registers), self.context.registers.live);
-        let all = crate::device::registers::active(mask).fold(0, |all, lane| all | members[lane]);
+        let all = active(mask).fold(0, |all, lane| all | members[lane]);
         if !sync.exclusive && all & live & !mask == 0 {
             return Flow::Continues;
         }

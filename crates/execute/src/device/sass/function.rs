@@ -6,7 +6,7 @@ use warpclock_trace::SourceFile;
 use warpclock_trace::build::{Known, Site, Sites};
 
 use super::decoder::Layout;
-use super::listing::Listing;
+use super::listing::{Listing, Symbols};
 use super::{Decoder, Line, operand};
 use crate::device::ops::{self, Control, Step};
 use crate::device::registers::{Condition, Constant};
@@ -39,8 +39,11 @@ pub struct Function {
 impl Function {
     /// Decodes the kernel with this mangled name from the output of `nvdisasm -c -hex -gi`. An instruction
     /// that is not supported is an error only when a thread executes it.
-    pub fn decode(listing: &str, name: &str) -> Result<Self, String> {
-        let listing = Listing::parse(listing, name)?;
+    ///
+    /// Relocatable code is linked with the listing's device functions. `symbols` gives the address of each
+    /// variable that it names, and of each function [`Device::external`](crate::device::Device::external).
+    pub fn decode(listing: &str, name: &str, symbols: Symbols) -> Result<Self, String> {
+        let listing = Listing::parse(listing, name, symbols)?;
         let (mut layout, mut collective) = (Layout::default(), None);
         let mut instructions = Vec::with_capacity(listing.lines.len());
         for (line, may_poll) in listing.lines.iter().zip(short_loops(&listing.lines)) {
@@ -80,6 +83,11 @@ impl Function {
         let all = self.instructions.iter().zip(&self.listing.lines);
         all.filter(|(instruction, _)| matches!(instruction.step, Step::Control(Control::Unsupported)))
             .map(|(_, line)| &*line.text)
+    }
+
+    /// Where the function that was linked in under this address starts.
+    pub(in crate::device) fn entry(&self, address: u64) -> Option<u64> {
+        self.listing.entries.get(&address).copied()
     }
 
     pub(in crate::device) fn line(&self, index: usize) -> Option<&Line> {
