@@ -13,7 +13,8 @@ fn passes(program: &str, options: &str, gpus: &[&str], output: &str) {
     let source = checkout(&format!("tests/programs/cuda/{program}.cu"));
     for gpu in gpus {
         let flags = "--nvcc=--extended-lambda --nvcc=-w --nvcc=-O0";
-        let said = Scratch::new().ok(&format!("trace --gpu {gpu} {flags} {options} -o t.wct '{}'", source.display()));
+        let said = Scratch::new()
+            .ok(&format!("trace --gpu {gpu} {flags} {options} -o t.wct '{}'", source.display()));
         assert_eq!(said, output, "on {gpu}");
     }
 }

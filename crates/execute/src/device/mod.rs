@@ -3,6 +3,7 @@
 //! A launch runs to its end before [`Device::launch`] returns. Its results and its trace are those of one
 //! fixed order of warps and blocks (see `run`), however many threads do the work.
 
+mod address;
 mod bank;
 mod fault;
 mod heap;

@@ -24,7 +24,7 @@ pub(super) fn lanes<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> Lan
 /// Makes the compiler produce these values as they are, in whole vectors. Where single lanes are read as
 /// well, it otherwise works those out apart, and spends more on shuffling the rest than on the operation.
 #[inline(always)]
-pub(super) fn whole<T>(values: &Lanes<T>) -> &Lanes<T> {
+pub(super) fn whole<T>(values: &T) -> &T {
     std::hint::black_box(values)
 }
 
@@ -268,6 +268,10 @@ impl Destination {
         if row == RowNumber::ZERO { Self::NONE } else { Self { row, always: if uniform { !0 } else { 0 } } }
     }
 
+    pub fn source(self) -> Source {
+        Source::new(self.row)
+    }
+
     pub fn is_none(self) -> bool {
         self.row == RowNumber::SINK
     }
@@ -344,42 +348,5 @@ impl Flag {
         let mask = if self.0 > TRUE { !0 } else { mask };
         let predicate = &mut registers.predicates[usize::from(self.0 & 15)];
         *predicate = *predicate & !mask | values & mask;
-    }
-}
-
-/// `[base << shift + uniform + offset]`.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Address {
-    pub base: Pair<RowNumber>,
-    pub shift: u32,
-    pub uniform: Pair<RowNumber>,
-    offset: u64,
-    /// The bits that it has.
-    width: u64,
-}
-
-impl Address {
-    pub fn new(offset: u64, wide: bool) -> Self {
-        let zero = Pair { low: RowNumber::ZERO, high: RowNumber::ZERO };
-        Self { base: zero, shift: 0, uniform: zero, offset, width: if wide { !0 } else { u32::MAX.into() } }
-    }
-
-    /// Its offset, if it has no registers.
-    pub fn fixed(self) -> Option<u32> {
-        (self.base.low == RowNumber::ZERO && self.uniform.low == RowNumber::ZERO)
-            .then_some(self.offset as u32)
-    }
-}
-
-impl Input for Address {
-    type Value = u64;
-
-    #[inline(always)]
-    fn read(self, registers: &Registers) -> Lanes<u64> {
-        let word = |row| u64::from(registers.row(row)[0]);
-        let offset = (word(self.uniform.high) << 32 | word(self.uniform.low)).wrapping_add(self.offset);
-        let base = self.base.read(registers);
-        let (shift, offset, width) = (u64::from(self.shift & 63), std::hint::black_box(offset), self.width);
-        *whole(&lanes(|lane| (base[lane] << shift).wrapping_add(offset) & width))
     }
 }

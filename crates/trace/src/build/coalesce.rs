@@ -4,6 +4,7 @@ use super::gathered::{Covered, Gathered};
 use super::lanes::{Lanes, active};
 use crate::Operand;
 use crate::isa::{Access, MemoryOp, Opcode, Space};
+use crate::limits;
 use crate::stream::{Footprint, LINE_BYTES, Region, RemoteOperand, SECTOR_BYTES, part};
 
 /// A shared or local window spans 16 MiB. In a cluster, the shared address has the rank above that.
@@ -98,12 +99,12 @@ impl Coalescer {
     }
 
     fn generic(&self, lanes: &Lanes, windows: &Windows, out: &mut Vec<Operand>) {
-        let (mut global, mut local) = (0, 0);
+        let (mut global, mut local, mut ranks) = (0, 0, [0u32; limits::CLUSTER_BLOCKS as usize]);
         for lane in active(lanes.mask) {
             match windows.target(lanes.addresses[lane]) {
                 Target::Global => global |= 1 << lane,
                 Target::Local => local |= 1 << lane,
-                Target::Shared(_) => {}
+                Target::Shared(rank) => ranks[usize::from(rank)] |= 1 << lane,
             }
         }
         out.push(Operand::Parts(u8::from(global != 0) * part::GLOBAL + u8::from(local != 0) * part::LOCAL));
@@ -114,9 +115,12 @@ impl Coalescer {
             let offsets = lanes.addresses.map(|address| address.wrapping_sub(windows.local));
             self.local(&Lanes { mask: local, addresses: offsets }, local, out);
         }
-        for (target, group) in lanes.groups(lanes.mask & !global & !local, |address| windows.target(address))
+        let mut left = lanes.mask & !global & !local;
+        while let Some(lane) = active(left).next()
+            && let Target::Shared(rank) = windows.target(lanes.addresses[lane])
         {
-            let Target::Shared(rank) = target else { continue };
+            let group = ranks[usize::from(rank)];
+            left &= !group;
             out.push(Operand::Remote(RemoteOperand {
                 rank,
                 wavefronts: self.gather(lanes, group, &mut Gathered::default()),

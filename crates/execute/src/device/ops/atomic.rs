@@ -145,13 +145,12 @@ type Words = [Lanes; 4];
 fn in_turn<const BYTES: usize>(
     atomic: Atomic,
     places: &Places,
-    mask: u32,
     operands: &Words,
     compared: Option<&Words>,
     old: &mut Words,
 ) -> u32 {
     let mut failed = 0;
-    for lane in active(mask) {
+    for lane in active(places.lanes) {
         let of = |rows: &Words| -> [u8; 16] {
             bytemuck::cast([rows[0][lane], rows[1][lane], rows[2][lane], rows[3][lane]])
         };
@@ -160,7 +159,7 @@ fn in_turn<const BYTES: usize>(
         (0..BYTES.div_ceil(4)).for_each(|word| old[word][lane] = found[word]);
         if compared.is_some_and(|compared| of(compared)[..BYTES] != value) {
             failed |= 1 << lane;
-        } else if places.is_deferred(lane) {
+        } else if places.deferred {
             value.copy_from_slice(&of(operands)[..BYTES]);
         } else {
             atomic.combine(&mut value, &of(operands)[..BYTES]);
@@ -200,21 +199,25 @@ pub(super) fn decode(d: &mut Decoder) -> Decoded<Step> {
     let intent = if blind { Intent::Write(Some(atomic)) } else { Intent::Update };
     Some(effect!(|context, mask| {
         let addresses = address.read(context.registers);
-        let refuses = |lane: usize| match context.space_of(addresses[lane]) {
+        let refuses = |lane: usize| match context.space_of(addresses.at(lane)) {
             Space::Local => true,
             space => space == Space::Shared && !in_shared,
         };
         let mut done = if reports { mask & !ballot(refuses) } else { mask };
-        let places = context.locate(space, &addresses, done, bytes, intent)?;
-        context.record_access(mask, &addresses);
         let (mut operands, mut compared, mut old) = ([[0; 32]; 4], [[0; 32]; 4], [[0; 32]; 4]);
         for (rows, sources) in [(&mut operands, &values), (&mut compared, &expected)] {
             for (word, source) in sources.iter().enumerate() {
                 rows[word] = source.read(context.registers);
             }
         }
-        let failed = in_turn(atomic, &places, done, &operands, swaps.then_some(&compared), &mut old);
-        done &= !(failed * u32::from(spins));
+        let mut left = done;
+        while left != 0 {
+            let mut places = Places::NONE;
+            context.locate(&mut places, space, &addresses, left, bytes, intent)?;
+            let failed = in_turn(atomic, &places, &operands, swaps.then_some(&compared), &mut old);
+            (left, done) = (left & !places.lanes, done & !(failed * u32::from(spins)));
+        }
+        context.record_access(mask, &addresses);
         if !blind {
             context.note_poll(mask, &addresses, &old[0]);
         }

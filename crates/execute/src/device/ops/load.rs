@@ -2,8 +2,9 @@
 
 use super::packed::Integer;
 use super::{Step, copy, rare};
-use crate::device::registers::{Condition, Destination, Input, Output, active, ballot, lanes, whole};
-use crate::device::run::{Intent, Space};
+use crate::device::address::Addresses;
+use crate::device::registers::{Condition, Destination, Input, Output, active, ballot, lanes};
+use crate::device::run::{Intent, Places, Space};
 use crate::device::sass::{Decoded, Decoder};
 
 /// Modifiers that only steer caches, or order accesses that are in order here anyway.
@@ -72,20 +73,35 @@ pub(super) fn load(d: &mut Decoder) -> Decoded<Step> {
     }
     let condition = d.condition().unwrap_or(Condition::TRUE);
     Some(effect!(|context, mask| {
-        let reading = mask & condition.mask(context.registers);
-        let addresses = address.read(context.registers);
-        let places = context.locate(space, &addresses, reading, width.bytes, Intent::Read)?;
-        context.record_access(mask, &addresses);
-        for (word, result) in results.iter().enumerate() {
-            let values = match width.bytes {
-                1 => lanes(|lane| width.extend(places.get::<u8>(lane, 0).into())),
-                2 => lanes(|lane| width.extend(places.get::<u16>(lane, 0).into())),
-                _ => places.words(word),
-            };
-            result.write(context.registers, mask, values);
-            if polls && word == 0 {
-                context.note_poll(mask, &addresses, &values);
+        let (addresses, mut left) =
+            (address.read(context.registers), mask & condition.mask(context.registers));
+        for result in results.iter().filter(|_| left != mask) {
+            result.write(context.registers, mask & !left, [0; 32]);
+        }
+        while left != 0 {
+            let mut places = Places::NONE;
+            context.locate(&mut places, space, &addresses, left, width.bytes, Intent::Read)?;
+            left &= !places.lanes;
+            let (quads, words) = results.as_chunks::<4>();
+            for (index, quad) in quads.iter().enumerate() {
+                let values = places.quads(index);
+                for word in 0..4 {
+                    quad[word].write(context.registers, places.lanes, values[word]);
+                }
             }
+            for (word, result) in words.iter().enumerate() {
+                let values = match width.bytes {
+                    1 => lanes(|lane| width.extend(places.get::<u8>(lane, 0).into())),
+                    2 => lanes(|lane| width.extend(places.get::<u16>(lane, 0).into())),
+                    _ => places.words(word),
+                };
+                result.write(context.registers, places.lanes, values);
+            }
+        }
+        context.record_access(mask, &addresses);
+        if polls {
+            let values = results[0].source().read(context.registers);
+            context.note_poll(mask, &addresses, &values);
         }
         Ok(())
     }))
@@ -95,17 +111,21 @@ pub(super) fn store(d: &mut Decoder) -> Decoded<Step> {
     let ((space, _), width) = (space(d), Width::decode(d));
     let (address, values) = (d.address(space.is_wide())?, width.registers(|count| d.words(count))?);
     Some(effect!(|context, mask| {
-        let addresses = address.read(context.registers);
-        let places = context.locate(space, &addresses, mask, width.bytes, Intent::Write(None))?;
-        context.record_access(mask, &addresses);
-        for (word, source) in values.iter().enumerate() {
-            let values = source.read(context.registers);
-            match width.bytes {
-                1 => places.scatter(0, &lanes(|lane| values[lane] as u8)),
-                2 => places.scatter(0, &lanes(|lane| values[lane] as u16)),
-                _ => places.scatter(word, &values),
+        let (addresses, mut left) = (address.read(context.registers), mask);
+        while left != 0 {
+            let mut places = Places::NONE;
+            context.locate(&mut places, space, &addresses, left, width.bytes, Intent::Write(None))?;
+            left &= !places.lanes;
+            for (word, source) in values.iter().enumerate() {
+                let values = source.read(context.registers);
+                match width.bytes {
+                    1 => places.scatter(0, &lanes(|lane| values[lane] as u8)),
+                    2 => places.scatter(0, &lanes(|lane| values[lane] as u16)),
+                    _ => places.scatter(word, &values),
+                }
             }
         }
+        context.record_access(mask, &addresses);
         Ok(())
     }))
 }
@@ -120,8 +140,7 @@ pub(super) fn constant(d: &mut Decoder) -> Decoded<Step> {
         return copy(results, words.collect());
     }
     Some(effect!(|context, mask| {
-        let addresses = address.read(context.registers);
-        let offsets = *whole(&lanes(|lane| addresses[lane] as u32));
+        let offsets = address.read(context.registers).low;
         context.record(|trace, site| trace.constant(site, mask, bank, &offsets));
         let same = ballot(|lane| offsets[lane] == offsets[0]) == !0;
         for (word, result) in (0..).zip(&results) {
@@ -141,24 +160,37 @@ pub(super) fn copy_to_shared(d: &mut Decoder) -> Decoded<Step> {
     let (_, width, partial) = (space(d), Width::decode(d), d.has("ZFILL"));
     let (to, from, condition) =
         (d.address(false)?, d.address(true)?, d.condition().unwrap_or(Condition::TRUE));
-    let unread = if partial { u64::from(width.bytes) - 1 } else { 0 };
-    (width.bytes >= 4).then_some(effect!(|context, mask| {
+    let (bytes, unread) = (width.bytes as usize, if partial { width.bytes - 1 } else { 0 });
+    (4..=16).contains(&bytes).then_some(effect!(|context, mask| {
         let (given, reading) = (from.read(context.registers), mask & condition.mask(context.registers));
-        let (addresses, entire) =
-            (lanes(|lane| given[lane] & !unread), ballot(|lane| given[lane] & unread == 0));
-        let sources =
-            context.locate(Space::Global, &addresses, reading & entire, width.bytes, Intent::Read)?;
-        let targets = to.read(context.registers);
-        let places = context.locate(Space::Shared, &targets, mask, width.bytes, Intent::Write(None))?;
-        context.record_access(mask, &addresses);
-        for word in 0..width.words() {
-            places.scatter(word, &sources.words(word));
+        let addresses = Addresses { low: lanes(|lane| given.low[lane] & !unread), ..given };
+        let entire = ballot(|lane| given.low[lane] & unread == 0);
+        let (mut data, mut left) = ([[0u32; 4]; 32], reading & entire);
+        while left != 0 {
+            let mut sources = Places::NONE;
+            context.locate(&mut sources, Space::Global, &addresses, left, width.bytes, Intent::Read)?;
+            left &= !sources.lanes;
+            for lane in active(sources.lanes) {
+                (0..bytes / 4).for_each(|word| data[lane][word] = sources.get(lane, word));
+            }
         }
         for lane in active(reading & !entire) {
-            let bytes = &mut [0; 32][..width.bytes as usize - (given[lane] & unread) as usize];
-            context.read_bytes(Space::Global, lane, addresses[lane], bytes)?;
-            context.write_bytes(Space::Shared, lane, targets[lane], bytes, None)?;
+            let into =
+                &mut bytemuck::bytes_of_mut(&mut data[lane])[..bytes - (given.low[lane] & unread) as usize];
+            context.read_bytes(Space::Global, lane, addresses.at(lane), into)?;
         }
+        let mut places = Places::NONE;
+        context.locate_shared(
+            &mut places,
+            &to.read(context.registers),
+            mask,
+            width.bytes,
+            Intent::Write(None),
+        )?;
+        for lane in active(mask) {
+            (0..bytes / 4).for_each(|word| places.set(lane, word, data[lane][word]));
+        }
+        context.record_access(mask, &addresses);
         Ok(())
     }))
 }
@@ -171,7 +203,7 @@ pub(super) fn query_space(d: &mut Decoder) -> Decoded<Step> {
     let (flag, _, address) =
         (d.flag()?, d.destination().filter(|result| Destination::is_none(*result))?, d.address(true)?);
     rare(move |context, mask| {
-        let spaces = address.read(context.registers).map(|address| context.space_of(address));
+        let spaces = address.read(context.registers).long().map(|address| context.space_of(address));
         let inside = ballot(|lane| {
             spaces[lane] == wanted || (spaces[lane], wanted) == (Space::Shared, Space::Cluster)
         });

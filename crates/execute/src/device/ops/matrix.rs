@@ -4,11 +4,10 @@
 
 use super::Step;
 use super::convert::Number;
-use super::load::space;
 use super::packed::Integer;
 use crate::device::number::{Format, Rounding};
 use crate::device::registers::{Destination, Input, Lanes, Output, Registers, Source, lanes};
-use crate::device::run::Intent;
+use crate::device::run::{Intent, Places};
 use crate::device::sass::{Decoded, Decoder};
 
 /// The values of an 8 x 8 tile of sums, by row.
@@ -180,15 +179,15 @@ pub(super) fn transfer(d: &mut Decoder) -> Decoded<Step> {
             result.write(registers, mask, words);
         }));
     }
-    let ((space, _), count, loads) =
-        (space(d), d.choice(&[("2", 2), ("4", 4)]).unwrap_or(1), d.mnemonic == "LDSM");
+    let (count, loads) = (d.choice(&[("2", 2), ("4", 4)]).unwrap_or(1), d.mnemonic == "LDSM");
     let results = if loads { d.destinations(count)? } else { Vec::new() };
     let (address, values) = (d.address(false)?, if loads { Vec::new() } else { d.words(count)? });
     let (rows, intent) =
         (u32::MAX >> (32 - 8 * count), if loads { Intent::Read } else { Intent::Write(None) });
     Some(effect!(|context, mask| {
         let addresses = address.read(context.registers);
-        let places = context.locate(space, &addresses, mask & rows, 16, intent)?;
+        let mut places = Places::NONE;
+        context.locate_shared(&mut places, &addresses, rows, 16, intent)?;
         context.record_access(mask, &addresses);
         for (matrix, result) in results.iter().enumerate() {
             let words =

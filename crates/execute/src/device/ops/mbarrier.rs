@@ -3,9 +3,10 @@
 use super::atomic::Atomic;
 use super::load::Width;
 use super::{Step, nothing, rare};
+use crate::device::address::Addresses;
 use crate::device::fault::Stop;
 use crate::device::registers::{Input, Lanes, Output, Source, active, ballot, first, lanes};
-use crate::device::run::{Context, Intent, Space};
+use crate::device::run::{Context, Intent, Places, Space};
 use crate::device::sass::{Decoded, Decoder};
 
 /// An mbarrier's word, laid out as compiled code makes and reads it. The counts are held negated.
@@ -46,7 +47,15 @@ impl Arrival {
 
     /// Returns the word as it was.
     pub fn apply(self, context: &mut Context, lane: usize, address: u32) -> Result<u64, Stop> {
-        let place = context.locate(Space::Cluster, &[address.into(); 32], 1 << lane, 8, Intent::Update)?;
+        let mut place = Places::NONE;
+        context.locate(
+            &mut place,
+            Space::Cluster,
+            &Addresses::short([address; 32]),
+            1 << lane,
+            8,
+            Intent::Update,
+        )?;
         let old = place.get(lane, 0);
         let mut new = State(old)
             .add(EXPECTED, self.arrivals * u32::from(self.leaves))
@@ -55,13 +64,13 @@ impl Arrival {
         if new.get(PENDING) == 0 && new.get(BYTES) == 0 {
             new = State(new.0 ^ 1 << 63).add(PENDING, new.get(EXPECTED) as u32);
         }
-        place.scatter(0, &[new.0; 32]);
+        place.set(lane, 0, new.0);
         Ok(old)
     }
 }
 
-fn record(context: &mut Context, mask: u32, addresses: &Lanes<u64>, values: &Lanes<u64>) {
-    context.record(|trace, site| trace.mbarrier(site, mask, addresses, values));
+fn record(context: &mut Context, mask: u32, addresses: &Addresses, values: &Lanes<u64>) {
+    context.record(|trace, site| trace.mbarrier(site, mask, &addresses.long(), values));
 }
 
 pub(super) fn decode(d: &mut Decoder) -> Decoded<Step> {
@@ -76,7 +85,8 @@ pub(super) fn decode(d: &mut Decoder) -> Decoded<Step> {
             let (result, address, value) = (d.result(true)?, d.address(false)?, d.long(true)?);
             rare(move |context, mask| {
                 let (addresses, values) = (address.read(context.registers), value.read(context.registers));
-                let place = context.locate(Space::Shared, &addresses, 1 << first(mask), 8, Intent::Update)?;
+                let mut place = Places::NONE;
+                context.locate(&mut place, Space::Shared, &addresses, 1 << first(mask), 8, Intent::Update)?;
                 result.write(context.registers, mask, [place.get(first(mask), 0); 32]);
                 place.scatter(0, &values);
                 record(context, mask, &addresses, &values);
@@ -120,12 +130,12 @@ fn arrive(d: &mut Decoder) -> Decoded<Step> {
             states[lane] = Arrival { arrivals: amount(a, b) as u32, bytes: amount(c, e), leaves }.apply(
                 context,
                 lane,
-                addresses[lane] as u32,
+                addresses.low[lane],
             )?;
         }
         if with_mask {
             // The state before any of them arrived, and in the low word which lanes did.
-            let peers = lanes(|own| mask & ballot(|lane| addresses[lane] == addresses[own]));
+            let peers = lanes(|own| mask & ballot(|lane| addresses.low[lane] == addresses.low[own]));
             states = lanes(|lane| states[first(peers[lane])] >> 32 << 32 | u64::from(peers[lane]));
         }
         result.write(context.registers, mask, states);
@@ -138,7 +148,9 @@ fn test(d: &mut Decoder) -> Decoded<Step> {
     let (waits, flag, address, phase) = (d.has("TRYWAIT"), d.flag()?, d.address(false)?, d.long(false)?);
     rare(move |context, mask| {
         let (addresses, phases) = (address.read(context.registers), phase.read(context.registers));
-        let words = context.locate(Space::Shared, &addresses, mask, 8, Intent::Read)?.words(1);
+        let mut places = Places::NONE;
+        context.locate_shared(&mut places, &addresses, mask, 8, Intent::Read)?;
+        let words = places.words(1);
         let over = mask & ballot(|lane| (words[lane] ^ phases[lane] as u32) >> 31 != 0);
         if over != mask {
             if waits && context.is_patient() {
@@ -164,11 +176,11 @@ fn after_copies(d: &mut Decoder) -> Decoded<Step> {
         let addresses = address.read(context.registers);
         for lane in active(mask) {
             match arrival.filter(|_| !older) {
-                Some(arrival) => drop(arrival.apply(context, lane, addresses[lane] as u32)?),
+                Some(arrival) => drop(arrival.apply(context, lane, addresses.low[lane])?),
                 None => context.write_bytes(
                     Space::Shared,
                     lane,
-                    addresses[lane],
+                    addresses.at(lane),
                     &[0; 8],
                     Some(Atomic::ARRIVE),
                 )?,
@@ -190,8 +202,8 @@ fn store(d: &mut Decoder) -> Decoded<Step> {
             let data = Vec::from_iter(
                 values.iter().flat_map(|value| value.at(context.registers, lane).to_le_bytes()),
             );
-            context.write_bytes(Space::Cluster, lane, addresses[lane] & 0xffff_ffff, &data, atomic)?;
-            Arrival::completing(bytes).apply(context, lane, (addresses[lane] >> 32) as u32)?;
+            context.write_bytes(Space::Cluster, lane, addresses.low[lane].into(), &data, atomic)?;
+            Arrival::completing(bytes).apply(context, lane, addresses.high[lane])?;
         }
         record(context, mask, &addresses, &[0; 32]);
         Ok(())

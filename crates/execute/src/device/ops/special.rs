@@ -39,6 +39,8 @@ pub(super) fn register(d: &mut Decoder) -> Decoded<Step> {
         "SWINHI" => |_, _| [(SHARED_WINDOW >> 32) as u32; 32],
         "LWINHI" => |_, _| [(LOCAL_WINDOW >> 32) as u32; 32],
         "SMEMSZ" => |context, _| [context.kernel.shared_bytes; 32],
+        // Debug code compares its stack pointer with this. Each access is checked instead.
+        "LMEMHIOFF" => |_, _| [0; 32],
         "VIRTID" => |context, _| lanes(|lane| context.private.number << 8 | lane as u32),
         "VIRTCFG" => |_, _| [64 << 8 | 32; 32],
         "VIRTUALSMID" => {

@@ -3,9 +3,10 @@
 use super::convert::Number;
 use super::matrix::{Fragment, Sums, accumulate, types};
 use super::{Step, nothing, rare};
+use crate::device::address::Addresses;
 use crate::device::fault::Stop;
 use crate::device::registers::{Condition, Source, lanes};
-use crate::device::run::{Context, Intent, Space};
+use crate::device::run::{Context, Intent, Places};
 use crate::device::sass::{Decoded, Decoder};
 use crate::device::tensor_map::swizzled;
 
@@ -39,8 +40,9 @@ impl Shared {
                 (2 * first / pitch) * leading + 2 * first % pitch + piece % 8 * pitch + piece / 8 * stride
             }
         };
-        let addresses = lanes(|piece| swizzled(start + offset(piece as u32), swizzle, first_row).into());
-        let places = context.locate(Space::Shared, &addresses, 0xffff, 16, Intent::Read)?;
+        let addresses = lanes(|piece| swizzled(start + offset(piece as u32), swizzle, first_row));
+        let mut places = Places::NONE;
+        context.locate_shared(&mut places, &Addresses::short(addresses), 0xffff, 16, Intent::Read)?;
         let pieces: [[u32; 4]; 16] = std::array::from_fn(|piece| places.get(piece, 0));
         for (four, columns) in columns.as_chunks_mut::<4>().0.iter_mut().enumerate() {
             let bits = |lane: usize| {

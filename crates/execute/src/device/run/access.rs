@@ -1,18 +1,20 @@
 //! From the addresses of an access to host memory, or to a fault.
 
 use std::convert::Infallible;
+use std::hint::select_unpredictable;
 
 use warpclock_trace::build;
 
 use super::Context;
-use super::places::{Places, Span, WIDEST};
+use super::places::{Places, Span};
+use crate::device::address::Addresses;
 use crate::device::bank::STACK_TOP;
 use crate::device::fault::{FaultKind, Stop};
 use crate::device::memory::{
     BANK_WINDOW, Buffer, HEAP, LOCAL_WINDOW, Region, SHARED_WINDOW, WINDOW_BITS, WORKSPACE,
 };
 use crate::device::ops::Atomic;
-use crate::device::registers::{Lanes, active, ballot, first, has, lanes, whole};
+use crate::device::registers::{ballot, first, has, lanes, whole};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::device) enum Space {
@@ -106,67 +108,83 @@ impl Context<'_> {
         }
     }
 
-    /// Finds `bytes` at each lane's address, which must be a multiple of that power of two.
+    /// Finds `bytes` at the address of the first lane of `mask`, and of all others in the same region. An
+    /// address must be a multiple of that power of two. (In a `Result`, `places` would be moved byte by byte.)
     #[inline(always)]
     pub fn locate(
         &mut self,
+        places: &mut Places,
         space: Space,
-        addresses: &Lanes<u64>,
+        addresses: &Addresses,
         mask: u32,
         bytes: u32,
         intent: Intent,
-    ) -> Result<Places, Stop> {
-        assert!(bytes <= WIDEST);
-        let ((kept, base), size) = (self.to_generic(space), u64::from(bytes));
-        let generic = lanes(|lane| addresses[lane] & kept | base);
-        let addresses = whole(&generic);
-        let mut hosts = [self.log.scratch.address(intent != Intent::Read); 32];
-        let (mut left, mut deferred) = (mask, 0);
+    ) -> Result<(), Stop> {
+        let ((kept, base), size, leader) = (self.to_generic(space), u64::from(bytes), first(mask));
+        let address = addresses.at(leader) & kept | base;
+        let window = self.window(address, space, intent).filter(|window| window.region.holds(address, size));
+        let Some(Window { region, spacing, global }) = window else {
+            return Err(self.out_of_bounds(leader, address, size, space, intent));
+        };
+        if address & (size - 1) != 0 {
+            return Err(self.misaligned(leader, address, size, intent));
+        }
         self.commons.wrote |= matches!(intent, Intent::Write(_));
-        while left != 0 {
-            let lane = first(left);
-            let window = self.window(addresses[lane], space, intent);
-            let Some(Window { region, spacing, global }) =
-                window.filter(|window| window.region.holds(addresses[lane], size))
-            else {
-                return Err(self.out_of_bounds(lane, addresses[lane], size, space, intent));
-            };
-            let (last, origin) = (region.bytes - size, region.host.wrapping_sub(region.start as usize));
-            let inside = left
-                & ballot(|lane| {
-                    (addresses[lane].wrapping_sub(region.start) <= last) & (addresses[lane] & (size - 1) == 0)
-                });
-            if !has(inside, lane) {
-                return Err(self.misaligned(lane, addresses[lane], size, intent));
-            }
-            let mut found = lanes(|lane| origin.wrapping_add(addresses[lane] as usize));
-            if spacing != 0 {
-                found = lanes(|lane| found[lane].wrapping_add(lane * spacing));
-            }
-            hosts =
-                lanes(|lane| std::hint::select_unpredictable(has(inside, lane), found[lane], hosts[lane]));
-            whole(&hosts);
-            left &= !inside;
-            if let Some(journal) = self.log.journal.as_mut().filter(|_| global) {
-                match intent {
-                    Intent::Read => journal.read(region.host, &hosts, inside, bytes as usize)?,
-                    Intent::Write(_) => deferred |= inside,
-                    Intent::Update => return Err(Stop::InOrder),
-                }
-                if intent != Intent::Read {
-                    journal.will_write(region.host);
+        // The part of the region that has the same high word.
+        let start = region.start.max(address >> 32 << 32);
+        let last = ((region.start + region.bytes - size).min(address | 0xffff_ffff) - start) as u32;
+        let (high, shift) = (addresses.high[leader], (base as u32).wrapping_sub(start as u32));
+        let found = lanes(|lane| (addresses.low[lane] & kept as u32).wrapping_add(shift));
+        let strays = |lane: usize| addresses.high[lane] ^ high | addresses.low[lane] & (bytes - 1);
+        let inside = mask & ballot(|lane| (found[lane] <= last) & (strays(lane) == 0));
+        let mut origin = region.host + (start - region.start) as usize;
+        let (own, spacing) = ((address - start) as u32, spacing as u32);
+        let mut offsets = lanes(|lane| {
+            select_unpredictable(
+                has(inside, lane),
+                found[lane].wrapping_add(lane as u32 * spacing),
+                own + leader as u32 * spacing,
+            )
+        });
+        let mut deferred = false;
+        if let Some(journal) = self.log.journal.as_mut().filter(|_| global) {
+            match intent {
+                Intent::Read => journal.read(region.host, origin, &offsets, bytes)?,
+                Intent::Update => return Err(Stop::InOrder),
+                Intent::Write(atomic) => {
+                    (origin, offsets) =
+                        journal.defer_lanes(region.host, origin, &offsets, inside, bytes, atomic);
+                    deferred = true;
                 }
             }
         }
-        if let (Some(journal), Intent::Write(atomic)) = (&mut self.log.journal, intent) {
-            journal.reserve(32 * bytes as usize);
-            active(deferred)
-                .for_each(|lane| hosts[lane] = journal.defer(hosts[lane], bytes as usize, atomic));
+        // SAFETY: each lane points into the journal's spare room, or a region that holds all its bytes. Only
+        // global regions are shared between threads, and while there are several they all have journals, so
+        // none writes there.
+        *places = unsafe { Places::new(origin, offsets, bytes as usize, inside, deferred) };
+        whole(places);
+        Ok(())
+    }
+
+    /// The same for all the lanes of `mask`, in the block's own shared memory.
+    #[inline(always)]
+    pub fn locate_shared(
+        &mut self,
+        places: &mut Places,
+        addresses: &Addresses,
+        mask: u32,
+        bytes: u32,
+        intent: Intent,
+    ) -> Result<(), Stop> {
+        let mut left = mask;
+        // There is only one region, so a second round meets a fault.
+        loop {
+            self.locate(places, Space::Shared, addresses, left, bytes, intent)?;
+            left &= !places.lanes;
+            if left == 0 {
+                return Ok(());
+            }
         }
-        // SAFETY: each lane points into scratch memory of `WIDEST` bytes, the journal's spare room, or a
-        // region that holds all its bytes. Only global regions are shared between threads, and while there
-        // are several they all have journals, so none writes there.
-        Ok(unsafe { Places::new(*whole(&hosts), bytes as usize, deferred) })
     }
 
     /// Finds bytes for one lane, with any length and alignment. Also says how to write them.
@@ -190,11 +208,7 @@ impl Context<'_> {
         self.commons.wrote |= intent != Intent::Read;
         match self.log.journal.as_mut().filter(|_| global) {
             Some(journal) if intent == Intent::Read => journal.read_run(region.host, host..host + bytes)?,
-            Some(journal) => {
-                journal.will_write(region.host);
-                journal.reserve(bytes);
-                host = journal.defer(host, bytes, atomic.take());
-            }
+            Some(journal) => host = journal.defer(region.host, std::iter::once(host), bytes, atomic.take()),
             None => {}
         }
         // SAFETY: as in `locate`.
@@ -230,20 +244,29 @@ impl Context<'_> {
     }
 
     #[inline(always)]
-    pub fn record_access(&mut self, mask: u32, addresses: &Lanes<u64>) {
+    pub fn record_access(&mut self, mask: u32, addresses: &Addresses) {
         let Some((site, trace)) = self.site.take().zip(self.log.recorder.as_mut()) else { return };
         // The recorder looks an access up by its steps from the first lane, the sooner the shorter they are.
-        let (addresses, base) = (whole(addresses), addresses[first(mask)]);
-        let steps = lanes(|lane| addresses[lane].wrapping_sub(base) as i64);
-        if mask & ballot(|lane| steps[lane] != i64::from(steps[lane] as i16)) != 0 {
-            return trace.access(site, mask, addresses);
+        let base = addresses.at(first(mask));
+        let (low, high) = (base as u32, (base >> 32) as u32);
+        let far = |lane: usize| (addresses.low[lane].abs_diff(low) >> 15 | addresses.high[lane] ^ high) != 0;
+        if mask & ballot(far) != 0 {
+            return trace.access(site, mask, &addresses.long());
         }
-        let short = lanes(|lane| steps[lane] as i16 & -i16::from(has(mask, lane)));
+        let steps = lanes(|lane| {
+            select_unpredictable(has(mask, lane), addresses.low[lane].wrapping_sub(low), 0) as u16
+        });
         let fill = |lanes: &mut build::Lanes| {
-            *lanes = build::Lanes { mask, addresses: *addresses };
+            *lanes = build::Lanes { mask, addresses: addresses.long() };
             Ok::<_, Infallible>(true)
         };
-        let Ok(()) = trace.access_by_steps(site, mask, base, 1, bytemuck::bytes_of(&short), fill);
+        let Ok(()) = trace.access_by_steps(
+            site,
+            mask,
+            base,
+            build::Steps::long(1, bytemuck::bytes_of(whole(&steps))),
+            fill,
+        );
     }
 
     #[cold]

@@ -5,7 +5,7 @@ use warpclock_trace::build::{Header, Known, Recorder};
 use super::cluster::{Block, Commons};
 use super::journal::Journal;
 use super::kernel::Kernel;
-use super::places::Scratch;
+use crate::device::address::Addresses;
 use crate::device::fault::Stop;
 use crate::device::memory::Buffer;
 use crate::device::registers::{Lanes, Registers, first, has};
@@ -19,19 +19,11 @@ pub(in crate::device) struct Log {
     /// How many of them have gone to the builder.
     pub(super) drained: u64,
     pub read_timer: bool,
-    pub(super) scratch: Scratch,
 }
 
 impl Log {
     pub(super) fn new(header: Option<&Header>, journal: Option<Journal>) -> Self {
-        Self {
-            recorder: header.map(Recorder::new),
-            journal,
-            instructions: 0,
-            drained: 0,
-            read_timer: false,
-            scratch: Scratch::new(),
-        }
+        Self { recorder: header.map(Recorder::new), journal, instructions: 0, drained: 0, read_timer: false }
     }
 }
 
@@ -101,10 +93,10 @@ impl Context<'_> {
     /// Notes what a load or atomic saw. If it is what it saw last time, the warp is waiting for another.
     /// This only decides who runs next, so a digest is enough.
     #[inline(always)]
-    pub fn note_poll(&mut self, mask: u32, addresses: &Lanes<u64>, values: &Lanes) {
+    pub fn note_poll(&mut self, mask: u32, addresses: &Addresses, values: &Lanes) {
         let seen =
             (0..32).fold(mask, |sum, lane| sum.wrapping_add(if has(mask, lane) { values[lane] } else { 0 }));
-        let digest = (addresses[first(mask)] ^ u64::from(seen) << 32)
+        let digest = (addresses.at(first(mask)) ^ u64::from(seen) << 32)
             .wrapping_add(self.index as u64 * 0x9e37_79b9_7f4b);
         self.private.polled |= std::mem::replace(&mut self.private.polls[self.index % 16], digest) == digest;
     }

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::places::Span;
 use crate::device::fault::Stop;
 use crate::device::ops::Atomic;
-use crate::device::registers::{Lanes, active, ballot, has};
+use crate::device::registers::{Lanes, active};
 
 /// Host bytes that have been written, and the regions that they are in.
 #[derive(Default)]
@@ -50,20 +50,23 @@ pub(super) struct Journal {
 }
 
 impl Journal {
-    #[inline(always)]
-    pub fn read(&mut self, region: usize, hosts: &Lanes<usize>, mask: u32, bytes: usize) -> Result<(), Stop> {
-        let least = (0..32).fold(usize::MAX, |least, lane| {
-            least.min(if has(mask, lane) { hosts[lane] } else { usize::MAX })
-        });
-        let most = (0..32).fold(0, |most, lane| most.max(if has(mask, lane) { hosts[lane] } else { 0 }));
-        // Two rows of a tile, as in a 16 x 16 block, must not claim all that lies between them.
-        let near = |edge: usize| mask & ballot(|lane| hosts[lane].abs_diff(edge) < 32 * bytes);
-        let (low, high) = (near(least), near(most));
-        if low & high != 0 || low | high != mask {
-            return self.read_run(region, least..most + bytes);
+    pub fn read(&mut self, region: usize, origin: usize, offsets: &Lanes, bytes: u32) -> Result<(), Stop> {
+        let (least, most) = offsets
+            .iter()
+            .fold((u32::MAX, 0), |(least, most), &offset| (least.min(offset), most.max(offset)));
+        let run = |first: u32, last: u32| origin + first as usize..origin + last as usize + bytes as usize;
+        if most - least < 32 * bytes {
+            return self.read_run(region, run(least, most));
         }
-        self.read_run(region, least..active(low).fold(least, |end, lane| end.max(hosts[lane])) + bytes)?;
-        self.read_run(region, active(high).fold(most, |start, lane| start.min(hosts[lane]))..most + bytes)
+        // Two rows of a tile, as in a 16 x 16 block, must not claim all that lies between them.
+        let middle = least.midpoint(most);
+        let below =
+            offsets.iter().fold(least, |end, &offset| end.max(if offset <= middle { offset } else { least }));
+        let above = offsets
+            .iter()
+            .fold(most, |start, &offset| start.min(if offset > middle { offset } else { most }));
+        self.read_run(region, run(least, below))?;
+        self.read_run(region, run(above, most))
     }
 
     pub fn read_run(&mut self, region: usize, run: Range<usize>) -> Result<(), Stop> {
@@ -82,25 +85,41 @@ impl Journal {
         Ok(())
     }
 
-    pub fn will_write(&mut self, region: usize) {
+    /// Notes writes of `bytes` each, and returns the host address at which to put them one after another.
+    pub fn defer(
+        &mut self,
+        region: usize,
+        hosts: impl Iterator<Item = usize>,
+        bytes: usize,
+        atomic: Option<Atomic>,
+    ) -> usize {
+        let (start, mut total) = (self.data.len(), 0);
         self.written.regions.insert(region);
-    }
-
-    /// Makes sure that deferring this many more bytes moves none that are deferred already.
-    pub fn reserve(&mut self, bytes: usize) {
-        self.data.reserve(bytes);
-    }
-
-    /// Notes a write, and returns the host address at which to put its bytes.
-    #[inline]
-    pub fn defer(&mut self, host: usize, bytes: usize, atomic: Option<Atomic>) -> usize {
-        match self.writes[self.indexed..].last_mut() {
-            Some((run, kind)) if run.end == host && *kind == atomic => run.end += bytes,
-            _ => self.writes.push((host..host + bytes, atomic)),
+        for host in hosts {
+            match self.writes[self.indexed..].last_mut() {
+                Some((run, kind)) if run.end == host && *kind == atomic => run.end += bytes,
+                _ => self.writes.push((host..host + bytes, atomic)),
+            }
+            total += bytes;
         }
-        let start = self.data.len();
-        self.data.extend(std::iter::repeat_n(0, bytes));
+        self.data.resize(start + total, 0);
         self.data.as_mut_ptr().expose_provenance() + start
+    }
+
+    /// The same for the lanes of a mask. Returns the origin and offsets to use instead.
+    pub fn defer_lanes(
+        &mut self,
+        region: usize,
+        origin: usize,
+        offsets: &Lanes,
+        mask: u32,
+        bytes: u32,
+        atomic: Option<Atomic>,
+    ) -> (usize, Lanes) {
+        let hosts = active(mask).map(|lane| origin + offsets[lane] as usize);
+        let mut packed = [0; 32];
+        (0..).zip(active(mask)).for_each(|(place, lane)| packed[lane] = place * bytes);
+        (self.defer(region, hosts, bytes as usize, atomic), packed)
     }
 
     /// Whether any of its reads should have seen a write of one of the journals before it.

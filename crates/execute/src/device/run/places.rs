@@ -3,30 +3,10 @@
 use std::ptr::with_exposed_provenance_mut as pointer;
 
 use bytemuck::Pod;
+use wide::u32x4;
 
-use crate::device::memory::Buffer;
 use crate::device::ops::Atomic;
-use crate::device::registers::{Lanes, lanes};
-
-/// The most bytes that one lane accesses.
-pub(super) const WIDEST: u32 = 32;
-
-/// Where idle lanes read zeros, and where they write, so that no loop over lanes has to test a mask.
-pub(super) struct Scratch {
-    zeros: Buffer,
-    waste: Buffer,
-}
-
-impl Scratch {
-    pub fn new() -> Self {
-        Self { zeros: Buffer::new(WIDEST as usize), waste: Buffer::new(WIDEST as usize) }
-    }
-
-    #[inline(always)]
-    pub fn address(&self, writes: bool) -> usize {
-        if writes { &self.waste } else { &self.zeros }.at(0).host
-    }
-}
+use crate::device::registers::{Lanes, Row, first, has, lanes};
 
 /// Some bytes of host memory. It must not outlive the instruction that found them.
 #[derive(Clone, Copy)]
@@ -66,28 +46,51 @@ impl Span {
     }
 }
 
-/// A [`Span`] of the same length for each lane.
+/// A [`Span`] of the same length for each of some lanes. The others repeat the first of those, so that no
+/// loop over lanes has to test a mask.
 pub(in crate::device) struct Places {
-    hosts: Lanes<usize>,
+    offsets: Row,
+    origin: usize,
     bytes: usize,
-    /// The lanes whose operands are only noted, to be combined with memory later.
-    deferred: u32,
+    pub lanes: u32,
+    /// An atomic's operands are only to be noted here, and combined with memory later.
+    pub deferred: bool,
 }
 
 impl Places {
+    /// No bytes at all.
+    pub const NONE: Self = Self { offsets: Row([0; 32]), origin: 0, bytes: 0, lanes: 0, deferred: false };
+
     /// # Safety
-    /// As for [`Span::new`], in every lane.
+    /// As for [`Span::new`], at `origin` plus each offset.
     #[inline(always)]
-    pub(super) unsafe fn new(hosts: Lanes<usize>, bytes: usize, deferred: u32) -> Self {
-        Self { hosts, bytes, deferred }
+    pub(super) unsafe fn new(
+        origin: usize,
+        offsets: Lanes,
+        bytes: usize,
+        lanes: u32,
+        deferred: bool,
+    ) -> Self {
+        Self { offsets: Row(offsets), origin, bytes, lanes, deferred }
+    }
+
+    #[inline(always)]
+    fn pointer<T>(&self, lane: usize, index: usize) -> *mut T {
+        assert!(index < self.bytes / size_of::<T>());
+        pointer(self.origin + index * size_of::<T>() + self.offsets.0[lane] as usize)
     }
 
     /// The `index`-th `T` of a lane.
     #[inline(always)]
     pub fn get<T: Pod>(&self, lane: usize, index: usize) -> T {
-        assert!(index < self.bytes / size_of::<T>());
-        // SAFETY: the promise made to `new`, and the assertion.
-        unsafe { pointer::<T>(self.hosts[lane]).add(index).read_unaligned() }
+        // SAFETY: the promise made to `new`, and the pointer is checked to be within the lane's bytes.
+        unsafe { self.pointer::<T>(lane, index).read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub fn set<T: Pod>(&self, lane: usize, index: usize, value: T) {
+        // SAFETY: as in `get`.
+        unsafe { self.pointer::<T>(lane, index).write_unaligned(value) }
     }
 
     #[inline(always)]
@@ -95,21 +98,27 @@ impl Places {
         lanes(|lane| self.get(lane, index))
     }
 
+    /// The `index`-th four words of every lane, word by word.
     #[inline(always)]
-    pub fn set<T: Pod>(&self, lane: usize, index: usize, value: T) {
-        assert!(index < self.bytes / size_of::<T>());
-        // SAFETY: the promise made to `new`, and the assertion.
-        unsafe { pointer::<T>(self.hosts[lane]).add(index).write_unaligned(value) }
+    pub fn quads(&self, index: usize) -> [Lanes; 4] {
+        let [mut a, mut b, mut c, mut d] = [[u32x4::splat(0); 8]; 4];
+        for four in 0..8 {
+            let get = |lane: usize| self.get::<u32x4>(4 * four + lane, index);
+            [a[four], b[four], c[four], d[four]] = u32x4::transpose([get(0), get(1), get(2), get(3)]);
+        }
+        bytemuck::cast([a, b, c, d])
     }
 
-    /// Stores the `index`-th `T` of every lane. Where lanes collide, the last one wins.
+    /// Stores the `index`-th `T` of its lanes.
     #[inline(always)]
     pub fn scatter<T: Pod>(&self, index: usize, values: &Lanes<T>) {
-        lanes(|lane| self.set(lane, index, values[lane]));
-    }
-
-    #[inline(always)]
-    pub fn is_deferred(&self, lane: usize) -> bool {
-        self.deferred >> lane & 1 != 0
+        let repeated = values[first(self.lanes)];
+        lanes(|lane| {
+            self.set(
+                lane,
+                index,
+                std::hint::select_unpredictable(has(self.lanes, lane), values[lane], repeated),
+            )
+        });
     }
 }

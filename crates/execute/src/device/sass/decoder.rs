@@ -9,8 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::Line;
 use super::operand::{self, Origin, Predicate, Register, Terms, Value};
+use crate::device::address::Address;
 use crate::device::registers::{
-    Address, Condition, Constant, Destination, Flag, Pair, RowNumber, Source, WideDestination, WideSource,
+    Condition, Constant, Destination, Flag, Pair, RowNumber, Source, WideDestination, WideSource,
 };
 
 /// `None` is a form that is not supported.
