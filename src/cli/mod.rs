@@ -7,6 +7,7 @@ mod cache;
 mod clusterize;
 mod completions;
 mod diff;
+mod explain;
 mod gpus;
 mod import;
 mod info;
@@ -61,6 +62,8 @@ enum Command {
     Predict(predict::Args),
     /// Say why kernels miss in the L1 and L2, and what would help
     Cache(cache::Args),
+    /// Find what limits each kernel, by relaxing one resource at a time and simulating
+    Explain(explain::Args),
     /// Compare two results: their keys, their kernels and their CPI stacks
     Diff(diff::Args),
     /// List a trace's kernels
@@ -89,6 +92,7 @@ fn dispatch() -> Result<ExitCode> {
         Command::SweepTask(args) => sweep::run_task(args),
         Command::Predict(args) => predict::run(args),
         Command::Cache(args) => cache::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Info(args) => info::run(args),
         Command::Validate(args) => validate::run(args),

@@ -29,6 +29,7 @@ pub(crate) use sweep::in_cache;
 pub use sweep::{CheckedSweep, SweepJob};
 pub use verify::SimulatedRunner;
 
+use crate::analysis::explain::{Explanation, explain};
 use crate::analysis::notes;
 use crate::analysis::reuse::{CacheOptions, CacheResult, analyse_partly};
 use crate::origin::Origin;
@@ -117,6 +118,14 @@ impl Job {
         let (mut result, failure) = analyse_partly(&*opened.trace, &opened.gpu.gpu, &options, progress)?;
         (result.origin, result.notes) = (opened.origin(), opened.notes(result.notes, failure.as_ref()));
         result.origin.options.insert("exact".into(), exact.into());
+        Ok(Finished::new(result, failure))
+    }
+
+    /// `warpclock explain`
+    pub fn explain(&self, progress: &Progress) -> Result<Finished<Explanation>> {
+        let opened = self.open(progress)?;
+        let (mut result, failure) = explain(&*opened.trace, &opened.gpu.gpu, &self.options, progress)?;
+        (result.origin, result.notes) = (opened.origin(), opened.notes(result.notes, failure.as_ref()));
         Ok(Finished::new(result, failure))
     }
 

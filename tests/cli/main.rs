@@ -8,6 +8,7 @@ mod cache;
 mod damage;
 mod diff;
 mod energy;
+mod explain;
 mod finished;
 mod gpus;
 mod instructions;

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::common::trace::streaming;
 use crate::common::{Scratch, assert_contains};
 
-const COMMANDS: [&str; 5] = [
+const COMMANDS: [&str; 6] = [
+    "explain t",
     "run t",
     "cache t",
     "predict t --from h100-sxm",

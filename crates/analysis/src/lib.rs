@@ -2,6 +2,7 @@
 
 pub mod detail;
 pub mod diff;
+pub mod explain;
 pub mod instructions;
 mod line;
 pub mod notes;

@@ -5,6 +5,7 @@ pub mod cache;
 pub mod csv;
 pub mod diff;
 pub mod energy;
+pub mod explain;
 pub mod html;
 pub mod info;
 pub mod labels;

@@ -8,6 +8,7 @@ pub mod chart;
 pub(crate) mod cpi;
 pub mod diff;
 mod energy;
+pub mod explain;
 pub mod number;
 mod origin;
 mod page;
