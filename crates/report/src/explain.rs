@@ -26,7 +26,8 @@ pub(super) struct Finding<'a> {
 pub(super) fn findings(explanation: &Explanation) -> (Vec<Finding<'_>>, usize) {
     let mut named = HashMap::<&str, Finding>::new();
     for launch in &explanation.kernels {
-        let sum = named.entry(&launch.name).or_insert(Finding { launches: 0, duration_ns: 0.0, longest: launch });
+        let sum =
+            named.entry(&launch.name).or_insert(Finding { launches: 0, duration_ns: 0.0, longest: launch });
         (sum.launches, sum.duration_ns) = (sum.launches + 1, sum.duration_ns + launch.duration_ns);
         if launch.duration_ns > sum.longest.duration_ns {
             sum.longest = launch;
@@ -46,17 +47,27 @@ pub(super) fn total_ns(explanation: &Explanation) -> f64 {
 
 /// What the trials of a launch show, in a sentence.
 pub(super) fn verdict(launch: &KernelLimits) -> String {
-    let Some(Limit { resource, saved, .. }) = launch.limits.first().filter(|limit| limit.saved >= LEAST_SAVING) else {
+    let Some(Limit { resource, saved, .. }) =
+        launch.limits.first().filter(|limit| limit.saved >= LEAST_SAVING)
+    else {
         let busiest = launch.busiest.as_ref().map(|(name, share)| {
             let unit = Unit::named(name).map_or(name.as_str(), |unit| unit.meaning);
             format!(" Where it runs, the busiest unit is {unit}, at {} of the peak.", percent(*share, 1.0))
         });
-        return format!("Nothing that was tried saves {}.{}", percent(LEAST_SAVING, 1.0), busiest.unwrap_or_default());
+        return format!(
+            "Nothing that was tried saves {}.{}",
+            percent(LEAST_SAVING, 1.0),
+            busiest.unwrap_or_default()
+        );
     };
     let share = percent(*saved, 1.0);
     match resource.split_once(" + ") {
-        Some((one, other)) => format!("No one resource helps much. Relaxing both {one} and {other} saves {share} of its time."),
-        None if *saved < 0.1 => format!("No one resource limits it much. The most is {resource}: relaxing that saves {share} of its time."),
+        Some((one, other)) => {
+            format!("No one resource helps much. Relaxing both {one} and {other} saves {share} of its time.")
+        }
+        None if *saved < 0.1 => format!(
+            "No one resource limits it much. The most is {resource}: relaxing that saves {share} of its time."
+        ),
         None => format!("The bottleneck is {resource}: relaxing that saves {share} of its time."),
     }
 }
@@ -68,7 +79,8 @@ pub(super) fn arguments(limit: &Limit) -> String {
 
 /// Which launch of a kernel is shown, and what the kernel costs.
 pub(super) fn subject(Finding { launches, duration_ns, longest }: &Finding, whole_ns: f64) -> String {
-    let which = if *launches > 1 { format!(", the longest of {}", count(*launches as u64)) } else { String::new() };
+    let which =
+        if *launches > 1 { format!(", the longest of {}", count(*launches as u64)) } else { String::new() };
     let (cycles, time) = (counted(longest.cycles, "cycle"), duration(longest.duration_ns / 1e9));
     format!("{} of the time; launch {}{which}: {cycles}, {time}", percent(*duration_ns, whole_ns), longest.id)
 }
@@ -76,32 +88,72 @@ pub(super) fn subject(Finding { launches, duration_ns, longest }: &Finding, whol
 /// Writes each kernel that matters, with its trials.
 pub fn write_text(out: &mut dyn Write, explanation: &Explanation) -> io::Result<()> {
     let Explanation { gpu, cycles, kernels, runs, interrupted, .. } = explanation;
-    let (launches, cut) = (counted(kernels.len() as u64, "kernel"), if *interrupted { " (interrupted)" } else { "" });
+    let (launches, cut) =
+        (counted(kernels.len() as u64, "kernel"), if *interrupted { " (interrupted)" } else { "" });
     writeln!(out, "{launches} on {gpu}: {}{cut}", counted(*cycles, "cycle"))?;
-    writeln!(out, "Each trial makes a resource twice as good, and simulates again: the work of {runs:.1} runs in all.")?;
-    let ((findings, others), labels) = (findings(explanation), Labels::new(kernels.iter().map(|launch| &launch.name)));
+    writeln!(
+        out,
+        "Each trial makes a resource twice as good, and simulates again: the work of {runs:.1} runs in all."
+    )?;
+    let ((findings, others), labels) =
+        (findings(explanation), Labels::new(kernels.iter().map(|launch| &launch.name)));
     for finding in &findings {
         let launch = finding.longest;
-        writeln!(out, "\n{}, {}\n{}", labels.of(&launch.name), subject(finding, total_ns(explanation)), verdict(launch))?;
-        let row = |limit: &Limit| vec![limit.resource.clone(), percent(limit.saved, 1.0), count(limit.cycles), arguments(limit)];
+        writeln!(
+            out,
+            "\n{}, {}\n{}",
+            labels.of(&launch.name),
+            subject(finding, total_ns(explanation)),
+            verdict(launch)
+        )?;
+        let row = |limit: &Limit| {
+            vec![limit.resource.clone(), percent(limit.saved, 1.0), count(limit.cycles), arguments(limit)]
+        };
         if !launch.limits.is_empty() {
             write_table(out, &["<resource", "saves", "cycles", "<with"], launch.limits.iter().map(row))?;
         }
     }
     if others > 0 {
-        writeln!(out, "\nThe JSON also has {}, each under 1% of the time.", counted(others as u64, "other kernel"))?;
+        writeln!(
+            out,
+            "\nThe JSON also has {}, each under 1% of the time.",
+            counted(others as u64, "other kernel")
+        )?;
     }
     Ok(())
 }
 
 /// A row for each trial of each launch.
 pub fn rows(explanation: &Explanation) -> Rows<'_> {
-    let header = ["id", "name", "cycles", "duration_ns", "rank", "resource", "saved", "relaxed_cycles", "relaxed_duration_ns", "settings"];
+    let header = [
+        "id",
+        "name",
+        "cycles",
+        "duration_ns",
+        "rank",
+        "resource",
+        "saved",
+        "relaxed_cycles",
+        "relaxed_duration_ns",
+        "settings",
+    ];
     let rows = explanation.kernels.iter().flat_map(|launch| {
         launch.limits.iter().zip(1..).map(|(limit, rank): (_, u64)| -> Vec<Value> {
-            let own = [launch.id.into(), launch.name.as_str().into(), launch.cycles.into(), launch.duration_ns.into()];
+            let own = [
+                launch.id.into(),
+                launch.name.as_str().into(),
+                launch.cycles.into(),
+                launch.duration_ns.into(),
+            ];
             let Limit { resource, settings, cycles, duration_ns, saved } = limit.clone();
-            let trial = [rank.into(), resource.into(), saved.into(), cycles.into(), duration_ns.into(), settings.join(" ").into()];
+            let trial = [
+                rank.into(),
+                resource.into(),
+                saved.into(),
+                cycles.into(),
+                duration_ns.into(),
+                settings.join(" ").into(),
+            ];
             own.into_iter().chain(trial).collect()
         })
     });

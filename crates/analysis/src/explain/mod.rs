@@ -90,7 +90,8 @@ pub fn explain(
     progress: &Progress,
 ) -> Result<(Explanation, Option<Error>)> {
     let options = &Options { detail: false, sample: None, store: None, ..options.clone() };
-    let (plain, failure) = simulate_observed(trace, gpu, options, &progress.stage(0, TRIALS as u8 + 1), &|_| {})?;
+    let (plain, failure) =
+        simulate_observed(trace, gpu, options, &progress.stage(0, TRIALS as u8 + 1), &|_| {})?;
     let mut trials = Trials::new(trace, gpu, options, &plain.kernels, progress);
     let failure = failure.or(plain.interrupted.then_some(Error::Interrupted)).or_else(|| trials.run().err());
     let runs = trials.runs();

@@ -29,21 +29,27 @@ pub(super) const RESOURCES: &[Resource] = &[
     time("launch overhead", "launch.kernel_ns", |s| s.launch.cpi_stack.launch / s.launch.active_cycles()),
     time("block dispatch", "launch.block_interval launch.block_latency launch.warp_interval", |s| {
         let keys = &s.gpu.launch;
-        (s.blocks * keys.block_interval).max(s.waves().ceil() * f64::from(keys.block_latency)) / s.launch.active_cycles()
+        (s.blocks * keys.block_interval).max(s.waves().ceil() * f64::from(keys.block_latency))
+            / s.launch.active_cycles()
     }),
     // More SMs bring more of most resources, so they are tried only for what nothing else cures.
     rate("number of SMs", "sm.count", |s| {
         let tail = s.launch.cpi_stack.idle / s.launch.active_cycles();
-        let pipes = s.launch.pipes.keys().filter(|name| *name != "fp32").map(|name| s.pipe(name)).fold(0.0, f64::max);
+        let pipes =
+            s.launch.pipes.keys().filter(|name| *name != "fp32").map(|name| s.pipe(name)).fold(0.0, f64::max);
         let issue = Some(s.stall(s.launch.cpi_stack.base)).filter(|&issue| issue > pipes.max(0.6));
         let is_cure = s.blocks > f64::from(s.gpu.sm.count);
         issue.or((tail > 0.3 && s.waves() > 1.0).then_some(2.0 * tail)).filter(|_| is_cure).unwrap_or(0.0)
     }),
-    rate("warp slots", "sm.max_warps sm.max_blocks sm.registers", |s| s.crowded_by(&[Limit::Warps, Limit::Blocks])),
+    rate("warp slots", "sm.max_warps sm.max_blocks sm.registers", |s| {
+        s.crowded_by(&[Limit::Warps, Limit::Blocks])
+    }),
     rate("registers", "sm.registers", |s| s.crowded_by(&[Limit::Registers])),
     rate("L1 and shared memory size", "l1.size_kib", |s| {
         let l1 = &s.launch.l1;
-        let missed = 1.0 - (l1.load_hits + l1.local_load_hits) as f64 / (l1.load_sectors + l1.local_load_sectors).max(1) as f64;
+        let missed = 1.0
+            - (l1.load_hits + l1.local_load_hits) as f64
+                / (l1.load_sectors + l1.local_load_sectors).max(1) as f64;
         let again = 1.0 - s.launch.dram.read_sectors as f64 / s.launch.l2.read_sectors.max(1) as f64;
         s.crowded_by(&[Limit::SharedMemory]).max(s.outside() * missed.min(again) * 0.7)
     }),
@@ -57,24 +63,33 @@ pub(super) const RESOURCES: &[Resource] = &[
     time("FP64 latency", "pipes.fp64_latency", |s| s.waits_for(&["fp64"])),
     time("special function latency", "pipes.special_latency", |s| s.waits_for(&["special"])),
     time("tensor core latency", "pipes.mma_latency pipes.tensor_latency", |s| s.waits_for(&["tensor"])),
-    time("special registers", "pipes.special_register_*", |s| s.waits_for(&["special_register"]).max(s.pipe("special_register"))),
+    time("special registers", "pipes.special_register_*", |s| {
+        s.waits_for(&["special_register"]).max(s.pipe("special_register"))
+    }),
     time("described opcodes", "opcode.*.interval opcode.*.latency", |s| {
         s.stall(s.launch.cpi_stack.com_data + s.launch.cpi_stack.com_struct)
     }),
-    time("branches", "sm.branch_latency sm.convergence_latency", |s| s.state(s.launch.warp_states.branch_resolving)),
+    time("branches", "sm.branch_latency sm.convergence_latency", |s| {
+        s.state(s.launch.warp_states.branch_resolving)
+    }),
     time("instruction fetch", "fetch.miss_latency fetch.first_line_latency fetch.*line_interval", |s| {
         s.state(s.launch.warp_states.no_instruction)
     }),
-    time("constant cache", "fetch.constant_*", |s| s.stall(s.launch.memory_stalls.constant).max(s.pipe("constant"))),
+    time("constant cache", "fetch.constant_*", |s| {
+        s.stall(s.launch.memory_stalls.constant).max(s.pipe("constant"))
+    }),
     // Most waiting at a barrier is for other warps, and not for the barrier.
     time("barriers", "sm.barrier_* cluster.barrier_latency", |s| 0.5 * s.stall(s.launch.cpi_stack.sync)),
     time("fences", "l2.fence_latency", |s| 2.0 * s.state(s.launch.warp_states.membar)),
     time("shared memory latency", "l1.shared_latency l1.shuffle_latency l1.conflict_latency", |s| {
         s.stall(s.launch.memory_stalls.shared)
     }),
-    time("L1 latency", "l1.latency l1.texture_latency l1.store_latency", |s| s.stall(s.launch.memory_stalls.l1)),
+    time("L1 latency", "l1.latency l1.texture_latency l1.store_latency", |s| {
+        s.stall(s.launch.memory_stalls.l1)
+    }),
     time("L1 and shared memory bandwidth", "l1.*_interval", |s| {
-        let issued = s.launch.pipes.get("memory").map_or(0, |used| used.instructions) as f64 / s.launch.warp_instructions.max(1) as f64;
+        let issued = s.launch.pipes.get("memory").map_or(0, |used| used.instructions) as f64
+            / s.launch.warp_instructions.max(1) as f64;
         let port = s.stall(s.launch.cpi_stack.base) * issued * f64::from(s.gpu.l1.issue_interval);
         s.in_use(s.peak.l1).max(port).max(0.7 * s.stall(s.launch.cpi_stack.mem_struct))
     }),
@@ -86,14 +101,16 @@ pub(super) const RESOURCES: &[Resource] = &[
         s.outside().min(held / f64::from(s.gpu.l1.outstanding)) * 0.6
     }),
     time("bulk copies and mbarriers", "tma.*", |s| {
-        let is_asynchronous = s.launch.warp_states.gmma > 0 || s.launch.l2.read_sectors > 2 * s.launch.l1.load_sectors;
+        let is_asynchronous =
+            s.launch.warp_states.gmma > 0 || s.launch.l2.read_sectors > 2 * s.launch.l1.load_sectors;
         if is_asynchronous { 0.4 * s.state(s.launch.warp_states.long_scoreboard) } else { 0.0 }
     }),
     time("cluster network latency", "cluster.latency cluster.hop_latency", |s| {
         if s.launch.cluster_network.messages > 0 { s.stall(s.launch.memory_stalls.shared) } else { 0.0 }
     }),
     rate("cluster network bandwidth", "cluster.*bytes_per_cycle", |s| {
-        let waits = s.stall(s.launch.memory_stalls.shared + s.launch.cpi_stack.mem_struct + s.launch.cpi_stack.sync);
+        let waits =
+            s.stall(s.launch.memory_stalls.shared + s.launch.cpi_stack.mem_struct + s.launch.cpi_stack.sync);
         waits.min(8.0 * s.in_use(s.peak.cluster_network))
     }),
     rate("interconnect bandwidth", "interconnect.*_read_bytes interconnect.*_write_bytes", |s| {
@@ -103,7 +120,9 @@ pub(super) const RESOURCES: &[Resource] = &[
         let busiest = s.peak.dram.max(s.peak.gpc_port).max(s.peak.l2).max(s.peak.l2_fabric);
         s.stall(s.launch.memory_stalls.l2 + 0.5 * s.launch.memory_stalls.dram) * (1.0 - busiest)
     }),
-    rate("L2 bandwidth", "l2.slice_bytes l2.fabric_bytes", |s| s.queued(s.peak.l2.max(s.peak.l2_fabric), s.outside())),
+    rate("L2 bandwidth", "l2.slice_bytes l2.fabric_bytes", |s| {
+        s.queued(s.peak.l2.max(s.peak.l2_fabric), s.outside())
+    }),
     time("L2 atomics and repeated writes", "l2.*atomic_interval l2.repeated_write_interval", |s| {
         let l2 = &s.launch.l2;
         let share = (l2.atomic_sectors as f64 + 0.2 * l2.write_sectors as f64) / l2.total().max(1) as f64;
@@ -111,9 +130,15 @@ pub(super) const RESOURCES: &[Resource] = &[
     }),
     rate("L2 size", "l2.size_mib", |s| {
         let moved_mib = (s.launch.dram.read_sectors + s.launch.dram.write_sectors) as f64 / 32_768.0;
-        if moved_mib > s.gpu.l2.size_mib / 4.0 { 0.6 * s.peak.dram.max(s.stall(s.launch.memory_stalls.dram)) } else { 0.0 }
+        if moved_mib > s.gpu.l2.size_mib / 4.0 {
+            0.6 * s.peak.dram.max(s.stall(s.launch.memory_stalls.dram))
+        } else {
+            0.0
+        }
     }),
-    time("DRAM latency", "dram.latency_ns dram.row_miss_ns", |s| s.stall(s.launch.memory_stalls.dram) * (1.0 - s.peak.dram)),
+    time("DRAM latency", "dram.latency_ns dram.row_miss_ns", |s| {
+        s.stall(s.launch.memory_stalls.dram) * (1.0 - s.peak.dram)
+    }),
     Resource {
         name: "DRAM bandwidth",
         doubled: "dram.bandwidth_gb_s",
@@ -132,10 +157,12 @@ impl Resource {
             })
         };
         let relaxed = |(key, value): (&String, &Value)| {
-            let factor = [(self.doubled, 2.0), (self.halved, 0.5)].into_iter().find(|kind| is_among(key, kind.0))?.1;
+            let factor =
+                [(self.doubled, 2.0), (self.halved, 0.5)].into_iter().find(|kind| is_among(key, kind.0))?.1;
             let old = value.as_f64()?;
             let new = if value.is_f64() { old * factor } else { (old * factor).ceil() };
-            (new != old && gpu.clone().set(key, &new.to_string()).is_ok()).then(|| (key.clone(), new.to_string()))
+            (new != old && gpu.clone().set(key, &new.to_string()).is_ok())
+                .then(|| (key.clone(), new.to_string()))
         };
         keys.iter().filter_map(relaxed).collect()
     }

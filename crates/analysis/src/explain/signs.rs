@@ -62,7 +62,8 @@ impl<'a> Signs<'a> {
             self.launch.pipes.get(name).map_or(0.0, |used| used.instructions as f64) * f64::from(latency)
         };
         let all: f64 = self.launch.pipes.keys().map(|name| weight(name)).sum();
-        self.stall(self.launch.cpi_stack.com_data) * pipes.iter().map(|name| weight(name)).sum::<f64>() / all.max(1.0)
+        self.stall(self.launch.cpi_stack.com_data) * pipes.iter().map(|name| weight(name)).sum::<f64>()
+            / all.max(1.0)
     }
 
     /// The waits for data from beyond the L1, and for room to ask for more.

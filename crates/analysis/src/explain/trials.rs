@@ -41,7 +41,13 @@ pub(super) struct Trials<'a> {
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(trace: &'a dyn Trace, gpu: &'a Gpu, options: &'a Options, plain: &'a [KernelResult], progress: &'a Progress) -> Self {
+    pub fn new(
+        trace: &'a dyn Trace,
+        gpu: &'a Gpu,
+        options: &'a Options,
+        plain: &'a [KernelResult],
+        progress: &'a Progress,
+    ) -> Self {
         let found = vec![Vec::new(); plain.len()];
         Self { trace, gpu, options, plain, progress, settings: HashMap::new(), found, simulated: 0.0 }
     }
@@ -62,7 +68,9 @@ impl<'a> Trials<'a> {
         let mut promises = vec![0.0; RESOURCES.len()];
         for launch in group.iter().map(|&index| &self.plain[index]) {
             let signs = Signs::new(launch, self.gpu);
-            let own = RESOURCES.iter().map(|resource| ((resource.promise)(&signs) * launch.active_ns()).min(launch.duration_ns));
+            let own = RESOURCES
+                .iter()
+                .map(|resource| ((resource.promise)(&signs) * launch.active_ns()).min(launch.duration_ns));
             let own = Vec::from_iter(own);
             let most = own.iter().copied().fold(0.0, f64::max);
             promises.iter_mut().zip(own).for_each(|(sum, ns)| *sum += if ns == most { 2.0 * ns } else { ns });
@@ -71,7 +79,12 @@ impl<'a> Trials<'a> {
         let mut ranked = Vec::from_iter((0..RESOURCES.len()).filter(|&index| promises[index] >= least));
         ranked.sort_by(|&a, &b| promises[b].total_cmp(&promises[a]));
         let (gpu, settings) = (self.gpu, &mut self.settings);
-        let can_relax = |&index: &usize| !settings.entry(index).or_insert_with(|| RESOURCES[index].settings(gpu, &hardware_keys(gpu))).is_empty();
+        let can_relax = |&index: &usize| {
+            !settings
+                .entry(index)
+                .or_insert_with(|| RESOURCES[index].settings(gpu, &hardware_keys(gpu)))
+                .is_empty()
+        };
         ranked.into_iter().filter(can_relax).take(TRIALS).collect()
     }
 
@@ -87,7 +100,12 @@ impl<'a> Trials<'a> {
         let mut trials = Vec::from_iter(ranked.iter().skip(FIRST_ROUND).map(|&one| vec![one]));
         if ranked.len() >= 2 && self.time_of(&unhelped) > self.time_of(group) / 2.0 {
             let saved = |resource: usize| {
-                let own = |&index: &usize| Some(self.found[index].iter().find(|found| found.0 == [resource])?.1.saved * self.plain[index].duration_ns);
+                let own = |&index: &usize| {
+                    Some(
+                        self.found[index].iter().find(|found| found.0 == [resource])?.1.saved
+                            * self.plain[index].duration_ns,
+                    )
+                };
                 unhelped.iter().filter_map(own).sum::<f64>()
             };
             let mut helpful = Vec::from_iter(ranked.iter().copied().take(FIRST_ROUND));
@@ -121,11 +139,14 @@ impl<'a> Trials<'a> {
         }
         if launches.len() < self.plain.len() {
             let neighbours = launches.chunk_by(|&a, &b| self.plain[a].id + 1 == self.plain[b].id);
-            options.kernels = neighbours.map(|run| self.plain[run[0]].id..=self.plain[run[run.len() - 1]].id).collect();
+            options.kernels =
+                neighbours.map(|run| self.plain[run[0]].id..=self.plain[run[run.len() - 1]].id).collect();
         }
         let result = simulate_watched(self.trace, &gpu, &options, &self.progress.part())?;
         for relaxed in &result.kernels {
-            let Ok(index) = self.plain.binary_search_by_key(&relaxed.id, |launch| launch.id) else { continue };
+            let Ok(index) = self.plain.binary_search_by_key(&relaxed.id, |launch| launch.id) else {
+                continue;
+            };
             let limit = Limit {
                 resource: Vec::from_iter(trial.iter().map(|&one| RESOURCES[one].name)).join(" + "),
                 settings: settings.iter().map(|(key, value)| format!("{key}={value}")).collect(),
@@ -142,14 +163,16 @@ impl<'a> Trials<'a> {
 
     /// The work so far, in plain runs, the plain run included.
     pub fn runs(&self) -> f64 {
-        1.0 + self.simulated / self.plain.iter().map(|launch| launch.warp_instructions as f64).sum::<f64>().max(1.0)
+        1.0 + self.simulated
+            / self.plain.iter().map(|launch| launch.warp_instructions as f64).sum::<f64>().max(1.0)
     }
 
     /// Each launch's trials by the time that they save. A pair is kept only if it beats both its halves.
     pub fn into_limits(self) -> impl Iterator<Item = Vec<Limit>> {
         self.found.into_iter().map(|found| {
             let is_new = |(trial, limit): &&(Trial, Limit)| {
-                let mut halves = found.iter().filter(|other| other.0.len() < trial.len() && trial.contains(&other.0[0]));
+                let mut halves =
+                    found.iter().filter(|other| other.0.len() < trial.len() && trial.contains(&other.0[0]));
                 halves.all(|half| limit.saved > half.1.saved + super::LEAST_SAVING / 2.0)
             };
             let mut limits = Vec::from_iter(found.iter().filter(is_new).map(|found| found.1.clone()));

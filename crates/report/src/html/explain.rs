@@ -13,7 +13,8 @@ use warpclock_analysis::explain::{Explanation, Limit};
 /// The page for `explanation`.
 pub fn page(explanation: &Explanation) -> String {
     let Explanation { gpu, origin, notes, kernels, runs, .. } = explanation;
-    let (findings, labels) = (findings(explanation).0, Labels::new(kernels.iter().map(|launch| &launch.name)));
+    let (findings, labels) =
+        (findings(explanation).0, Labels::new(kernels.iter().map(|launch| &launch.name)));
     let whole = total_ns(explanation);
     let row = |Finding { duration_ns, longest, .. }: &Finding| {
         let (label, first) = (labels.of(&longest.name), longest.limits.first());
@@ -24,7 +25,8 @@ pub fn page(explanation: &Explanation) -> String {
             Cell::optional(first.map(|limit| limit.saved), super::number::percent),
         ]
     };
-    let table = Table::new(["Kernel", "Share of the time", "Helped most by", "Saves"], findings.iter().map(row));
+    let table =
+        Table::new(["Kernel", "Share of the time", "Helped most by", "Saves"], findings.iter().map(row));
     let details = findings.iter().map(|finding| {
         let launch = finding.longest;
         html! {
@@ -52,11 +54,15 @@ pub fn page(explanation: &Explanation) -> String {
 
 fn trials(limits: &[Limit]) -> Markup {
     let row = |limit: &Limit| {
-        let parts = [("Saved", Colour::GREEN, limit.saved.max(0.0)), ("Left", Colour::GREY, 1.0 - limit.saved)];
+        let parts =
+            [("Saved", Colour::GREEN, limit.saved.max(0.0)), ("Left", Colour::GREY, 1.0 - limit.saved)];
         [
             Cell::words(&limit.resource),
             Cell::share(limit.saved, 1.0),
-            Cell::bar(limit.saved, stack::bar(&parts.map(|(label, colour, value)| Part { label, colour, value }), 1.0)),
+            Cell::bar(
+                limit.saved,
+                stack::bar(&parts.map(|(label, colour, value)| Part { label, colour, value }), 1.0),
+            ),
             Cell::count(limit.cycles),
             Cell::words(html! { code { (arguments(limit)) } }),
         ]
