@@ -54,3 +54,7 @@ pub use {
 pub mod model {
     pub use warpclock_gpu::{cache, layout};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/extending.md")]
+struct Extending;

@@ -56,7 +56,7 @@ fn check_latencies(gpu: &Gpu) {
 
 fn check_bandwidths(gpu: &Gpu) {
     let fp64 = cycles_each(gpu, 16, |index| compute("DFMA", 2 * (index % 8) as u32));
-    assert_near("four warps' FP64", fp64, 4.0 * f64::from(gpu.pipes.fp64_interval), 0.05);
+    assert_near("four warps' FP64", fp64, 4.0 * gpu.pipes.fp64_interval, 0.05);
 
     // A long stream less a short one leaves out the launch and the first latency. The loads
     // bypass the L1, whose banks would otherwise be the limit. Each reads the result that it replaces,

@@ -43,9 +43,10 @@ fn each_preset_reaches_its_published_rates() {
     const I4: &str = "IMMA.16864.S4.S4";
     const FP8: &str = "QMMA.16832.F16.E4M3.E4M3";
     const GROUP: &str = "HGMMA.64x256x16.F32";
+    type Rate = (&'static str, f64);
     // Dense rates, with the clock at which NVIDIA gives them.
     #[rustfmt::skip]
-    let published: &[(&str, f64, &[(&str, f64)])] = &[
+    let published: &[(&str, f64, &[Rate])] = &[
         ("v100", 1530.0, &[("FFMA", 15.7), ("DFMA", 7.8), ("HFMA2", 31.3), ("HMMA.884.F32.F32.STEP0", 125.0)]),
         ("rtx2060", 1680.0, &[("FFMA", 6.5), ("DFMA", 0.2), ("HFMA2", 12.9), ("HMMA.1688.F16", 51.6), ("HMMA.1688.F32", 25.8),
             ("IMMA.8816.S8.S8", 103.2), ("IMMA.8832.S4.S4", 206.4)]),

@@ -105,6 +105,20 @@ fn parts<T>(bits: u32, part: impl Fn(u32) -> Option<T>) -> impl Iterator<Item = 
                 }
             }
         }
+
+        /// Tests for the end last, so that a single part makes no loop.
+        #[inline(always)]
+        fn for_each<G: FnMut(T)>(mut self, mut each: G) {
+            while self.0.start != self.0.end {
+                if let Some(found) = self.1(self.0.start) {
+                    each(found);
+                }
+                self.0.start += 1;
+                if self.0.start == self.0.end {
+                    break;
+                }
+            }
+        }
     }
 
     Parts(0..1 << bits, part)

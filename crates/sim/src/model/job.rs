@@ -94,6 +94,7 @@ impl Job {
                 .iter()
                 .all(|name| *name == "none")
                 && LineShape::new(gpu.l1.line_bytes, gpu.l1.sectored) == LineShape::TRACED
+                && gpu.l1.policy == "lru"
                 && gpu.l1.write_policy == L1WritePolicy::Through
                 && !(gpu.l1.perfect || gpu.l1.bypass),
             uses_cluster_barrier: program.runs.iter().any(|run| run.head == Head::ClusterArrive),

@@ -37,16 +37,21 @@ impl Tally {
     /// Charges a stall to what a stamp blames.
     #[inline(always)]
     pub fn charge(&mut self, blame: Stamp, cycles: Cycle) {
-        self.stalls[blame.cause()] += cycles;
-        if let Some(stalls) = self.blame.get_mut(blame.run() as usize) {
-            stalls[blame.cause()] += cycles;
-        }
+        self.add(blame.run(), blame.cause(), cycles);
     }
 
     /// Charges a stall to the run that suffers it.
     #[inline(always)]
     pub fn stall(&mut self, run: u32, cause: Cause, cycles: Cycle) {
-        self.charge(Stamp::new(0, cause).by(run), cycles);
+        self.add(run, cause as usize, cycles);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, run: u32, cause: usize, cycles: Cycle) {
+        self.stalls[cause] += cycles;
+        if let Some(stalls) = self.blame.get_mut(run as usize) {
+            stalls[cause] += cycles;
+        }
     }
 
     pub fn absorb(&mut self, other: Self) {

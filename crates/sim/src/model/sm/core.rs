@@ -96,7 +96,9 @@ impl Core {
                 step.job.gpu.sm.scheduler
             )));
         }
-        self.issued += self.units.pipes.iter_mut().map(|pipes| pipes.measure_crowding(step)).sum::<u64>();
+        for pipes in &mut self.units.pipes {
+ self.issued += pipes.measure_crowding(step);
+}
         if step.job.detail {
             let counts = [self.issued - issued, self.units.lsu.sectors(), 0];
             step.tally.timeline.add(window.start.saturating_sub(step.job.start) / step.job.window, counts);
@@ -187,7 +189,10 @@ impl Core {
         while let Some(warp) = self.units.warps.drained.pop() {
             self.retire(step, warp.into());
         }
-        rest.iter().try_for_each(|&reply| self.take(step, reply))
+        for &reply in rest {
+ self.take(step, reply)?;
+}
+Ok(())
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use warpclock_engine::Cycle;
 use warpclock_gpu::Pipe;
 use warpclock_gpu::layout::SUB_CORES;
+use wide::f32x4;
 
 use super::step::{Issue, Step};
 use crate::model::cause::Cause;
@@ -40,7 +41,8 @@ fn offset(step: &Step, time: Cycle) -> f32 {
 
 #[inline(always)]
 fn time(step: &Step, offset: f32) -> Cycle {
-    step.window.start.wrapping_add_signed((offset as i32).into())
+    // A cast would saturate, which takes six times as long.
+    step.window.start.wrapping_add_signed(f32x4::splat(offset).fast_trunc_int().to_array()[0].into())
 }
 
 impl Pipes {

@@ -51,8 +51,8 @@ impl Walk<'_> {
     }
 }
 
-/// Its methods are compiled twice. `PLAIN` is for an L1 with a trace's lines that writes through and has
-/// no prefetcher or observer, for which most of their work falls away.
+/// Its methods are compiled twice. `PLAIN` is for an L1 with a trace's lines that writes through, replaces
+/// by LRU and has no prefetcher or observer, for which most of their work falls away.
 #[derive(Default)]
 pub(super) struct L1 {
     tags: Tags,
@@ -125,7 +125,8 @@ impl L1 {
     /// Finds one of the cache's own lines or makes room for it, and writes back what that evicts.
     #[inline(always)]
     fn visit<const PLAIN: bool>(&mut self, step: &mut Step, walk: &mut Walk, access: Access) -> Visit<'_> {
-        let visit = self.tags.access(self.tags.geometry().set_of(access.line), access);
+        let set = self.tags.geometry().set_of(access.line);
+        let visit = if PLAIN { self.tags.access_built_in(set, access) } else { self.tags.access(set, access) };
         if !PLAIN && visit.victim.dirty() != 0 {
             let own = self.regions.line(visit.place, visit.victim);
             write_back(self.shape, step, walk, own, visit.victim.dirty(), visit.victim.valid());
@@ -143,7 +144,7 @@ impl L1 {
         verb: Verb,
     ) -> u8 {
         let (shape, mut missed) = (if PLAIN { LineShape::TRACED } else { self.shape }, 0);
-        for (own, needed) in shape.own(access.line, access.sectors) {
+        shape.own(access.line, access.sectors).for_each(#[inline(always)] |(own, needed)| {
             let mut way =
                 self.visit::<PLAIN>(step, walk, Access { line: own, sectors: needed, ..access }).way;
             let (valid, mut pending) = (way.valid(), way.get(PENDING) as u8);
@@ -160,16 +161,16 @@ impl L1 {
             }
             let fetched = shape.fetched(own, needed & !valid, valid);
             if fetched != 0 {
-                for (number, sectors) in shape.traced(own, fetched) {
+                shape.traced(own, fetched).for_each(#[inline(always)] |(number, sectors)| {
                     way.set(TOKEN, walk.uplink.token());
                     walk.post::<PLAIN>(step, Line { number, sectors, partial: 0 }, verb);
                     missed |= if number == access.line { sectors & access.sectors } else { 0 };
-                }
+                });
                 way.mark(fetched, 0);
                 way.set(PENDING, (pending | fetched).into());
                 walk.fills += 1;
             }
-        }
+        });
         if !PLAIN && !access.prefetch {
             self.prefetcher.observe(access, missed == 0);
         }
@@ -206,7 +207,7 @@ impl L1 {
             (self.shape, step.job.gpu.l1.write_policy)
         };
         let (places, mut goes_on) = (self.tags.places(), policy != L1WritePolicy::Back);
-        for (own, sectors) in shape.own(access.line, access.sectors) {
+        shape.own(access.line, access.sectors).for_each(#[inline(always)] |(own, sectors)| {
             let whole = shape.covered(access.line, access.sectors & !partial, (own, sectors));
             let access = Access { line: own, sectors, ..access };
             match policy {
@@ -229,7 +230,7 @@ impl L1 {
                     }
                 }
                 L1WritePolicy::Around | L1WritePolicy::Evict => {
-                    let Some(place) = self.tags.find(self.tags.geometry().set_of(own), own) else { continue };
+                    let Some(place) = self.tags.find(self.tags.geometry().set_of(own), own) else { return };
                     let mut way = self.tags.way(place);
                     if policy == L1WritePolicy::Evict { way.forget(WHOLE_LINE) } else { way.mark(whole, 0) }
                 }
@@ -246,7 +247,7 @@ impl L1 {
                     }
                 }
             }
-        }
+        });
         goes_on
     }
 

@@ -20,7 +20,7 @@ use crate::mechanism::{Counters, Pick, Stall, Turn, WarpScheduler, WarpSet};
 
 /// Slots are searched in groups of this many; the second group is only for over 64 warps.
 const GROUP: usize = 16;
-/// The time of a warp that cannot issue until it is woken. It leaves room for a sub-core's number.
+/// The time of a warp that cannot issue until it is woken. It is all ones, with room for a sub-core's number.
 const ASLEEP: i32 = i32::MAX / SUB_CORES as i32;
 /// Times count from an epoch, which moves up once a window ends this long after it.
 const EPOCH_SPAN: Cycle = 1 << 26;
@@ -44,11 +44,12 @@ impl Times {
     /// The earliest time in a group, but for one warp's.
     #[inline(always)]
     fn earliest(&self, first: usize, but: usize) -> i32 {
-        let mut earliest = ASLEEP;
-        for slot in first..first + GROUP {
-            earliest = earliest.min(if slot as i32 == but as i32 { ASLEEP } else { self.0[slot] });
-        }
-        earliest
+        let (eights, but) = (self.0[first..first + GROUP].as_chunks::<8>().0, i32x8::splat(but as i32));
+        let others = |eight: usize| {
+            let slots = i32x8::from(std::array::from_fn(|lane| (first + 8 * eight + lane) as i32));
+            i32x8::from(eights[eight]) | slots.simd_eq(but) & i32x8::splat(ASLEEP)
+        };
+        others(0).min(others(1)).reduce_min()
     }
 }
 
