@@ -1,6 +1,8 @@
 //! An SM's window: its mail, the lives of its blocks, and its warps' turns.
 
-use warpclock_base::hints::prefetch;
+use std::slice::from_ref;
+
+use warpclock_base::hints::{prefetch, prefetch_slice};
 use warpclock_base::{Error, Result};
 use warpclock_engine::{Cycle, NEVER};
 use warpclock_gpu::layout::SUB_CORES;
@@ -8,19 +10,18 @@ use warpclock_gpu::layout::SUB_CORES;
 use super::block::Block;
 use super::feed::{Feed, outside_code};
 use super::groups::Arrival;
-use super::offsets::Offsets;
 use super::polls::Polls;
-use super::scheduler::Schedulers;
 use super::step::Step;
 use super::tenant::Tenant;
 use super::units::{End, Units, branch_penalty};
-use super::warps::{Phase, Seat, Warps};
-use crate::mechanism::{Counters, Translation};
+use super::warps::{Phase, Seat};
+use crate::mechanism::Counters;
 use crate::model::cause::Cause;
 use crate::model::job::Job;
 use crate::model::message::{KernelSlot, Reply, Request};
 use crate::model::time::Stamp;
 
+#[derive(Default)]
 pub(super) struct Core {
     units: Units,
     feed: Feed,
@@ -35,42 +36,31 @@ pub(super) struct Core {
 }
 
 impl Core {
-    /// An empty SM for `job`'s GPU, in the memory of `old`.
-    pub fn new(job: &Job, sm: usize, old: Option<Self>, translation: Option<Box<dyn Translation>>) -> Self {
-        let (warps, lsu, mut blocks, feed) = match old {
-            Some(Self { units, feed, .. }) => (Some(units.warps), units.lsu, units.blocks, feed),
-            None => Default::default(),
-        };
+    /// Empties it for `job`'s GPU, in the same memory.
+    pub fn renew(&mut self, job: &Job, sm: usize) {
+        let Units { warps, pipes, lsu, blocks, barrier_unit, copies, products, polls } = &mut self.units;
+        warps.renew(job, sm);
+        *lsu = std::mem::take(lsu).renewed(job, sm);
         blocks.clear();
-        let (schedulers, offsets) =
-            (Schedulers::new(&job.gpu, sm), Offsets::new(job.slack, job.gpu.sm.max_warps as usize));
-        let mut warps = Warps::new(schedulers, offsets, warps);
-        let slots = job.occupancy.blocks as usize * job.warps_per_block;
-        warps.hot.reserve(slots.saturating_sub(warps.hot.len()));
-        let (pipes, barrier_unit, copies, products, polls) = Default::default();
-        let units = Units {
-            warps,
-            pipes,
-            lsu: lsu.renewed(job, sm, translation),
-            blocks,
-            barrier_unit,
-            copies,
-            products,
-            polls,
-        };
-        Self {
-            units,
-            feed,
-            tenants: Vec::new(),
-            resident_blocks: 0,
-            clock: 0,
-            issued: 0,
-            arrivals: Vec::new(),
-        }
+        (*pipes, *barrier_unit, *copies, *products, *polls) = Default::default();
+        self.tenants.clear();
+        (self.resident_blocks, self.clock, self.issued) = (0, 0, 0);
     }
 
-    pub fn take_translation(&mut self) -> Option<Box<dyn Translation>> {
-        self.units.lsu.take_translation()
+    pub fn forget_translation(&mut self) {
+        self.units.lsu.forget_translation();
+    }
+
+    /// Starts bringing what every window touches into the host's cache.
+    #[inline(always)]
+    pub fn prefetch_units(&self) {
+        let Units { warps, pipes, lsu, blocks, .. } = &self.units;
+        prefetch_slice(from_ref(&warps.schedulers));
+        prefetch_slice(pipes);
+        prefetch_slice(from_ref(lsu));
+        prefetch(blocks);
+        prefetch(&self.tenants);
+        prefetch(&self.feed);
     }
 
     /// Runs a window, and returns the time of the next event.
@@ -338,7 +328,7 @@ Ok(())
     pub fn stuck(&self, job: &Job) -> Vec<String> {
         let Units { warps, blocks, .. } = &self.units;
         let seats = warps
-            .seats
+            .seats.0
             .iter()
             .enumerate()
             .filter(|(_, seat)| seat.phase != Phase::Vacant && seat.kernel == job.slot);

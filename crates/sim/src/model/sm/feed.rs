@@ -32,9 +32,8 @@ impl Feed {
         slots: Range<usize>,
         block: u64,
     ) -> Result<[u32; 3]> {
-        warps.reach(slots.end);
-        self.rests.resize_with(warps.hot.len(), Continuation::default);
-        let streams = warps.hot[slots.clone()].iter_mut().map(|warp| &mut warp.stream);
+        self.rests.resize_with(self.rests.len().max(slots.end), Continuation::default);
+        let streams = warps.hot.0[slots.clone()].iter_mut().map(|warp| &mut warp.stream);
         let rests = &mut self.rests[slots];
         let position = step.job.program.kernel.open_whole_block(block, streams.zip(&mut *rests))?;
         self.segmented |= rests.iter().any(|rest| !rest.is_empty());

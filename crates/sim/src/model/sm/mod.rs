@@ -72,7 +72,7 @@ impl Sm {
 
     /// Forgets what lasts from kernel to kernel, and any kernel that did not end.
     pub fn flush(&mut self) {
-        self.core.iter_mut().for_each(|core| drop(core.take_translation()));
+        self.core.iter_mut().for_each(|core| core.forget_translation());
         self.resident = 0;
     }
 
@@ -108,7 +108,9 @@ impl Partition for Sm {
     type Local = Tallies;
 
     fn prefetch(&self, inbox: &[Reply]) {
-        prefetch_slice(self.core.as_deref().map_or(&[], std::slice::from_ref));
+        if let Some(core) = &self.core {
+core.prefetch_units();
+}
         prefetch_slice(&inbox[..inbox.len().min(PREFETCHED_MAIL)]);
     }
 
@@ -126,10 +128,8 @@ impl Partition for Sm {
             if inbox.is_empty() {
                 return NEVER;
             }
-            let (sm, mut old) = (self.address.sm.into(), self.core.take().map(|core| *core));
-            let translation = old.as_mut().and_then(Core::take_translation);
-            let translation = translation.or_else(|| job.gpu.outside_mechanism("sm.translation", sm));
-            (self.core, self.prepared) = (Some(Box::new(Core::new(job, sm, old, translation))), true);
+            self.core.get_or_insert_default().renew(job, self.address.sm.into());
+            self.prepared = true;
         }
         let Some(core) = self.core.as_deref_mut() else { return NEVER };
         tally.select(job);

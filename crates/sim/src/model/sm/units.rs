@@ -19,6 +19,7 @@ use crate::model::program::{Busy, Global, HOLD, Head, UNUSED, UnitUse};
 use crate::model::time::Port;
 use crate::model::time::Ticks;
 
+#[derive(Default)]
 pub(super) struct Units {
     pub warps: Warps,
     pub pipes: [Pipes; SUB_CORES],

@@ -4,14 +4,19 @@
 //! waits for something with no known end, such as an unanswered miss or a barrier, is also *open*. A warp
 //! that needs an open entry sleeps until it is closed.
 
+use std::ops::{Index, IndexMut};
+
 use warpclock_base::hints::{bits, prefetch};
 use warpclock_engine::{Cycle, NEVER};
+use warpclock_gpu::layout::SUB_CORES;
 use warpclock_trace::stream::WarpStream;
 
 use super::offsets::Offsets;
 use super::scheduler::Schedulers;
 use super::step::{Issue, Step};
+use crate::mechanism::WarpSet;
 use crate::model::cause::Cause;
+use crate::model::job::Job;
 use crate::model::message::KernelSlot;
 use crate::model::program::{HOLD, Run, UNUSED};
 use crate::model::time::Stamp;
@@ -103,9 +108,37 @@ impl Seat {
     }
 }
 
+/// Something for each warp slot that an SM can have. It lies within the SM, and indexing it needs no check.
+pub(super) struct Slots<T>(pub [T; SLOTS]);
+
+const SLOTS: usize = SUB_CORES * WarpSet::SLOTS;
+
+impl<T: Default> Default for Slots<T> {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| T::default()))
+    }
+}
+
+impl<T> Index<usize> for Slots<T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, warp: usize) -> &T {
+        &self.0[warp % SLOTS]
+    }
+}
+
+impl<T> IndexMut<usize> for Slots<T> {
+    #[inline(always)]
+    fn index_mut(&mut self, warp: usize) -> &mut T {
+        &mut self.0[warp % SLOTS]
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Warps {
-    pub hot: Vec<Warp>,
-    pub seats: Vec<Seat>,
+    pub hot: Slots<Warp>,
+    pub seats: Slots<Seat>,
     pub schedulers: Schedulers,
     pub offsets: Offsets,
     /// Those that have finished draining, for their blocks to retire.
@@ -113,19 +146,12 @@ pub(super) struct Warps {
 }
 
 impl Warps {
-    /// None, in the memory of `old`.
-    pub fn new(schedulers: Schedulers, offsets: Offsets, old: Option<Self>) -> Self {
-        let (hot, mut seats) = old.map(|old| (old.hot, old.seats)).unwrap_or_default();
-        seats.fill(Seat::default());
-        Self { hot, seats, schedulers, offsets, drained: Vec::new() }
-    }
-
-    /// Makes sure that there are so many slots.
-    pub fn reach(&mut self, slots: usize) {
-        if self.hot.len() < slots {
-            self.hot.resize_with(slots, Warp::default);
-            self.seats.resize(slots, Seat::default());
-        }
+    /// Leaves none, and starts new schedulers.
+    pub fn renew(&mut self, job: &Job, sm: usize) {
+        let slots = job.gpu.sm.max_warps as usize;
+        self.seats.0.iter_mut().take(slots).for_each(|seat| seat.phase = Phase::Vacant);
+        (self.schedulers, self.offsets) = (Schedulers::new(&job.gpu, sm), Offsets::new(job.slack, slots));
+        self.drained.clear();
     }
 
     /// Gives a slot to a new warp, which cannot issue until it is woken.
@@ -251,10 +277,10 @@ impl Warps {
     /// Starts bringing a warp into the host's cache.
     #[inline(always)]
     pub fn prefetch(&self, warp: usize) {
-        let hot = self.hot.as_ptr().wrapping_add(warp);
+        let hot = std::ptr::from_ref(&self.hot[warp]);
         prefetch(hot);
         prefetch(hot.cast::<u8>().wrapping_add(64));
-        prefetch(self.seats.as_ptr().wrapping_add(warp));
+        prefetch(&self.seats[warp]);
     }
 }
 

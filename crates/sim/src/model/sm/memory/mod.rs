@@ -28,7 +28,7 @@ use super::groups::WarpGroups;
 use super::offsets::Source;
 use super::step::{Issue, Step};
 use super::warps::{Phase, Warps};
-use crate::mechanism::{Counters, Translation};
+use crate::mechanism::Counters;
 use crate::model::cause::Cause;
 use crate::model::job::Job;
 use crate::model::message::{KernelSlot, Peer, Reply};
@@ -45,14 +45,14 @@ pub(super) struct Lsu {
 
 impl Lsu {
     /// As new, in the same memory. Only its translation lasts.
-    pub fn renewed(self, job: &Job, sm: usize, translation: Option<Box<dyn Translation>>) -> Self {
+    pub fn renewed(self, job: &Job, sm: usize) -> Self {
         let mut global = self.global.renewed(job, sm);
-        global.uplink.translation = translation;
+        global.uplink.translation = global.uplink.translation.or_else(|| job.gpu.outside_mechanism("sm.translation", sm));
         Self { global, ..Self::default() }
     }
 
-    pub fn take_translation(&mut self) -> Option<Box<dyn Translation>> {
-        self.global.uplink.translation.take()
+    pub fn forget_translation(&mut self) {
+        self.global.uplink.translation = None;
     }
 
     /// A kernel has the whole SM, and starts with an empty L1 of its own shape.

@@ -26,7 +26,7 @@ const ASLEEP: i32 = i32::MAX / SUB_CORES as i32;
 const EPOCH_SPAN: Cycle = 1 << 26;
 
 /// When each of a sub-core's warps can issue.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 #[repr(align(32))]
 struct Times([i32; WarpSet::SLOTS]);
 
@@ -44,16 +44,22 @@ impl Times {
     /// The earliest time in a group, but for one warp's.
     #[inline(always)]
     fn earliest(&self, first: usize, but: usize) -> i32 {
-        let (eights, but) = (self.0[first..first + GROUP].as_chunks::<8>().0, i32x8::splat(but as i32));
-        let others = |eight: usize| {
-            let slots = i32x8::from(std::array::from_fn(|lane| (first + 8 * eight + lane) as i32));
-            i32x8::from(eights[eight]) | slots.simd_eq(but) & i32x8::splat(ASLEEP)
+        /// Slid along the times, it hides one of them.
+        static MASK: [i32; 2 * WarpSet::SLOTS] = {
+            let mut mask = [0; 2 * WarpSet::SLOTS];
+            mask[WarpSet::SLOTS] = ASLEEP;
+            mask
         };
-        others(0).min(others(1)).reduce_min()
+        let (mask, mut earliest) = (&MASK[WarpSet::SLOTS - but..], ASLEEP);
+        for slot in first..first + GROUP {
+            earliest = earliest.min(self.0[slot] | mask[slot]);
+        }
+        earliest
     }
 }
 
 /// Each one's times lie apart from the others'. A vector load of what has just been stored alone stalls the host.
+#[derive(Default)]
 #[repr(C)]
 struct SubCore {
     /// When it next issues, above its number. While a warp has its turn, that is without it.
@@ -64,6 +70,7 @@ struct SubCore {
     times: Times,
 }
 
+#[derive(Default)]
 pub(super) struct Schedulers {
     /// The warp that has its turn, if any.
     issuing: usize,
@@ -171,7 +178,7 @@ impl Schedulers {
     pub fn refresh(&mut self) {
         for sub_core in 0..SUB_CORES {
             self.sub_cores[sub_core].next =
-                key(self.earliest(sub_core, usize::MAX).max(self.sub_cores[sub_core].port), sub_core);
+                key(self.earliest(sub_core, WarpSet::SLOTS).max(self.sub_cores[sub_core].port), sub_core);
         }
     }
 

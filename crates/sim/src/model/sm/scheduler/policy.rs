@@ -14,6 +14,12 @@ pub(super) enum Policy {
     Outside(Box<dyn WarpScheduler>),
 }
 
+impl Default for Policy {
+    fn default() -> Self {
+        Self::HighestSlot(HighestSlot::default())
+    }
+}
+
 impl Policy {
     /// `place` numbers the sub-core among all of the GPU's.
     pub fn new(gpu: &Gpu, place: usize) -> Self {
