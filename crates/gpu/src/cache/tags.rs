@@ -150,7 +150,11 @@ impl Tags {
     /// Finds a line in `set`, or makes room for it unless the policy keeps it out.
     #[inline(always)]
     pub fn access(&mut self, set: u32, access: Access) -> Visit<'_> {
-        if self.outside.is_some() { self.access_outside(set, access) } else { self.access_built_in(set, access) }
+        if self.outside.is_some() {
+            self.access_outside(set, access)
+        } else {
+            self.access_built_in(set, access)
+        }
     }
 
     /// The same, for a caller who knows that the policy is the built-in one.

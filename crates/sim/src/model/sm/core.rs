@@ -87,8 +87,8 @@ impl Core {
             )));
         }
         for pipes in &mut self.units.pipes {
- self.issued += pipes.measure_crowding(step);
-}
+            self.issued += pipes.measure_crowding(step);
+        }
         if step.job.detail {
             let counts = [self.issued - issued, self.units.lsu.sectors(), 0];
             step.tally.timeline.add(window.start.saturating_sub(step.job.start) / step.job.window, counts);
@@ -180,9 +180,9 @@ impl Core {
             self.retire(step, warp.into());
         }
         for &reply in rest {
- self.take(step, reply)?;
-}
-Ok(())
+            self.take(step, reply)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -328,7 +328,8 @@ Ok(())
     pub fn stuck(&self, job: &Job) -> Vec<String> {
         let Units { warps, blocks, .. } = &self.units;
         let seats = warps
-            .seats.0
+            .seats
+            .0
             .iter()
             .enumerate()
             .filter(|(_, seat)| seat.phase != Phase::Vacant && seat.kernel == job.slot);

@@ -109,8 +109,8 @@ impl Partition for Sm {
 
     fn prefetch(&self, inbox: &[Reply]) {
         if let Some(core) = &self.core {
-core.prefetch_units();
-}
+            core.prefetch_units();
+        }
         prefetch_slice(&inbox[..inbox.len().min(PREFETCHED_MAIL)]);
     }
 

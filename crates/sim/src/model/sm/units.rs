@@ -164,14 +164,11 @@ impl Units {
         let (lsu, warps) = (&mut self.lsu, &mut self.warps);
         match issue.run.head {
             // The usual accesses are compiled once more, with what is known of them as constants.
-            Head::Load(load @ Global { verb: Verb::Read, local: false, .. }) if step.job.plain_l1 => lsu
-                .load::<true>(
-                    step,
-                    warps,
-                    issue,
-                    Global { verb: Verb::Read, local: false, ..load },
-                    &mut self.copies,
-                ),
+            Head::Load(load @ Global { verb: Verb::Read | Verb::ReadAhead, local: false, .. })
+                if step.job.plain_l1 =>
+            {
+                lsu.load::<true>(step, warps, issue, Global { local: false, ..load }, &mut self.copies)
+            }
             Head::Write(write @ Global { verb: Verb::Write, local: false, .. }) if step.job.plain_l1 => {
                 lsu.write::<true>(step, warps, issue, Global { verb: Verb::Write, local: false, ..write })
             }

@@ -190,7 +190,6 @@ impl GlobalPath {
             entry,
             copy,
             own: has_own,
-
             passes: lookup.passes,
             run: issue.index,
             issued,

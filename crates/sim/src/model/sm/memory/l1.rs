@@ -126,7 +126,8 @@ impl L1 {
     #[inline(always)]
     fn visit<const PLAIN: bool>(&mut self, step: &mut Step, walk: &mut Walk, access: Access) -> Visit<'_> {
         let set = self.tags.geometry().set_of(access.line);
-        let visit = if PLAIN { self.tags.access_built_in(set, access) } else { self.tags.access(set, access) };
+        let visit =
+            if PLAIN { self.tags.access_built_in(set, access) } else { self.tags.access(set, access) };
         if !PLAIN && visit.victim.dirty() != 0 {
             let own = self.regions.line(visit.place, visit.victim);
             write_back(self.shape, step, walk, own, visit.victim.dirty(), visit.victim.valid());
@@ -144,33 +145,39 @@ impl L1 {
         verb: Verb,
     ) -> u8 {
         let (shape, mut missed) = (if PLAIN { LineShape::TRACED } else { self.shape }, 0);
-        shape.own(access.line, access.sectors).for_each(#[inline(always)] |(own, needed)| {
-            let mut way =
-                self.visit::<PLAIN>(step, walk, Access { line: own, sectors: needed, ..access }).way;
-            let (valid, mut pending) = (way.valid(), way.get(PENDING) as u8);
-            if pending != 0 {
-                let token = fill_token(&way, walk.uplink);
-                let waits = needed & pending != 0 && !access.prefetch;
-                match token.map(|token| (token, walk.uplink.mshrs.completion(token))) {
-                    Some((_, Some(fill))) if fill.time() <= walk.now => pending = 0,
-                    Some((_, Some(fill))) if waits => walk.fill.raise(fill),
-                    Some((token, None)) if waits => walk.returns.merge_with(token),
-                    _ => {}
+        shape.own(access.line, access.sectors).for_each(
+            #[inline(always)]
+            |(own, needed)| {
+                let mut way =
+                    self.visit::<PLAIN>(step, walk, Access { line: own, sectors: needed, ..access }).way;
+                let (valid, mut pending) = (way.valid(), way.get(PENDING) as u8);
+                if pending != 0 {
+                    let token = fill_token(&way, walk.uplink);
+                    let waits = needed & pending != 0 && !access.prefetch;
+                    match token.map(|token| (token, walk.uplink.mshrs.completion(token))) {
+                        Some((_, Some(fill))) if fill.time() <= walk.now => pending = 0,
+                        Some((_, Some(fill))) if waits => walk.fill.raise(fill),
+                        Some((token, None)) if waits => walk.returns.merge_with(token),
+                        _ => {}
+                    }
+                    way.set(PENDING, pending.into());
                 }
-                way.set(PENDING, pending.into());
-            }
-            let fetched = shape.fetched(own, needed & !valid, valid);
-            if fetched != 0 {
-                shape.traced(own, fetched).for_each(#[inline(always)] |(number, sectors)| {
-                    way.set(TOKEN, walk.uplink.token());
-                    walk.post::<PLAIN>(step, Line { number, sectors, partial: 0 }, verb);
-                    missed |= if number == access.line { sectors & access.sectors } else { 0 };
-                });
-                way.mark(fetched, 0);
-                way.set(PENDING, (pending | fetched).into());
-                walk.fills += 1;
-            }
-        });
+                let fetched = shape.fetched(own, needed & !valid, valid);
+                if fetched != 0 {
+                    shape.traced(own, fetched).for_each(
+                        #[inline(always)]
+                        |(number, sectors)| {
+                            way.set(TOKEN, walk.uplink.token());
+                            walk.post::<PLAIN>(step, Line { number, sectors, partial: 0 }, verb);
+                            missed |= if number == access.line { sectors & access.sectors } else { 0 };
+                        },
+                    );
+                    way.mark(fetched, 0);
+                    way.set(PENDING, (pending | fetched).into());
+                    walk.fills += 1;
+                }
+            },
+        );
         if !PLAIN && !access.prefetch {
             self.prefetcher.observe(access, missed == 0);
         }
@@ -207,47 +214,57 @@ impl L1 {
             (self.shape, step.job.gpu.l1.write_policy)
         };
         let (places, mut goes_on) = (self.tags.places(), policy != L1WritePolicy::Back);
-        shape.own(access.line, access.sectors).for_each(#[inline(always)] |(own, sectors)| {
-            let whole = shape.covered(access.line, access.sectors & !partial, (own, sectors));
-            let access = Access { line: own, sectors, ..access };
-            match policy {
-                L1WritePolicy::Through => {
-                    let mut way = self.visit::<PLAIN>(step, walk, access).way;
-                    way.mark(whole, 0);
-                    if way.get(PENDING) as u8 & sectors != 0
-                        && let Some(token) = fill_token(&way, walk.uplink)
-                    {
-                        if walk.uplink.mshrs.completion(token).is_some_and(|fill| fill.time() <= walk.now) {
-                            way.set(PENDING, 0);
+        shape.own(access.line, access.sectors).for_each(
+            #[inline(always)]
+            |(own, sectors)| {
+                let whole = shape.covered(access.line, access.sectors & !partial, (own, sectors));
+                let access = Access { line: own, sectors, ..access };
+                match policy {
+                    L1WritePolicy::Through => {
+                        let mut way = self.visit::<PLAIN>(step, walk, access).way;
+                        way.mark(whole, 0);
+                        if way.get(PENDING) as u8 & sectors != 0
+                            && let Some(token) = fill_token(&way, walk.uplink)
+                        {
+                            if walk.uplink.mshrs.completion(token).is_some_and(|fill| fill.time() <= walk.now)
+                            {
+                                way.set(PENDING, 0);
+                            } else {
+                                self.set_aside(
+                                    walk.uplink,
+                                    token,
+                                    std::mem::replace(&mut walk.is_aside, true),
+                                    step.job.gpu.l1.waiting_stores,
+                                );
+                            }
+                        }
+                    }
+                    L1WritePolicy::Around | L1WritePolicy::Evict => {
+                        let Some(place) = self.tags.find(self.tags.geometry().set_of(own), own) else {
+                            return;
+                        };
+                        let mut way = self.tags.way(place);
+                        if policy == L1WritePolicy::Evict {
+                            way.forget(WHOLE_LINE)
                         } else {
-                            self.set_aside(
-                                walk.uplink,
-                                token,
-                                std::mem::replace(&mut walk.is_aside, true),
-                                step.job.gpu.l1.waiting_stores,
-                            );
+                            way.mark(whole, 0)
+                        }
+                    }
+                    L1WritePolicy::Back => {
+                        let Visit { mut way, place, .. } =
+                            self.visit::<PLAIN>(step, walk, Access { evict_first: false, ..access });
+                        let was_clean = way.dirty() == 0;
+                        way.mark(whole, sectors);
+                        // A line that the policy keeps out has the spare place.
+                        goes_on |= place + 1 == places;
+                        self.regions.note(place, places, own);
+                        if was_clean {
+                            self.remember(own);
                         }
                     }
                 }
-                L1WritePolicy::Around | L1WritePolicy::Evict => {
-                    let Some(place) = self.tags.find(self.tags.geometry().set_of(own), own) else { return };
-                    let mut way = self.tags.way(place);
-                    if policy == L1WritePolicy::Evict { way.forget(WHOLE_LINE) } else { way.mark(whole, 0) }
-                }
-                L1WritePolicy::Back => {
-                    let Visit { mut way, place, .. } =
-                        self.visit::<PLAIN>(step, walk, Access { evict_first: false, ..access });
-                    let was_clean = way.dirty() == 0;
-                    way.mark(whole, sectors);
-                    // A line that the policy keeps out has the spare place.
-                    goes_on |= place + 1 == places;
-                    self.regions.note(place, places, own);
-                    if was_clean {
-                        self.remember(own);
-                    }
-                }
-            }
-        });
+            },
+        );
         goes_on
     }
 

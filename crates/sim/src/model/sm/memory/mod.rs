@@ -47,7 +47,8 @@ impl Lsu {
     /// As new, in the same memory. Only its translation lasts.
     pub fn renewed(self, job: &Job, sm: usize) -> Self {
         let mut global = self.global.renewed(job, sm);
-        global.uplink.translation = global.uplink.translation.or_else(|| job.gpu.outside_mechanism("sm.translation", sm));
+        global.uplink.translation =
+            global.uplink.translation.or_else(|| job.gpu.outside_mechanism("sm.translation", sm));
         Self { global, ..Self::default() }
     }
 
