@@ -128,3 +128,20 @@ fn the_library_launches_a_cubin_on_host_buffers() {
     assert_eq!(data, 4.5_f32.to_le_bytes().repeat(64));
     assert_eq!((context.finish().unwrap().0.recorded, launches(&scratch).len()), (1, 1));
 }
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_damaged_cubin_is_read_or_refused() {
+    let scratch = Scratch::new();
+    let source = format!("{SMALL} __managed__ int first; __device__ int* second = &first;");
+    nvcc(&scratch.write("app.cu", source), "-cubin -arch=sm_80", &scratch.path("app.cubin"));
+    let (cubin, gpu) = (fs::read(scratch.path("app.cubin")).unwrap(), Gpu::preset("a100").unwrap());
+    let mut context = Context::new(&gpu, None, Options::default()).unwrap();
+    let loads = (0..cubin.len()).map(|at| {
+        let mut damaged = cubin.clone();
+        damaged[at] ^= [0xff, 0x01, 0x80][at % 3];
+        context.load_kernel(damaged, "scale").is_ok()
+    });
+    let loaded = loads.filter(|&is_loaded| is_loaded).count();
+    assert!(0 < loaded && loaded < cubin.len());
+}

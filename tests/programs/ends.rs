@@ -27,6 +27,7 @@ fn a_run_that_cannot_go_on_says_why() {
     for (name, status, output, cause) in [
         ("deadlock", 2, "", "deadlock"),
         ("unsupported", 2, "kept", "calls cudaIpcGetMemHandle, which is not supported"),
+        ("forked", 2, "", "a second process uses CUDA"),
         ("crash", 134, "", "SIGABRT"),
     ] {
         let scratch = Scratch::new();

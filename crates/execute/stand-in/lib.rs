@@ -65,6 +65,8 @@ unsafe extern "C" {
 /// threads of the program take turns.
 static mut TURN: [u64; 5] = [0, 0, 2, 0, 0];
 static SOCKET: AtomicI32 = AtomicI32::new(-1);
+/// The process that made the first call.
+static OWNER: AtomicI32 = AtomicI32::new(0);
 
 fn end(message: &str) -> ! {
     unsafe {
@@ -156,6 +158,11 @@ unsafe extern "C" fn forward(name: *const c_char, registers: *const u64, stack: 
         registers.copy_to_nonoverlapping(call.arguments.as_mut_ptr(), REGISTERS);
         stack.copy_to_nonoverlapping(call.arguments.as_mut_ptr().add(REGISTERS), ARGUMENT_WORDS - REGISTERS);
         name.cast::<u8>().copy_to_nonoverlapping(call.name.as_mut_ptr(), strlen(name).min(NAME_BYTES));
+        // A forked copy of the program runs its exit handlers too, although it has made no use of the GPU.
+        let is_forked = OWNER.compare_exchange(0, getpid(), Relaxed, Relaxed).is_err_and(|it| it != getpid());
+        if is_forked && call.name.starts_with(b"__cudaUnregister") {
+            return 0;
+        }
         if pthread_mutex_lock(&raw mut TURN) != 0 {
             return CUDA_ERROR_NOT_PERMITTED;
         }

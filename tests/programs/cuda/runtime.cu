@@ -1,5 +1,6 @@
 // Uses the runtime API as programs do. The argument names the case, which checks itself.
 #include <cuda.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cassert>
@@ -285,12 +286,19 @@ void idle() { add<<<1, 32>>>(zeros(32), 0), puts("started"), fflush(stdout), pau
 void deadlock() { add<<<1, 32>>>(zeros(32), 0), spin<<<1, 1>>>(zeros(1)); }
 void unsupported() { add<<<1, 32>>>(zeros(32), 0), printf("kept"), cudaIpcGetMemHandle(nullptr, nullptr); }
 void crash() { add<<<1, 32>>>(zeros(32), 0), abort(); }
+void forked() {
+  int* data = zeros(32);
+  if (fork() == 0) exit(0);
+  wait(nullptr), add<<<1, 32>>>(data, 0);
+  if (fork() == 0) exit(cudaDeviceSynchronize());
+  wait(nullptr);
+}
 void timer() { read_clock<<<1, 1>>>((long long*)zeros(2)); }
 
 int main(int, char** argv) {
 #define CASE(name) if (!strcmp(argv[1], #name)) return name(), 0;
   CASE(device) CASE(memory) CASE(textures) CASE(refusals) CASE(streams) CASE(graphs) CASE(tensor_map)
   CASE(timed) CASE(printing) CASE(out_of_bounds) CASE(endless) CASE(idle) CASE(deadlock) CASE(unsupported)
-  CASE(crash) CASE(timer)
+  CASE(crash) CASE(forked) CASE(timer)
   return 2;
 }
