@@ -133,7 +133,7 @@ fn the_library_launches_a_cubin_on_host_buffers() {
 #[ignore = "needs nvcc"]
 fn a_damaged_cubin_is_read_or_refused() {
     let scratch = Scratch::new();
-    let source = format!("{SMALL} __managed__ int first; __device__ int* second = &first;");
+    let source = format!("{SMALL} __managed__ int shared; __device__ int first, *second = &first;");
     nvcc(&scratch.write("app.cu", source), "-cubin -arch=sm_80", &scratch.path("app.cubin"));
     let (cubin, gpu) = (fs::read(scratch.path("app.cubin")).unwrap(), Gpu::preset("a100").unwrap());
     let mut context = Context::new(&gpu, None, Options::default()).unwrap();
