@@ -41,8 +41,8 @@ fn only_the_chosen_launches_are_imported() {
     scratch.ok("import a -o a.wct");
     scratch
         .write("a/kernel-1.traceg", scratch.read("a/kernel-1.traceg").replace("insts = 4", "insts = many"));
-    let sweep = scratch.json("sweep a a.wct --kernels 2 --vary sm.count=4 --store store");
-    let cycles = &scratch.json("run a.wct --kernels 2 --set sm.count=4")["cycles"];
+    let sweep = scratch.json("sweep a a.wct --kernels 2 --cold --vary sm.count=4 --store store");
+    let cycles = &scratch.json("run a.wct --kernels 2 --cold --set sm.count=4")["cycles"];
     assert_eq!([&points(&sweep)[0]["cycles"], &points(&sweep)[1]["cycles"]], [cycles, cycles]);
     scratch.refuses("sweep a --vary sm.count=4 --store store", &["kernel-1.traceg:"]);
 }
