@@ -35,9 +35,9 @@
 mod cli;
 pub mod job;
 
-pub use cli::{main, main_with};
+pub use cli::{main, main_from, main_with};
 pub use warpclock_analysis::validate;
-pub use warpclock_base::{Error, Progress, Result, files};
+pub use warpclock_base::{Error, Progress, Result, files, program};
 pub use warpclock_sim::{
     Observer, Options, Simulator, StoredRun, check_fit, energy, mechanism, origin, results, simulate,
     simulate_observed, simulate_watched,

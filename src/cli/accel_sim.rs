@@ -16,8 +16,8 @@ use super::watch;
 const DEFAULT_TRACE: &str = "./traces/kernelslist.g";
 
 /// The arguments, if the first is an option in Accel-Sim's style: one dash and a word.
-pub fn words() -> Option<Vec<String>> {
-    let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).peekable();
+pub fn words(arguments: &[std::ffi::OsString]) -> Option<Vec<String>> {
+    let mut words = arguments.iter().skip(1).map(|word| word.to_string_lossy().into_owned()).peekable();
     let name = words.peek()?.strip_prefix('-')?;
     (name.len() > 1 && !name.starts_with('-') && name != "help").then(|| words.collect())
 }

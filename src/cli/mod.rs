@@ -21,6 +21,7 @@ mod validate;
 mod watch;
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
@@ -80,11 +81,11 @@ enum Command {
     Completions(completions::Args),
 }
 
-fn dispatch() -> Result<ExitCode> {
-    if let Some(words) = accel_sim::words() {
+fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
+    if let Some(words) = accel_sim::words(&arguments) {
         return accel_sim::run(words).map(|()| ExitCode::SUCCESS);
     }
-    match Cli::parse().command {
+    match Cli::parse_from(arguments).command {
         Command::Run(args) => run::run(args),
         Command::Trace(args) => return trace::run(args),
         Command::Import(args) => import::run(args),
@@ -111,17 +112,24 @@ pub fn main() -> ExitCode {
 
 /// The whole command line, with further mechanisms that keys can name.
 pub fn main_with(mechanisms: impl IntoIterator<Item = Mechanism>) -> ExitCode {
-    run_with(mechanisms.into_iter().collect())
+    run_with(mechanisms.into_iter().collect(), std::env::args_os().collect())
+}
+
+/// The whole command line, given its words, of which the first is the program's name.
+pub fn main_from(arguments: Vec<OsString>) -> ExitCode {
+    run_with(Vec::new(), arguments)
 }
 
 /// Not generic, so that a program with its own mechanisms compiles none of this again.
-fn run_with(mechanisms: Vec<Mechanism>) -> ExitCode {
-    mechanisms.into_iter().try_for_each(Mechanism::register).and_then(|()| dispatch()).unwrap_or_else(
-        |error| {
+fn run_with(mechanisms: Vec<Mechanism>, arguments: Vec<OsString>) -> ExitCode {
+    mechanisms
+        .into_iter()
+        .try_for_each(Mechanism::register)
+        .and_then(|()| dispatch(arguments))
+        .unwrap_or_else(|error| {
             tell("error", &error);
             ExitCode::from(if matches!(error, Error::Interrupted) { INTERRUPTED } else { FAILED })
-        },
-    )
+        })
 }
 
 /// Tells the user of every failure but the last, which is the command's.

@@ -11,6 +11,7 @@
 //! # Ok::<(), warpclock::Error>(())
 //! ```
 
+mod capture;
 mod gpu;
 mod predict;
 mod program;
@@ -22,6 +23,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+pub use capture::{Capture, Parameter};
 pub use gpu::{ChosenGpu, GpuChoice};
 pub use program::{Execution, ProgramOptions, ProgramTrace, SOURCE_ARCHITECTURE};
 pub use run::Slurm;

@@ -81,6 +81,12 @@ fn per_kernel_gives_a_row_for_each_launch_of_each_point() {
 }
 
 #[test]
+fn chosen_launches_keep_their_numbers() {
+    let sweep = two_traces().json("sweep a --cold --kernels 2 --vary sm.count=2 --per-kernel");
+    assert_eq!(sweep["points"][0]["kernels"][0]["id"], 2);
+}
+
+#[test]
 fn a_flat_curve_says_which_unit_is_at_its_peak() {
     let scratch = Scratch::new();
     let line = |block: u32, warp: u32, step: u32| GLOBAL + 128 * u64::from((block * 8 + warp) * 32 + step);

@@ -7,6 +7,7 @@ pub mod hints;
 pub mod names;
 pub mod nearest;
 pub mod numbers;
+pub mod program;
 mod progress;
 pub mod turns;
 

@@ -142,6 +142,11 @@ impl TraceInfo {
 
     /// Writes a row for each launch.
     pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        csv::write_records(out, &KernelInfo::default(), &self.kernels)
+        self.rows().write(out)
+    }
+
+    /// The table that [`TraceInfo::write_csv`] writes.
+    pub fn rows(&self) -> csv::Rows<'_> {
+        csv::Rows::of_records(&KernelInfo::default(), self.kernels.iter())
     }
 }

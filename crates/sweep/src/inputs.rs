@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use warpclock_base::{Error, Progress, Result, files};
+use warpclock_base::{Error, Progress, Result, files, program};
 use warpclock_gpu::Gpu;
 use warpclock_import::{self as import, ImportOptions};
 use warpclock_sim::Options;
@@ -28,6 +28,8 @@ pub(super) struct Subject {
     pub identity: String,
     /// The size of its files, as a guide to how long it takes.
     pub bytes: u64,
+    /// The number in the trace of each launch of its imported form; empty if it has none.
+    pub numbers: Vec<usize>,
     path: PathBuf,
     sass: Option<PathBuf>,
     /// The name in a store of its imported form, unless it is a `.wct` already.
@@ -66,15 +68,16 @@ impl Subject {
         let gpu = gpu(trace.architecture())?;
         let stamps: Vec<_> = trace.files().iter().map(|file| Stamp::of(file)).collect::<Result<_>>()?;
         let content = trace.digest(&options.progress)?;
+        let is_imported = traced.is_some() || !trace.is_native();
         Ok(Self {
             name: path.to_string_lossy().into(),
             identity: hash(&(&content, &gpu)),
             gpu,
             bytes: stamps.iter().map(|stamp| stamp.bytes).sum(),
+            numbers: chosen.iter().filter(|_| is_imported).map(|index| index + 1).collect(),
             path: absolute(source),
             sass: options.sass.as_deref().map(absolute),
-            imported: (traced.is_some() || !trace.is_native())
-                .then(|| format!("trace-{}.wct", &hash(&(content, build, chosen))[..16])),
+            imported: is_imported.then(|| format!("trace-{}.wct", &hash(&(content, build, chosen))[..16])),
             stamps,
         })
     }
@@ -151,13 +154,7 @@ pub(super) fn hash(value: &impl Debug) -> String {
     format!("{:032x}", xxh3_128(format!("{value:?}").as_bytes()))
 }
 
-/// The running program's file.
-pub(super) fn program() -> Result<PathBuf> {
-    std::env::current_exe()
-        .map_err(|error| Error::invalid(format!("cannot find this program's file: {error}")))
-}
-
 /// A hash of the running program.
 pub(super) fn build() -> Result<String> {
-    Ok(format!("{:032x}", files::hash(&program()?, &Progress::default())?))
+    Ok(format!("{:032x}", files::hash(&program::code()?, &Progress::default())?))
 }

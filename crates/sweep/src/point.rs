@@ -65,6 +65,12 @@ impl<'a> Worker<'a> {
             }
             (Figures::simulated(&run, &gpu, per_kernel), run.host)
         };
+        // An import of only the chosen launches has numbered them anew.
+        let numbers = &self.sweep.subject(point).numbers;
+        figures
+            .kernels
+            .iter_mut()
+            .for_each(|kernel| kernel.id = numbers.get(kernel.id - 1).map_or(kernel.id, |&id| id));
         figures.notes.extend(notes::energy(&gpu).into_iter().chain(trace.notes()));
         figures.notes.extend(notes::of_pairing(&*trace, &options.choose(&*trace)?, &gpu));
         Ok(Figures { host: self.sweep.plan.timings.then_some(host), ..figures })

@@ -79,6 +79,9 @@ fn own_packages() -> Option<PathBuf> {
 fn python_packages() -> &'static [PathBuf] {
     static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
     FOLDERS.get_or_init(|| {
+        if let Some(embedding) = warpclock_base::program::EMBEDDING.get() {
+            return embedding.packages.clone();
+        }
         let mut python = Command::new("python3");
         let asked =
             python.args(["-c", r"import sys; print('\n'.join(sys.path))"]).stdin(Stdio::null()).output();

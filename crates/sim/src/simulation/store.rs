@@ -25,7 +25,7 @@ impl Store {
         let Application { trace, gpu, options, .. } = application;
         let Some(root) = &options.store else { return Ok(None) };
         // The program may have mechanisms of its own.
-        let program = std::env::current_exe().map_err(|error| Error::file("this program", error))?;
+        let program = warpclock_base::program::code()?;
         let key = (trace.digest(progress)?, files::hash(&program, progress)?, Origin::new("", gpu, options));
         let key = serde_json::to_vec(&key).map_err(|error| Error::file(root, error))?;
         let folder = root.join(format!("run-{:032x}", xxh3_128(&key)));

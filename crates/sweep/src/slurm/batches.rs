@@ -101,6 +101,6 @@ impl<'a> Batches<'a> {
         let (script, job_file) = (self.folder.join("slurm-task.sh"), self.folder.join("slurm-job.json"));
         files::write_whole(&script, |out| out.write_all(include_bytes!("task.sh")))?;
         files::write_whole(&job_file, |out| Ok(serde_json::to_writer(out, &job)?))?;
-        Ok(vec![script.into(), inputs::program()?.into(), job_file.into()])
+        Ok(vec![script.into(), warpclock_base::program::launcher()?.into(), job_file.into()])
     }
 }
