@@ -63,3 +63,18 @@ fn clusters_are_together_in_rank_order_and_whole() {
     assert_eq!(Vec::from_iter(imported.steps().iter().map(|step| step.0)), [0, 1, 2, 3, 5]);
     assert_eq!(imported.notes, ["kernel-1.traceg has 6 of its 8 blocks: the others are not simulated"]);
 }
+
+#[test]
+fn lines_that_come_again_keep_their_own_masks_and_line_numbers() {
+    let mask = |round: u32, line: u32| if round % 5 == 4 && line == round % 7 { round } else { u32::MAX };
+    let round = |round| (0..7).map(move |line| format!("{:04x} {:08x} 1 R1 MOV 0 0 0\n", 16 * line, mask(round, line)));
+    let lines: String = (0..200).flat_map(round).collect();
+    let kernel = Imported::text(&one_warp(&lines)).kernel;
+    for (line, instruction) in (0..).zip(&kernel.code) {
+        let lanes: u32 = (0..200).map(|round| mask(round, line).count_ones()).sum();
+        assert_eq!((instruction.executions, instruction.thread_executions), (200, lanes.into()));
+    }
+    let scratch = crate::common::Scratch::new();
+    scratch.write("kernel-1.traceg", one_warp(&(lines + "oops")));
+    scratch.refuses("import . -o out.wct", &[":1417: cannot read `oops`"]);
+}

@@ -109,6 +109,26 @@ impl<'a> Cursor<'a> {
         Some(if negative { value.wrapping_neg() } else { value })
     }
 
+    /// The signed numbers that come next. In the long lists of bulk copies, most are the one before.
+    #[inline(always)]
+    pub fn signed_list(&mut self) -> impl Iterator<Item = i64> {
+        // The last field with the blank on either side, ones in its bytes, its length and its value.
+        let mut last = (1, 0, 0, 0);
+        std::iter::from_fn(move || {
+            let (word, before) = (first_word(self.0), self.0.len());
+            if word & last.1 == last.0 {
+                self.0 = &self.0[last.2..];
+                return Some(last.3);
+            }
+            let (value, length) = (self.signed()?, before - self.0.len());
+            if length < size_of::<u64>() && !self.0.is_empty() {
+                let bytes = u64::MAX >> (56 - 8 * length);
+                last = (word & bytes, bytes, length, value);
+            }
+            Some(value)
+        })
+    }
+
     /// Hexadecimal digits with no prefix.
     #[inline(always)]
     pub fn hex(&mut self) -> Option<u64> {

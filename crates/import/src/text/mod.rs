@@ -5,6 +5,7 @@ mod form;
 pub(super) mod header;
 mod operands;
 mod parser;
+mod passage;
 mod template;
 pub(super) mod tracez;
 

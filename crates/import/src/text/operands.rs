@@ -160,8 +160,12 @@ impl OperandParser {
         if mode == 3 {
             self.elements.extend(std::iter::from_fn(|| text.address()).take(count));
         } else if base != 0 {
-            let next = |address: &u64| Some(address.wrapping_add_signed(text.signed()?));
-            self.elements.extend(std::iter::successors(Some(base), next));
+            let mut address = base;
+            self.elements.push(base);
+            for step in text.signed_list() {
+                address = address.wrapping_add_signed(step);
+                self.elements.push(address);
+            }
             let immediates = if some_outside { IMMEDIATES } else { 1 };
             self.elements.truncate(count.min(self.elements.len().saturating_sub(immediates).max(1)));
         }

@@ -10,6 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::cursor::{Cursor, key_value, quoted, triple};
 use super::form::{Columns, Form, Head};
 use super::operands::OperandParser;
+use super::passage;
 use warpclock_trace::build::{Mark, Membership, Recorder, Sites};
 use warpclock_trace::limits::INSTRUCTIONS_PER_PC;
 
@@ -27,6 +28,7 @@ pub(super) struct Parser<'a> {
     /// In a raw trace, each warp's last form, and the place there of the warp whose line came last.
     last_by_warp: Vec<u32>,
     warp: usize,
+    passage_bytes: usize,
     operands: OperandParser,
 }
 
@@ -34,7 +36,7 @@ impl<'a> Parser<'a> {
     pub fn new(sites: &'a Sites, raw: bool) -> Self {
         let (forms, by_pc, operands) = Default::default();
         let last_by_warp = vec![0; if raw { WARPS } else { 0 }];
-        Self { sites, raw, forms, by_pc, last: 0, last_by_warp, warp: 0, operands }
+        Self { sites, raw, forms, by_pc, last: 0, last_by_warp, warp: 0, passage_bytes: 0, operands }
     }
 
     /// Parses whole lines, up to the first that is wrong.
@@ -57,13 +59,42 @@ impl<'a> Parser<'a> {
                     text.0 = &text.0[form.template.length - 1..];
                     self.operands.parse(&form.known, needs, mask, &mut text, recorder)?;
                 } else {
-                    text.0 = &text.0[form.template.length..];
-                    recorder.plain(&form.known, mask);
+                    text.0 = self.plain_lines(text.0, mask, columns.prefix == 0, recorder);
+                    continue;
                 }
             }
             recorder.lines += 1;
         }
         Ok(())
+    }
+
+    /// Records the line at the start of `text`, which has the last form and no operands. If lines `adjoin`,
+    /// goes on with those like it, as far as a branch. Returns the rest.
+    #[inline(never)]
+    fn plain_lines<'t>(&mut self, text: &'t [u8], mut mask: u32, adjoin: bool, recorder: &mut Recorder) -> &'t [u8] {
+        let (forms, first, mut rest) = (&mut self.forms[..], self.last, text);
+        if let Some(last) = forms[first].start.repeat(&mut rest, recorder) {
+            self.last = last;
+            return rest;
+        }
+        let (mut number, mut lines) = (first, 0);
+        loop {
+            let form = &forms[number];
+            rest = &rest[form.template.length..];
+            recorder.plain(&form.known, mask);
+            lines += 1;
+            let (goes_on, next) = (adjoin && !form.branches && lines < passage::LONGEST, form.next[0] as usize);
+            let following = &mut forms[next];
+            if !goes_on || following.tail.is_some() || following.branches {
+                break;
+            }
+            let Some(found) = following.template.mask(rest) else { break };
+            (number, mask) = (next, found);
+        }
+        forms[first].start.learn(&text[..text.len() - rest.len()], lines, number, recorder, &mut self.passage_bytes);
+        self.last = number;
+        recorder.lines += lines as u64;
+        rest
     }
 
     /// Takes the prefix of an instruction, and keeps its text in `whose`; or takes any other line, and

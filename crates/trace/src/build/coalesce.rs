@@ -86,19 +86,19 @@ impl Coalescer {
 
     /// Appends the operands of one access. A generic access gives all its shared memory as remote, with
     /// no count: only the builder knows the block's own rank.
-    pub fn coalesce(&self, lanes: &Lanes, windows: &Windows, out: &mut Vec<Operand>) {
+    pub fn coalesce(&self, lanes: &Lanes, windows: &Windows, gathered: &mut Gathered, out: &mut Vec<Operand>) {
         let mask = lanes.mask & u32::MAX >> (32 - 8 * self.rows);
         match self.space {
             Space::Shared => {
-                out.push(Operand::Wavefronts(self.gather(lanes, mask, &mut Gathered::default())))
+                out.push(Operand::Wavefronts(self.gather(lanes, mask, gathered)))
             }
-            Space::Global => self.global(lanes, mask, out),
+            Space::Global => self.global(lanes, mask, gathered, out),
             Space::Local => self.local(lanes, mask, out),
-            Space::Generic => self.generic(lanes, windows, out),
+            Space::Generic => self.generic(lanes, windows, gathered, out),
         }
     }
 
-    fn generic(&self, lanes: &Lanes, windows: &Windows, out: &mut Vec<Operand>) {
+    fn generic(&self, lanes: &Lanes, windows: &Windows, gathered: &mut Gathered, out: &mut Vec<Operand>) {
         let (mut global, mut local, mut ranks) = (0, 0, [0u32; limits::CLUSTER_BLOCKS as usize]);
         for lane in active(lanes.mask) {
             match windows.target(lanes.addresses[lane]) {
@@ -109,7 +109,7 @@ impl Coalescer {
         }
         out.push(Operand::Parts(u8::from(global != 0) * part::GLOBAL + u8::from(local != 0) * part::LOCAL));
         if global != 0 {
-            self.global(lanes, global, out);
+            self.global(lanes, global, gathered, out);
         }
         if local != 0 {
             let offsets = lanes.addresses.map(|address| address.wrapping_sub(windows.local));
@@ -123,16 +123,15 @@ impl Coalescer {
             left &= !group;
             out.push(Operand::Remote(RemoteOperand {
                 rank,
-                wavefronts: self.gather(lanes, group, &mut Gathered::default()),
+                wavefronts: self.gather(lanes, group, gathered),
                 sectors: lanes.groups(group, |address| address / SECTOR_BYTES).count() as u8,
                 lanes: group.count_ones() as u8,
             }));
         }
     }
 
-    fn global(&self, lanes: &Lanes, mask: u32, out: &mut Vec<Operand>) {
-        let mut gathered = Gathered::default();
-        let wavefronts = self.gather(lanes, mask, &mut gathered);
+    fn global(&self, lanes: &Lanes, mask: u32, gathered: &mut Gathered, out: &mut Vec<Operand>) {
+        let wavefronts = self.gather(lanes, mask, gathered);
         out.push(Operand::Footprint(Footprint { lines: gathered.count as u8, wavefronts }));
         out.extend(gathered.lines(self.writes).map(|line| Operand::Line(Region::Global, line)));
     }
@@ -164,7 +163,8 @@ impl Coalescer {
         let halved = bytes > 4 && self.sharing == Sharing::Broadcast && (paired(1) || paired(2));
         // A wide access sees fewer, wider banks, and is split into as many more groups: 32 pairs in all.
         let bank_bits = LINE_BYTES.trailing_zeros() - width_bits;
-        let mut passes = [0u8; 32];
+        let (mut passes, mut slowest) = ([0u8; 32], [0u8; 8]);
+        gathered.clear();
         for lane in active(mask) {
             let address = lanes.addresses[lane] & !(bytes - 1);
             let group = lane >> (bank_bits + u32::from(halved));
@@ -173,10 +173,11 @@ impl Coalescer {
                 !serial || row.banks >> bank & 1 == 0 && !row.covered.has(address)
             });
             passes[bank] += u8::from(row.banks >> bank & 1 == 0);
+            slowest[group % 8] = slowest[group % 8].max(passes[bank]);
             row.banks |= 1 << bank;
             row.covered.add(address, bytes);
         }
-        passes.chunks(1 << bank_bits).map(|group| group.iter().fold(0, |most, &count| most.max(count))).sum()
+        slowest.iter().sum()
     }
 }
 
@@ -184,7 +185,7 @@ impl Coalescer {
 pub(super) fn coalesce_bulk(elements: &[u64], bytes: u64, writes: bool, out: &mut Vec<Operand>) {
     for neighbours in elements.chunk_by(|a, b| a / LINE_BYTES == b / LINE_BYTES) {
         let mut covered = Covered::default();
-        for offset in (0..bytes).step_by(SECTOR_BYTES as usize) {
+        for offset in (0..bytes.div_ceil(SECTOR_BYTES)).map(|sector| sector * SECTOR_BYTES) {
             let part = (bytes - offset).min(SECTOR_BYTES);
             neighbours.iter().for_each(|address| covered.add(address.wrapping_add(offset), part));
         }

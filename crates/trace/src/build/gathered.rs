@@ -3,7 +3,7 @@
 use crate::stream::{Line, SECTOR_BYTES};
 
 /// The bytes of a line that are touched, by sector.
-#[derive(Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Covered([u32; 4]);
 
 impl Covered {
@@ -29,7 +29,7 @@ impl Covered {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Row {
     number: u64,
     pub covered: Covered,
@@ -38,6 +38,7 @@ pub(super) struct Row {
 }
 
 /// The lines of one access, in the order of their first lanes, in a small hash table.
+#[derive(Debug)]
 pub(super) struct Gathered {
     /// The first one stands in for every empty slot, so that finding a line takes no unpredictable branch.
     rows: [Row; 33],
@@ -53,6 +54,12 @@ impl Default for Gathered {
 }
 
 impl Gathered {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.rows[1..=std::mem::take(&mut self.count)].fill(Row::default());
+        self.slots.fill(0);
+    }
+
     /// The first row of this line that `fits`, or a new one.
     #[inline(always)]
     pub fn row(&mut self, number: u64, fits: impl Fn(&Row) -> bool) -> &mut Row {

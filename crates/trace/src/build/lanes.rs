@@ -26,7 +26,7 @@ impl Lanes {
         self.mask = mask;
         let mut address = base;
         self.addresses[mask.trailing_zeros() as usize & 31] = base;
-        for lane in active(mask).skip(1) {
+        for lane in active(mask & mask.wrapping_sub(1)) {
             address = address.wrapping_add_signed(step()?);
             self.addresses[lane] = address;
         }

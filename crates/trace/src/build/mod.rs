@@ -37,6 +37,6 @@ pub(crate) use control::register_widths;
 pub use findings::{Findings, Topic, summarise};
 pub use lanes::Lanes;
 pub use patterns::Steps;
-pub use recorder::{Bulk, Mark, Membership, Recorder};
+pub use recorder::{Bulk, Mark, Membership, Phrase, Recorder};
 pub use rule::Needs;
 pub use site::{Known, Register, Site, Sites};

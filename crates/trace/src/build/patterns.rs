@@ -76,16 +76,28 @@ impl Pattern {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Patterns(Vec<Pattern>);
+pub(super) struct Patterns {
+    /// Part of the hash of what came last to each place. Irregular accesses get no further than these,
+    /// which stay in the host's cache.
+    tags: Vec<u16>,
+    patterns: Vec<Pattern>,
+}
 
 impl Patterns {
-    /// The one place where this pattern can be.
+    /// The one place where this pattern can be, unless it is new there.
     #[inline(always)]
-    pub fn place(&mut self, key: u64, steps: Steps) -> &mut Pattern {
-        if self.0.is_empty() {
-            self.0.resize(1 << PATTERN_BITS, Pattern::default());
+    pub fn place(&mut self, key: u64, steps: Steps) -> Option<usize> {
+        if self.tags.is_empty() {
+            self.tags.resize(1 << PATTERN_BITS, 0);
+            self.patterns.resize(1 << PATTERN_BITS, Pattern::default());
         }
         let hash = (key ^ steps.digest.wrapping_mul(GOLDEN_RATIO).rotate_left(29)).wrapping_mul(GOLDEN_RATIO);
-        &mut self.0[(hash >> (u64::BITS - PATTERN_BITS)) as usize]
+        let (place, tag) = ((hash >> (u64::BITS - PATTERN_BITS)) as usize, (hash >> 32) as u16);
+        (std::mem::replace(&mut self.tags[place], tag) == tag).then_some(place)
+    }
+
+    #[inline(always)]
+    pub fn at(&mut self, place: usize) -> &mut Pattern {
+        &mut self.patterns[place]
     }
 }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::builder::Header;
 use super::coalesce::{Coalescer, Windows, coalesce_bulk};
 use super::findings::Topic;
+use super::gathered::Gathered;
 use super::lanes::{Lanes, active};
 use super::patterns::{Patterns, Steps};
 use super::record::{Item, Items, Record};
@@ -74,6 +75,18 @@ pub struct Bulk<'a> {
     pub pieces: &'a [u64],
 }
 
+/// Executed instructions with no operands, kept to be recorded again.
+#[derive(Debug, Clone)]
+pub struct Phrase(Box<[Record]>);
+
+impl Phrase {
+    /// How many there are; never none.
+    #[expect(clippy::len_without_is_empty)]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
 /// Executed instructions on their way to a [`KernelBuilder`](super::KernelBuilder).
 ///
 /// A mask has the lanes that are active and pass the guard. An instruction that is recorded with a method
@@ -95,6 +108,7 @@ pub struct Recorder {
     windows: Windows,
     cluster: [u32; 3],
     lanes: Lanes,
+    gathered: Box<Gathered>,
     /// Those of the instruction at hand.
     operands: Vec<Operand>,
     patterns: Patterns,
@@ -103,7 +117,7 @@ pub struct Recorder {
 impl Recorder {
     /// An empty one, for the launch with this header.
     pub fn new(header: &Header) -> Self {
-        let (records, items, operands, marks, doubts, constants, lanes, patterns) = Default::default();
+        let (records, items, operands, marks, doubts, constants, lanes, gathered, patterns) = Default::default();
         let (windows, cluster) = (header.windows(), header.launch.cluster);
         let (lines, fault) = (0, None);
         Self {
@@ -118,6 +132,7 @@ impl Recorder {
             windows,
             cluster,
             lanes,
+            gathered,
             patterns,
         }
     }
@@ -193,6 +208,18 @@ impl Recorder {
         }
     }
 
+    /// The last `count` instructions, unless any of them has operands.
+    pub fn phrase(&self, count: usize) -> Option<Phrase> {
+        let records = self.records.get(self.records.len().checked_sub(count)?..)?;
+        (count > 0 && records.iter().all(|record| record.items == 0)).then(|| Phrase(records.into()))
+    }
+
+    /// Adds the instructions of a phrase.
+    #[inline]
+    pub fn repeat(&mut self, phrase: &Phrase) {
+        self.records.extend_from_slice(&phrase.0);
+    }
+
     /// Adds a load, store or atomic. Of the two addresses of `LDGSTS`, it takes the global one.
     #[inline]
     pub fn access(&mut self, known: &Known, mask: u32, addresses: &[u64; 32]) {
@@ -242,11 +269,11 @@ impl Recorder {
             | u64::from(coalescer.kind) << 16
             | u64::from(steps.spelling) << 8
             | (base % LINE_BYTES);
-        if role > Role::PlainStore
-            || !self.patterns.place(key, steps).recall(key, steps, base / LINE_BYTES, &mut self.items)
-        {
+        // The words of what may be a flag are needed each time.
+        let place = if role > Role::PlainStore { None } else { self.patterns.place(key, steps) };
+        if !place.is_some_and(|at| self.patterns.at(at).recall(key, steps, base / LINE_BYTES, &mut self.items)) {
             let repeats = fill(&mut self.lanes)?;
-            self.coalesce(coalescer, role, base, repeats.then_some((key, steps)));
+            self.coalesce(coalescer, role, base, place.filter(|_| repeats).map(|place| (place, key, steps)));
         }
         if role == Role::PlainStore && self.items.is_within_a_sector(first) {
             self.items.all.push(Item::Word(base));
@@ -256,10 +283,10 @@ impl Recorder {
     }
 
     /// Adds the items of the access that `lanes` has.
-    fn coalesce(&mut self, coalescer: &Coalescer, role: Role, base: u64, pattern: Option<(u64, Steps)>) {
-        let Self { lanes, windows, operands, items, patterns, .. } = self;
+    fn coalesce(&mut self, coalescer: &Coalescer, role: Role, base: u64, pattern: Option<(usize, u64, Steps)>) {
+        let Self { lanes, gathered, windows, operands, items, patterns, .. } = self;
         operands.clear();
-        coalescer.coalesce(lanes, windows, operands);
+        coalescer.coalesce(lanes, windows, gathered, operands);
         let moves = items.pack(operands);
         let addresses = || active(lanes.mask).map(|lane| lanes.addresses[lane]);
         if role > Role::PlainStore {
@@ -271,11 +298,11 @@ impl Recorder {
                 let words = addresses().filter(|&address| last.replace(address) != Some(address));
                 items.all.extend(words.filter(is_global).map(Item::Word));
             }
-        } else if let Some((key, steps)) =
+        } else if let Some((place, key, steps)) =
             pattern.filter(|_| moves && addresses().all(|address| address >> 63 == 0))
         {
             // Steps that wrap around the address space would not do so from another base.
-            patterns.place(key, steps).remember(key, steps, base / LINE_BYTES, items);
+            patterns.at(place).remember(key, steps, base / LINE_BYTES, items);
         }
     }
 
