@@ -67,7 +67,9 @@ fn clusters_are_together_in_rank_order_and_whole() {
 #[test]
 fn lines_that_come_again_keep_their_own_masks_and_line_numbers() {
     let mask = |round: u32, line: u32| if round % 5 == 4 && line == round % 7 { round } else { u32::MAX };
-    let round = |round| (0..7).map(move |line| format!("{:04x} {:08x} 1 R1 MOV 0 0 0\n", 16 * line, mask(round, line)));
+    let round = |round| {
+        (0..7).map(move |line| format!("{:04x} {:08x} 1 R1 MOV 0 0 0\n", 16 * line, mask(round, line)))
+    };
     let lines: String = (0..200).flat_map(round).collect();
     let kernel = Imported::text(&one_warp(&lines)).kernel;
     for (line, instruction) in (0..).zip(&kernel.code) {

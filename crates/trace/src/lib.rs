@@ -1,4 +1,5 @@
-//! The native trace: what the simulator and the analyses read, and the `.wct` file that stores it.
+//! The native trace: what the simulator and the analyses read, the builder that makes it, and the
+//! `.wct` file that stores it.
 
 pub mod blocks;
 pub mod build;

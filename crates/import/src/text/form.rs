@@ -4,8 +4,8 @@ use super::cursor::Cursor;
 use super::passage::Start;
 use super::template::Template;
 use warpclock_trace::Shape;
-use warpclock_trace::isa::{Op, Unit};
 use warpclock_trace::build::{Known, Needs, Register, Site, Sites};
+use warpclock_trace::isa::{Op, Unit};
 
 const MOST_REGISTERS: u64 = 16;
 

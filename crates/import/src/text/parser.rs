@@ -71,7 +71,13 @@ impl<'a> Parser<'a> {
     /// Records the line at the start of `text`, which has the last form and no operands. If lines `adjoin`,
     /// goes on with those like it, as far as a branch. Returns the rest.
     #[inline(never)]
-    fn plain_lines<'t>(&mut self, text: &'t [u8], mut mask: u32, adjoin: bool, recorder: &mut Recorder) -> &'t [u8] {
+    fn plain_lines<'t>(
+        &mut self,
+        text: &'t [u8],
+        mut mask: u32,
+        adjoin: bool,
+        recorder: &mut Recorder,
+    ) -> &'t [u8] {
         let (forms, first, mut rest) = (&mut self.forms[..], self.last, text);
         if let Some(last) = forms[first].start.repeat(&mut rest, recorder) {
             self.last = last;
@@ -83,7 +89,8 @@ impl<'a> Parser<'a> {
             rest = &rest[form.template.length..];
             recorder.plain(&form.known, mask);
             lines += 1;
-            let (goes_on, next) = (adjoin && !form.branches && lines < passage::LONGEST, form.next[0] as usize);
+            let (goes_on, next) =
+                (adjoin && !form.branches && lines < passage::LONGEST, form.next[0] as usize);
             let following = &mut forms[next];
             if !goes_on || following.tail.is_some() || following.branches {
                 break;
@@ -91,7 +98,13 @@ impl<'a> Parser<'a> {
             let Some(found) = following.template.mask(rest) else { break };
             (number, mask) = (next, found);
         }
-        forms[first].start.learn(&text[..text.len() - rest.len()], lines, number, recorder, &mut self.passage_bytes);
+        forms[first].start.learn(
+            &text[..text.len() - rest.len()],
+            lines,
+            number,
+            recorder,
+            &mut self.passage_bytes,
+        );
         self.last = number;
         recorder.lines += lines as u64;
         rest

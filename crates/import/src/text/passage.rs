@@ -55,7 +55,8 @@ impl Start {
     pub fn learn(&mut self, text: &[u8], lines: usize, last: usize, recorder: &Recorder, used: &mut usize) {
         if lines >= SHORTEST && self.passage.is_none() && self.failures < PATIENCE && *used < MOST_BYTES {
             *used += text.len();
-            self.passage = recorder.phrase(lines).map(|phrase| Box::new(Passage { text: text.into(), phrase, last }));
+            self.passage =
+                recorder.phrase(lines).map(|phrase| Box::new(Passage { text: text.into(), phrase, last }));
         }
     }
 }

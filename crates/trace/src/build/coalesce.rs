@@ -86,12 +86,16 @@ impl Coalescer {
 
     /// Appends the operands of one access. A generic access gives all its shared memory as remote, with
     /// no count: only the builder knows the block's own rank.
-    pub fn coalesce(&self, lanes: &Lanes, windows: &Windows, gathered: &mut Gathered, out: &mut Vec<Operand>) {
+    pub fn coalesce(
+        &self,
+        lanes: &Lanes,
+        windows: &Windows,
+        gathered: &mut Gathered,
+        out: &mut Vec<Operand>,
+    ) {
         let mask = lanes.mask & u32::MAX >> (32 - 8 * self.rows);
         match self.space {
-            Space::Shared => {
-                out.push(Operand::Wavefronts(self.gather(lanes, mask, gathered)))
-            }
+            Space::Shared => out.push(Operand::Wavefronts(self.gather(lanes, mask, gathered))),
             Space::Global => self.global(lanes, mask, gathered, out),
             Space::Local => self.local(lanes, mask, out),
             Space::Generic => self.generic(lanes, windows, gathered, out),

@@ -8,7 +8,7 @@ use super::output::Output;
 use super::record::{Item, Record};
 use super::warp::{Warp, Whose};
 use crate::blocks::{BlockChunk, Span};
-use crate::build::recorder::Membership;
+use crate::build::mark::Membership;
 use crate::launch::linear;
 use crate::{Launch, limits};
 

@@ -1,6 +1,6 @@
 //! Checks that a trace's blocks, warps and instructions come in a sensible order, and are all there.
 
-use crate::build::recorder::Mark;
+use crate::build::mark::Mark;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 enum State {

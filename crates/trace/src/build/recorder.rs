@@ -7,6 +7,7 @@ use super::coalesce::{Coalescer, Windows, coalesce_bulk};
 use super::findings::Topic;
 use super::gathered::Gathered;
 use super::lanes::{Lanes, active};
+use super::mark::{Mark, Membership};
 use super::patterns::{Patterns, Steps};
 use super::record::{Item, Items, Record};
 use super::role::Role;
@@ -16,49 +17,6 @@ use super::sync::{named_barrier, shared_address};
 use crate::isa::{Space, Transfer};
 use crate::stream::{BulkOperand, LINE_BYTES};
 use crate::{ConstantReads, Operand};
-
-/// A block's place in its cluster.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub struct Membership {
-    /// In three dimensions.
-    pub position: [u32; 3],
-    /// As one number.
-    pub rank: u32,
-}
-
-/// Anything in a trace that is not an instruction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mark {
-    /// In a grouped trace, a block begins.
-    BeginBlock,
-    /// Its position in the grid.
-    Block([u32; 3]),
-    /// Its position in its cluster.
-    ClusterPosition([u32; 3]),
-    /// Its rank in its cluster.
-    ClusterRank(u32),
-    /// One of its warps begins.
-    Warp(u32),
-    /// How many lines the warp has.
-    Length(u64),
-    /// The block ends.
-    EndBlock,
-    /// In a raw trace, whose instructions follow.
-    Switch {
-        /// The block's position in the grid.
-        block: [u32; 3],
-        /// The warp's number in the block.
-        warp: u32,
-        /// Where the trace tells it.
-        cluster: Option<Membership>,
-    },
-    /// In a raw trace, this block has no more instructions.
-    Retire([u32; 3]),
-    /// The tracer's mark before the rounds that it kept of a polling loop.
-    ReplayStart,
-    /// Its mark after them.
-    ReplayEnd,
-}
 
 /// What a bulk copy moves.
 #[derive(Debug, Clone, Copy)]
@@ -117,7 +75,8 @@ pub struct Recorder {
 impl Recorder {
     /// An empty one, for the launch with this header.
     pub fn new(header: &Header) -> Self {
-        let (records, items, operands, marks, doubts, constants, lanes, gathered, patterns) = Default::default();
+        let (records, items, operands, marks, doubts, constants, lanes, gathered, patterns) =
+            Default::default();
         let (windows, cluster) = (header.windows(), header.launch.cluster);
         let (lines, fault) = (0, None);
         Self {
@@ -271,7 +230,9 @@ impl Recorder {
             | (base % LINE_BYTES);
         // The words of what may be a flag are needed each time.
         let place = if role > Role::PlainStore { None } else { self.patterns.place(key, steps) };
-        if !place.is_some_and(|at| self.patterns.at(at).recall(key, steps, base / LINE_BYTES, &mut self.items)) {
+        if !place
+            .is_some_and(|at| self.patterns.at(at).recall(key, steps, base / LINE_BYTES, &mut self.items))
+        {
             let repeats = fill(&mut self.lanes)?;
             self.coalesce(coalescer, role, base, place.filter(|_| repeats).map(|place| (place, key, steps)));
         }
@@ -283,7 +244,13 @@ impl Recorder {
     }
 
     /// Adds the items of the access that `lanes` has.
-    fn coalesce(&mut self, coalescer: &Coalescer, role: Role, base: u64, pattern: Option<(usize, u64, Steps)>) {
+    fn coalesce(
+        &mut self,
+        coalescer: &Coalescer,
+        role: Role,
+        base: u64,
+        pattern: Option<(usize, u64, Steps)>,
+    ) {
         let Self { lanes, gathered, windows, operands, items, patterns, .. } = self;
         operands.clear();
         coalescer.coalesce(lanes, windows, gathered, operands);
