@@ -17,15 +17,19 @@ use std::sync::LazyLock;
 use common::cuda::nvcc;
 use common::{Scratch, checkout};
 
+/// Builds a program of `cuda/` that several tests run.
+fn executable(name: &str, flags: &str) -> PathBuf {
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}", std::process::id()));
+    nvcc(&checkout(&format!("tests/programs/cuda/{name}.cu")), &format!("-cudart shared -lineinfo {flags}"), &program);
+    // Other test processes may be running the file that this replaces.
+    std::fs::rename(&program, program.with_file_name(name)).unwrap();
+    program.with_file_name(name)
+}
+
 /// The command line that traces a case of `cuda/runtime.cu` into `t.wct`.
 fn case(options: &str, name: &str) -> String {
     static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-        let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("runtime-{}", std::process::id()));
-        let flags = "-cudart shared -lineinfo -gencode arch=compute_90,code=sm_90 -gencode arch=compute_75,code=compute_75";
-        nvcc(&checkout("tests/programs/cuda/runtime.cu"), flags, &program);
-        // Other test processes may be running the file that this replaces.
-        std::fs::rename(&program, program.with_file_name("runtime")).unwrap();
-        program.with_file_name("runtime")
+        executable("runtime", "-gencode arch=compute_90,code=sm_90 -gencode arch=compute_75,code=compute_75")
     });
     format!("trace {options} -o t.wct '{}' -- {name}", PROGRAM.display())
 }

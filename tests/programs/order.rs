@@ -1,27 +1,19 @@
 //! The order of blocks, and kernels that cannot finish.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use super::common::cuda::nvcc;
 use super::common::{Scratch, assert_contains, checkout};
-
-const SOURCE: &str = "tests/programs/cuda/order.cu";
+use super::executable;
 
 fn case(options: &str, name: &str) -> String {
-    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-        let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("order-{}", std::process::id()));
-        nvcc(&checkout(SOURCE), "-cudart shared -lineinfo -w -arch=sm_90", &program);
-        // Other test processes may be running the file that this replaces.
-        std::fs::rename(&program, program.with_file_name("order")).unwrap();
-        program.with_file_name("order")
-    });
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| executable("order", "-w -arch=sm_90"));
     format!("trace {options} -o t.wct '{}' -- {name}", PROGRAM.display())
 }
 
 /// The line that the source marks with a case's name.
 fn place(name: &str) -> String {
-    let source = std::fs::read_to_string(checkout(SOURCE)).unwrap();
+    let source = std::fs::read_to_string(checkout("tests/programs/cuda/order.cu")).unwrap();
     format!("order.cu:{}", source.lines().position(|line| line.ends_with(&format!("// {name}"))).unwrap() + 1)
 }
 
