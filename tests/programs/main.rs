@@ -20,7 +20,11 @@ use common::{Scratch, checkout};
 /// Builds a program of `cuda/` that several tests run.
 fn executable(name: &str, flags: &str) -> PathBuf {
     let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}", std::process::id()));
-    nvcc(&checkout(&format!("tests/programs/cuda/{name}.cu")), &format!("-cudart shared -lineinfo {flags}"), &program);
+    nvcc(
+        &checkout(&format!("tests/programs/cuda/{name}.cu")),
+        &format!("-cudart shared -lineinfo {flags}"),
+        &program,
+    );
     // Other test processes may be running the file that this replaces.
     std::fs::rename(&program, program.with_file_name(name)).unwrap();
     program.with_file_name(name)

@@ -37,9 +37,7 @@ __global__ void misaligned(u32* data) { *(u64*)(data + threadIdx.x) = 1; }      
 __device__ __noinline__ u32 deep(u32 n) { return n < 2 ? n : deep(n - 1) * 3 + deep(n - 2); }          // overflow
 __global__ void overflow(u32* data) { *data = deep(9999 + *data); }
 __global__ void asserts(u32* data) { assert(threadIdx.x != 3 + *data); }  // asserts
-__global__ void unsupported(u32* data, cudaTextureObject_t texture) {
-  *data = tex2Dgather<uint4>(texture, 0, 0).x;  // unsupported
-}
+__global__ void unsupported(u32* data, cudaTextureObject_t texture) { *data = tex2Dgather<uint4>(texture, 0, 0).x; }  // unsupported
 __global__ void barriers() {
   if (threadIdx.x < 32) asm volatile("bar.sync 1, 64;");  // barriers
   else asm volatile("bar.sync 2, 64;");

@@ -138,14 +138,15 @@ impl Context<'_> {
         let strays = |lane: usize| addresses.high[lane] ^ high | addresses.low[lane] & (bytes - 1);
         let inside = mask & ballot(|lane| (found[lane] <= last) & (strays(lane) == 0));
         let mut origin = region.host + (start - region.start) as usize;
-        let (own, spacing) = ((address - start) as u32, spacing as u32);
-        let mut offsets = lanes(|lane| {
-            select_unpredictable(
-                has(inside, lane),
-                found[lane].wrapping_add(lane as u32 * spacing),
-                own + leader as u32 * spacing,
-            )
-        });
+        let mut offsets = found;
+        if spacing != 0 {
+            offsets = lanes(|lane| found[lane].wrapping_add((lane * spacing) as u32));
+        }
+        // As a branch, this lets the host go on before it knows the outcome.
+        if inside != !0 {
+            let repeated = *whole(&offsets[leader]);
+            offsets = lanes(|lane| select_unpredictable(has(inside, lane), offsets[lane], repeated));
+        }
         let mut deferred = false;
         if let Some(journal) = self.log.journal.as_mut().filter(|_| global) {
             match intent {
@@ -163,6 +164,9 @@ impl Context<'_> {
         // none writes there.
         *places = unsafe { Places::new(origin, offsets, bytes as usize, inside, deferred) };
         whole(places);
+        if global {
+            places.prefetch_following();
+        }
         Ok(())
     }
 
@@ -260,13 +264,19 @@ impl Context<'_> {
             *lanes = build::Lanes { mask, addresses: addresses.long() };
             Ok::<_, Infallible>(true)
         };
-        let Ok(()) = trace.access_by_steps(
-            site,
-            mask,
-            base,
-            build::Steps::long(1, bytemuck::bytes_of(whole(&steps))),
-            fill,
-        );
+        // In a tile of any shape, each bit of a lane's number adds a step of its own, and four of those say all.
+        let steps = whole(&steps);
+        let basis = [steps[1], steps[1].wrapping_mul(2), steps[4], steps[8], steps[16]];
+        let mut tile = [0u16; 32];
+        for (bit, step) in basis.into_iter().enumerate() {
+            tile = lanes(|lane| tile[lane].wrapping_add(step & ((lane >> bit & 1) as u16).wrapping_neg()));
+        }
+        let steps = if ballot(|lane| tile[lane] != steps[lane]) == 0 {
+            build::Steps::short(2, bytemuck::cast([basis[0], basis[2], basis[3], basis[4]]))
+        } else {
+            build::Steps::long(1, bytemuck::bytes_of(steps))
+        };
+        let Ok(()) = trace.access_by_steps(site, mask, base, steps, fill);
     }
 
     #[cold]

@@ -18,16 +18,17 @@ use crate::device::Fault;
 const JOB: u64 = 1 << 15;
 /// and at most this many, which bounds the memory that its records take.
 const LONGEST_JOB: u64 = 1 << 19;
+/// In a round, if they are of the usual length.
 const JOBS_PER_THREAD: u64 = 4;
 
 /// Takes over after the first cluster, which had `sample` instructions. Returns how many are then done.
 pub(super) fn run_ahead(kernel: &Kernel, sink: &mut Sink, sample: u64) -> Result<u64, Fault> {
     let (size, header, mut done) = (JOB.div_ceil(sample.max(1)), sink.header, 1);
+    let per_thread = (JOBS_PER_THREAD * JOB / sample.max(JOB)).max(1);
     let mut committed: Vec<Log> = Vec::new();
     let mut going = sample <= LONGEST_JOB;
     while going && kernel.clusters() - done > size {
-        let jobs =
-            (kernel.clusters() - done).div_ceil(size).min(JOBS_PER_THREAD * kernel.device.threads as u64);
+        let jobs = (kernel.clusters() - done).div_ceil(size).min(per_thread * kernel.device.threads as u64);
         let clusters = |job: u64| done + job * size..kernel.clusters().min(done + (job + 1) * size);
         let next = AtomicU64::new(0);
         let work = || {

@@ -80,6 +80,22 @@ impl Places {
         pointer(self.origin + index * size_of::<T>() + self.offsets.0[lane] as usize)
     }
 
+    /// Asks the host for the bytes that the next warp most likely wants. Warps run one at a time, so a loop
+    /// over a grid's stride otherwise misses the host's caches at every step.
+    #[inline(always)]
+    pub(super) fn prefetch_following(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for line in 0..self.bytes.div_ceil(2) {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            // SAFETY: every x86-64 has SSE, and a prefetch accesses nothing.
+            unsafe {
+                _mm_prefetch::<_MM_HINT_T1>(pointer(
+                    self.origin + self.offsets.0[31] as usize + 64 * (line + 1),
+                ))
+            }
+        }
+    }
+
     /// The `index`-th `T` of a lane.
     #[inline(always)]
     pub fn get<T: Pod>(&self, lane: usize, index: usize) -> T {
