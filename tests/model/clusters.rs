@@ -112,3 +112,32 @@ fn a_cluster_waits_until_one_group_has_room_for_all_of_it() {
     assert_eq!(launch.run("sm.max_blocks=1 cluster.groups=[4,4]").cycles, 1000);
     assert_eq!(launch.run("sm.max_blocks=1 cluster.groups=[6,2]").cycles, 1000 + 100 + 1000);
 }
+
+#[test]
+fn remote_accesses_take_the_receivers_banks() {
+    let conflict = |opcode, address| strided(opcode, address, 4 * 8);
+    let cycles = |own: usize, senders: u32| {
+        let code = |rank| match rank {
+            0 => [vec![sleep(200)], vec![conflict("LDS", 0x400).sets(0); own], vec![use_of(0)]].concat(),
+            _ if rank <= senders => vec![conflict("ST.E", shared_of(0)); 50],
+            _ => Vec::new(),
+        };
+        Launch::cluster(8, |rank| [code(rank), vec![plain("MEMBAR.SC.GPU", 0)]].concat()).time("") as f64
+    };
+    assert_near("two more senders", cycles(0, 7) - cycles(0, 5), 2.0 * 50.0 * 8.0, 0.02);
+    assert_near("the receiver's own loads", cycles(400, 4) - cycles(400, 0), 4.0 * 50.0 * 8.0 - 200.0, 0.15);
+}
+
+#[test]
+fn multicasts_from_several_sms_share_each_receivers_port() {
+    let (lines, ranks) = (32, 4);
+    let cycles = |width: u32| {
+        let code = |rank| {
+            let own = Mbarrier(rank, 0x400);
+            let copy = own.bulk("UTMALDG.2D.MULTICAST", 0b1111, line(u64::from(rank) * 64), lines as usize);
+            [&[own.init(1), own.arrive(128 * lines * ranks)], &cluster_barrier()[..], &[copy, own.wait(0)]].concat()
+        };
+        Launch::cluster(ranks, code).time(&format!("interconnect.sm_read_bytes={width}")) as f64
+    };
+    assert_near("half the width", cycles(2) - cycles(4), f64::from(128 * lines * ranks / 4), 0.05);
+}

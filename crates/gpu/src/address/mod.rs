@@ -143,9 +143,10 @@ impl MemoryMap {
 
     #[inline(always)]
     fn slice_of(&self, line: u64) -> u32 {
-        self.outside
-            .as_ref()
-            .map_or_else(|| self.hashed.slice(line), |map| map.slice(line) % self.shape.slices)
+        match &self.outside {
+            None => self.hashed.slice(line),
+            Some(map) => map.slice(line) % self.shape.slices,
+        }
     }
 
     /// The pair of a line.
@@ -174,10 +175,10 @@ impl MemoryMap {
     #[inline(always)]
     pub fn locate_in(&self, line: u64, Geometry { sets, .. }: Geometry) -> Location {
         let (slice, split) = (self.slice_of(line), self.shape.sides - 1);
-        let set = self
-            .outside
-            .as_ref()
-            .map_or_else(|| self.hashed.set(line, sets), |map| map.set(line, sets) % sets);
+        let set = match &self.outside {
+            None => self.hashed.set(line, sets),
+            Some(map) => map.set(line, sets) % sets,
+        };
         let pair = (slice >> split) as u16;
         if slice | split < self.shape.slices {
             Location { pair, home: (slice & split) as u8, set }

@@ -115,6 +115,14 @@ impl Tags {
         prefetch(tags.wrapping_add(self.width));
     }
 
+    /// The same for the way at a place.
+    #[inline(always)]
+    pub fn prefetch_way(&self, place: usize) {
+        prefetch(
+            self.memory.as_ptr().cast::<u32>().wrapping_add(place + (place & !(self.width - 1)) + self.width),
+        );
+    }
+
     /// Brings every set into the host's cache. It reads them, since a host drops most of so many hints.
     #[inline(always)]
     pub fn prefetch_all(&self) {

@@ -144,7 +144,7 @@ sections! {
         pub read_efficiency: f64,
         /// The share of the peak that a stream of writes reaches.
         pub write_efficiency: f64,
-        /// The bus time that opening a row wastes, in sectors.
+        /// The bus time that opening a row for a read wastes, in sectors.
         pub row_miss_sectors: f64,
         /// Writes that a channel gathers before it turns its bus round for them.
         pub write_batch_sectors: u32,

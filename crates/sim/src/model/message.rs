@@ -75,6 +75,7 @@ impl LineRequest {
         self.target as u8 >> 4
     }
 
+    #[inline(always)]
     pub fn pc(&self) -> u32 {
         u32::from(self.pc_units) * 8
     }
@@ -92,6 +93,8 @@ pub(crate) struct RemoteRequest {
     pub verb: Verb,
     /// Sector-sized pieces that it is cut into.
     pub pieces: u8,
+    /// Its passes through the receiver's banks.
+    pub wavefronts: u8,
 }
 
 /// A block, as its cluster's other blocks address it.
@@ -119,6 +122,9 @@ pub(crate) enum Signal {
     /// Arrivals at an mbarrier, and bytes expected (positive) or completed (negative). An asynchronous
     /// store brings its data along, in sector-sized `pieces`.
     Mbarrier { offset: u32, arrivals: u16, bytes: i32, pieces: u8 },
+    /// A bulk copy has brought these bytes, and completes them at an mbarrier. They are a multicast from
+    /// the L2, or else come over the network from the sender's shared memory.
+    Bulk { offset: u32, bytes: u32, multicast: bool },
     /// All warps of this rank have arrived at the cluster barrier so many times.
     Arrived { rank: u8, times: u32 },
 }
@@ -189,6 +195,10 @@ pub(crate) enum Reply {
         first: Cycle,
         last: Cycle,
     },
+    /// Other SMs' accesses have taken so many passes through this one's banks.
+    Visits {
+        wavefronts: u32,
+    },
     /// An L2 prefetcher wants these sectors: the SM sends a [`Verb::Prefetch`] for them, if it has room.
     Prefetch {
         line: u64,
@@ -231,7 +241,11 @@ impl Reply {
             Self::Answer { done, .. } => done.time() < time,
             Self::Signal { delay, .. } => delay < 0,
             Self::Launch { time: start, .. } | Self::Flag { time: start, .. } => start < time,
-            Self::Queue { .. } | Self::Prefetch { .. } | Self::Peer { .. } | Self::TimeOut => false,
+            Self::Queue { .. }
+            | Self::Visits { .. }
+            | Self::Prefetch { .. }
+            | Self::Peer { .. }
+            | Self::TimeOut => false,
         }
     }
 }

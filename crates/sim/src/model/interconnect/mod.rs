@@ -1,5 +1,6 @@
 //! A GPC's part of the interconnect: its ports to the L2, and the network between its SMs.
 
+mod banks;
 mod network;
 mod ports;
 #[cfg(test)]
@@ -7,6 +8,7 @@ mod tests;
 
 use std::ops::Range;
 
+use self::banks::RemoteBanks;
 use self::network::{Network, Packet};
 use self::ports::Ports;
 use super::cause::Cause;
@@ -16,12 +18,13 @@ use super::time::{Stamp, Ticks};
 use crate::results::NetworkTraffic;
 use warpclock_engine::{Cycle, NEVER, Outbox, Window};
 use warpclock_gpu::Gpu;
-use warpclock_trace::stream::SECTOR_BYTES;
+use warpclock_trace::stream::{LINE_BYTES, SECTOR_BYTES};
 
 #[derive(Debug)]
 pub(crate) struct Gpc {
     first_sm: u16,
     ports: Ports,
+    banks: RemoteBanks,
     network: Box<dyn Network>,
     /// In bytes: a flit, and what a read's request and an atomic take for each sector.
     flit: u64,
@@ -43,6 +46,7 @@ impl Gpc {
         Self {
             first_sm: sms.start as u16,
             ports: Ports::new(&gpu.interconnect),
+            banks: RemoteBanks::new(gpu, sms.len()),
             network: network::build(&gpu.cluster, sms.len()),
             flit: gpu.cluster.flit_bytes.into(),
             request: gpu.cluster.request_bytes.into(),
@@ -76,15 +80,13 @@ impl Gpc {
                 }
                 Request::Signal { sm, kernel, to, delay, signal } => {
                     let sent = window.start + u64::from(delay);
+                    let released = sent + self.barrier_latency;
+                    let mut carry = |bytes| self.deliver(window, kernel, [sm, to.sm()], sent, bytes);
                     let time = match signal {
-                        Signal::Arrived { .. } => sent + self.barrier_latency,
-                        Signal::Mbarrier { pieces, .. } => {
-                            let (bytes, now) = (u64::from(pieces) * SECTOR_BYTES, sent.min(window.end));
-                            let (left, flight) =
-                                self.carry(sm, to.sm(), now, (bytes.max(1), bytes.max(self.flit)));
-                            let time = sent.max(left) + flight;
-                            self.count(kernel, bytes, time - sent);
-                            time
+                        Signal::Arrived { .. } => released,
+                        Signal::Mbarrier { pieces, .. } => carry(u64::from(pieces) * SECTOR_BYTES),
+                        Signal::Bulk { bytes, multicast, .. } => {
+                            carry(if multicast { 0 } else { bytes.into() })
                         }
                     };
                     let delay = (time as i64 - window.end as i64).min(i32::MAX.into()) as i32;
@@ -93,7 +95,27 @@ impl Gpc {
                 _ => {}
             }
         }
+        if !self.order.is_empty() {
+            self.banks.report(self.first_sm, outbox);
+        }
         NEVER
+    }
+
+    /// When a signal arrives, with the data that it brings.
+    fn deliver(
+        &mut self,
+        window: Window,
+        kernel: KernelSlot,
+        [from, to]: [u16; 2],
+        sent: Cycle,
+        bytes: u64,
+    ) -> Cycle {
+        let now = sent.min(window.end);
+        let (left, flight) = self.carry(from, to, now, (bytes.max(1), bytes.max(self.flit)));
+        let stored = self.banks.visit((to - self.first_sm).into(), now, bytes.div_ceil(LINE_BYTES));
+        let time = sent.max(left).max(stored) + flight;
+        self.count(kernel, bytes, time - sent);
+        time
     }
 
     /// When an access to another SM's shared memory completes.
@@ -108,7 +130,8 @@ impl Gpc {
         };
         let there = self.carry(remote.sm, remote.to, made, there);
         let back = self.carry(remote.to, remote.sm, made, back);
-        let done = sent.max(there.0).max(back.0) + there.1 + back.1 + self.shared_latency;
+        let turn = self.banks.visit((remote.to - self.first_sm).into(), made, remote.wavefronts.into());
+        let done = sent.max(there.0).max(back.0).max(turn) + there.1 + back.1 + self.shared_latency;
         self.count(remote.kernel, data, done - made);
         done
     }

@@ -9,12 +9,13 @@ use super::slice::Slice;
 use super::trip::{Backing, Progress, Target, Trip};
 use crate::model::message::{KernelSlot, Verb};
 use crate::model::time::{Stamp, Ticks};
+use warpclock_base::hints::prefetch_slice;
 use warpclock_engine::Cycle;
-use warpclock_gpu::Gpu;
 use warpclock_gpu::address::{Location, MemoryShape};
 use warpclock_gpu::cache::{Access, Geometry, WHOLE_LINE};
 use warpclock_gpu::layout::local_base;
 use warpclock_gpu::mechanism::Counters;
+use warpclock_gpu::{Gpu, WritePolicy};
 use warpclock_trace::stream::LINE_BYTES;
 
 /// A request as the L2 takes it.
@@ -60,6 +61,8 @@ pub(super) struct L2 {
     other_half: Option<u8>,
     /// Lines are long, or there is a prefetcher.
     has_followups: bool,
+    /// It has lines of 128 bytes that it allocates and writes back, built-in mechanisms, and no perfect part.
+    pub is_plain: bool,
 }
 
 impl L2 {
@@ -70,8 +73,13 @@ impl L2 {
         };
         let pairs: Vec<_> = numbers.clone().map(pair).collect();
         let is_long = u64::from(gpu.l2.line_bytes) > LINE_BYTES;
+        let (l2, has_followups) = (&gpu.l2, is_long || pairs[0][0].prefetcher.is_on());
+        let is_usual = u64::from(l2.line_bytes) == LINE_BYTES
+            && l2.write_allocate
+            && l2.write_policy == WritePolicy::WriteBack;
         Self {
-            has_followups: is_long || pairs[0][0].prefetcher.is_on(),
+            has_followups,
+            is_plain: is_usual && l2.policy == "lru" && !(has_followups || l2.perfect || gpu.dram.perfect),
             pairs,
             numbers,
             shape,
@@ -104,7 +112,9 @@ impl L2 {
 
     #[inline(always)]
     pub fn open(&mut self) {
-        self.slices().for_each(|slice| slice.lines.open());
+        for pair in &mut self.pairs {
+            pair[..self.shape.sides as usize].iter_mut().for_each(|slice| slice.lines.open());
+        }
     }
 
     #[inline(always)]
@@ -127,13 +137,14 @@ impl L2 {
 
     /// The sectors and the set of each of its lines within a request's.
     #[inline(always)]
-    fn parts(&self, at: Location) -> impl Iterator<Item = (u8, u32)> + use<> {
-        let (parts, width) = (self.parts, 4 >> self.parts.trailing_zeros());
+    fn parts<const PLAIN: bool>(&self, at: Location) -> impl Iterator<Item = (u8, u32)> + use<PLAIN> {
+        let parts = if PLAIN { 1 } else { self.parts };
+        let width = 4 >> parts.trailing_zeros();
         (0..parts).map(move |part| (WHOLE_LINE >> (4 - width) << (part * width), at.set * parts + part))
     }
 
     #[inline(always)]
-    pub fn serve(
+    pub fn serve<const PLAIN: bool>(
         &mut self,
         backing: &mut Backing,
         account: &mut Account,
@@ -146,17 +157,23 @@ impl L2 {
         // Others who find this request's fill wait for it, so that time allows for the request's own wait in
         // its SM, up to the time in which they could have fetched the line themselves.
         let turn = Ticks::of(sent.min(made + backing.costs.nearest));
-        for (reach, set) in self.parts(at) {
+        for (reach, set) in self.parts::<PLAIN>(at) {
             let access = Access { sectors: access.sectors & reach, ..access };
-            if access.sectors == 0 {
+            if !PLAIN && access.sectors == 0 {
                 continue;
             }
             let home = 2 * index + usize::from(at.home & 1);
             let (pair, at) =
                 (&mut self.pairs[index], Target { access, set, reach, home, far: at.home != demand.side });
             let progress = Progress { turn, ..Progress::default() };
-            let mut trip =
-                Trip { backing, l2, dram: &mut account.dram, kernel, now: Ticks::of(made), progress };
+            let mut trip = Trip::<PLAIN> {
+                backing,
+                l2,
+                dram: &mut account.dram,
+                kernel,
+                now: Ticks::of(made),
+                progress,
+            };
             match verb {
                 Verb::Read | Verb::ReadAhead | Verb::Prefetch => {
                     hit &= trip.read(pair, at, verb == Verb::ReadAhead)
@@ -169,7 +186,7 @@ impl L2 {
             completion.done.raise(Stamp::new(progress.done().cycle(), progress.cause()));
             completion.queued = progress.queued.or(completion.queued);
         }
-        if self.has_followups {
+        if !PLAIN && self.has_followups {
             self.follow_up(backing, account, at, demand, hit);
         }
         completion
@@ -204,7 +221,7 @@ impl L2 {
             let at = Target { access, set: at.set, reach: WHOLE_LINE, home, far: at.home != demand.side };
             let (now, Account { l2: [l2, _], dram, .. }) = (Ticks::of(demand.made), account);
             let progress = Progress { turn: now, ..Progress::default() };
-            Trip { backing, l2, dram, kernel: demand.kernel, now, progress }
+            Trip::<false> { backing, l2, dram, kernel: demand.kernel, now, progress }
                 .accompany(&mut self.pairs[index], at);
         }
     }
@@ -214,6 +231,22 @@ impl L2 {
     pub fn wanted(&mut self, at: Location, side: u8) -> Option<(u64, u8)> {
         let index = self.index(at);
         if self.has_followups { self.pairs[index][usize::from(side & 1)].prefetcher.wanted() } else { None }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_slices(&self) {
+        prefetch_slice(&self.pairs[..1]);
+    }
+
+    /// Starts bringing an MSHR's line and its copy into the host's cache.
+    #[inline(always)]
+    pub fn prefetch_filled(&self, mshr: &Mshr) {
+        let (pair, home) = (&self.pairs[usize::from(mshr.slice / 2)], usize::from(mshr.slice & 1));
+        for (side, place) in [home, 1 - home].into_iter().zip(mshr.places) {
+            if let Some(place) = place {
+                pair[side].lines.prefetch_way(place.get() as usize - 1);
+            }
+        }
     }
 
     /// Tells an MSHR's line and its copy when the fill reaches the home.
@@ -239,15 +272,15 @@ impl L2 {
     pub fn take_in(&mut self, at: Location, warmed: Warmed, writes_back: bool) {
         let (index, home) = (self.index(at), usize::from(at.home & 1));
         let copied = self.shape.sides == 2 && warmed.sides >> (1 - home) & 1 == 1;
-        for (reach, set) in self.parts(at).filter(|(reach, _)| warmed.sectors & reach != 0) {
+        for (reach, set) in self.parts::<false>(at).filter(|(reach, _)| warmed.sectors & reach != 0) {
             let (sectors, dirty) = (warmed.sectors & reach, warmed.dirty & reach);
             let access = Access { sectors, write: dirty != 0, ..Access::of(warmed.line) };
             let pair = &mut self.pairs[index];
-            let mut line = pair[home].admit(set, access).line;
+            let mut line = pair[home].admit::<false>(set, access).line;
             line.0.mark(sectors, if writes_back { dirty } else { 0 });
             if copied {
                 line.mark_copied();
-                pair[1 - home].admit(set, access).line.0.mark(sectors, 0);
+                pair[1 - home].admit::<false>(set, access).line.0.mark(sectors, 0);
             } else if dirty != 0 && line.copied() {
                 pair[1 - home].invalidate(set, &Access { sectors: dirty, ..access });
             }

@@ -23,6 +23,11 @@ impl Ledger {
     }
 
     #[inline(always)]
+    pub fn prefetch(&self) {
+        warpclock_base::hints::prefetch_slice(self.0.get(..1).unwrap_or_default());
+    }
+
+    #[inline(always)]
     pub fn account(&mut self, kernel: KernelSlot) -> &mut Account {
         if self.0.len() <= kernel.into() {
             self.grow(kernel);

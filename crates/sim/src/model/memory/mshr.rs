@@ -52,6 +52,11 @@ impl<T> Default for Pool<T> {
 }
 
 impl<T: Copy> Pool<T> {
+    fn clear(&mut self) {
+        self.items.clear();
+        self.free.clear();
+    }
+
     #[inline(always)]
     pub fn add(&mut self, item: T) -> Id<T> {
         if let Some(id) = self.free.pop() {
@@ -60,6 +65,14 @@ impl<T: Copy> Pool<T> {
         }
         self.items.push(item);
         Id::from_number(self.items.len() as u32).expect("one has just been added")
+    }
+
+    /// Starts bringing an item into the host's cache.
+    #[inline(always)]
+    pub fn prefetch(&self, id: Option<Id<T>>) {
+        if let Some(id) = id {
+            warpclock_base::hints::prefetch(self.items.as_ptr().wrapping_add(id.number() as usize - 1));
+        }
     }
 
     #[inline(always)]
@@ -86,6 +99,7 @@ impl<T> IndexMut<Id<T>> for Pool<T> {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
+#[repr(align(32))]
 pub(super) struct Mshr {
     /// The fill reaches its home `latency` after this time, or after DRAM schedules it if that is later.
     pub earliest: Ticks,
@@ -99,6 +113,7 @@ pub(super) struct Mshr {
 
 /// A request whose answer waits for an MSHR.
 #[derive(Debug, Clone, Copy)]
+#[repr(align(32))]
 pub(super) struct Waiter {
     /// Its answer if the fill were there.
     pub earliest: Stamp,
@@ -130,6 +145,11 @@ pub(super) struct Mshrs {
 }
 
 impl Mshrs {
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.waiters.clear();
+    }
+
     #[inline(always)]
     pub fn wait(&mut self, mshr: MshrId, waiter: Waiter) -> WaiterId {
         let first = &mut self.entries[mshr].waiters;

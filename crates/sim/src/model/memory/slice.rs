@@ -81,11 +81,12 @@ impl Slice {
     }
 
     #[inline(always)]
-    pub fn admit(&mut self, set: u32, access: Access) -> Admitted<'_> {
+    pub fn admit<const PLAIN: bool>(&mut self, set: u32, access: Access) -> Admitted<'_> {
         let places = self.lines.places();
-        let Visit { mut way, mut outcome, victim, place } = self.lines.access(set, access);
+        let Visit { mut way, mut outcome, victim, place } =
+            if PLAIN { self.lines.access_built_in(set, access) } else { self.lines.access(set, access) };
         let mut evicted = None;
-        if self.perfect {
+        if !PLAIN && self.perfect {
             way.mark(WHOLE_LINE, 0);
             outcome = Outcome::Present;
         } else if victim.dirty() != 0 {

@@ -84,8 +84,9 @@ impl Progress {
     }
 }
 
+/// `PLAIN` says that the L2 is [plain](super::l2::L2::is_plain), which leaves out the checks for all else.
 #[derive(Debug)]
-pub(super) struct Trip<'a> {
+pub(super) struct Trip<'a, const PLAIN: bool> {
     pub backing: &'a mut Backing,
     pub l2: &'a mut L2Traffic,
     pub dram: &'a mut DramTraffic,
@@ -95,14 +96,14 @@ pub(super) struct Trip<'a> {
     pub progress: Progress,
 }
 
-impl Trip<'_> {
+impl<const PLAIN: bool> Trip<'_, PLAIN> {
     /// Returns whether all its sectors were in the near slice, or on their way.
     #[inline(always)]
     pub fn read(&mut self, pair: &mut [Slice; 2], at: Target, ahead: bool) -> bool {
         let (sectors, [side, home_side]) = (at.access.sectors, at.sides());
         let [near, far] = pair.get_disjoint_mut([side, 1 - side]).expect("these are 0 and 1");
         self.progress.wait(near.reserve(self.now, self.backing.costs.access[count(sectors) as usize]));
-        let Admitted { mut line, place, evicted, .. } = near.admit(at.set, at.access);
+        let Admitted { mut line, place, evicted, .. } = near.admit::<PLAIN>(at.set, at.access);
         let missing = sectors & !line.0.valid();
         let mut unknown = 0;
         if self.join(&mut line, sectors, at.far) && at.far {
@@ -132,7 +133,7 @@ impl Trip<'_> {
         self.progress.wait(self.backing.links[home_side].reserve(self.now, *link_sector * count(copied)));
         self.progress.latency += crossing;
         let earlier = self.progress.queued.take();
-        let mut original = far.admit(at.set, at.access);
+        let mut original = far.admit::<PLAIN>(at.set, at.access);
         original.line.mark_copied();
         self.write_back(home_side, original.evicted);
         let absent = wanted & !original.line.0.valid();
@@ -164,7 +165,7 @@ impl Trip<'_> {
             return;
         }
         for side in at.sides().into_iter().take(1 + usize::from(at.far)) {
-            let evicted = pair[side].admit(at.set, at.access).evicted;
+            let evicted = pair[side].admit::<PLAIN>(at.set, at.access).evicted;
             self.write_back(side, evicted);
         }
     }
@@ -173,7 +174,7 @@ impl Trip<'_> {
     pub fn write(&mut self, pair: &mut [Slice; 2], at: Target, partial: u8) {
         let (sectors, [side, home]) = (at.access.sectors, at.sides());
         let Costs { access, repeat, write_allocate, .. } = &self.backing.costs;
-        let (cost, repeat, allocate) = (access[count(sectors) as usize], repeat[1], *write_allocate);
+        let (cost, repeat, allocate) = (access[count(sectors) as usize], repeat[1], PLAIN || *write_allocate);
         let takes = |slice: &Slice| allocate || slice.lines.find(at.set, at.access.line).is_some();
         let mut hit = false;
         self.l2.write_sectors += count(sectors);
@@ -181,14 +182,14 @@ impl Trip<'_> {
         if at.far {
             self.cross(&mut pair[side], at, cost);
             if takes(&pair[side]) {
-                let mut copy = pair[side].admit(at.set, at.access);
+                let mut copy = pair[side].admit::<PLAIN>(at.set, at.access);
                 copy.line.0.mark(sectors & !partial, 0);
                 hit = copy.outcome == Outcome::Present;
                 self.write_back(side, copy.evicted);
             }
         }
         if takes(&pair[home]) {
-            let Admitted { mut line, outcome, evicted, .. } = pair[home].admit(at.set, at.access);
+            let Admitted { mut line, outcome, evicted, .. } = pair[home].admit::<PLAIN>(at.set, at.access);
             hit |= !at.far && outcome == Outcome::Present;
             // A second write to part of a sector is taken to complete it.
             line.0.mark(sectors & (!partial | line.0.dirty()), 0);
@@ -216,7 +217,7 @@ impl Trip<'_> {
         let repeat = repeat[usize::from(matches!(verb, Verb::ReduceFloat | Verb::AtomicFloat))];
         self.l2.atomic_sectors += count(sectors);
         self.take_home(&mut pair[home], at, cost, repeat);
-        let Admitted { mut line, outcome, place, evicted } = pair[home].admit(at.set, at.access);
+        let Admitted { mut line, outcome, place, evicted } = pair[home].admit::<PLAIN>(at.set, at.access);
         self.write_back(home, evicted);
         self.join(&mut line, sectors, false);
         let missing = sectors & !line.0.valid();
@@ -282,7 +283,7 @@ impl Trip<'_> {
     #[inline(always)]
     fn change(&mut self, line: &mut Line, at: Target, outcome: Outcome) {
         let sectors = at.access.sectors;
-        if self.backing.costs.write_through || outcome == Outcome::Bypassed {
+        if !PLAIN && (self.backing.costs.write_through || outcome == Outcome::Bypassed) {
             let partial = sectors & !line.0.valid();
             self.write_back(at.home & 1, Some(WriteBack { line: at.access.line, sectors, partial }));
         } else {
@@ -299,7 +300,7 @@ impl Trip<'_> {
         let coming = self.fetched(sectors) & !line.0.valid();
         line.0.mark(coming, 0);
         self.dram.read_sectors += count(coming);
-        if self.backing.costs.perfect_dram {
+        if !PLAIN && self.backing.costs.perfect_dram {
             return;
         }
         let (Backing { mshrs, clock, dram, .. }, progress) = (&mut *self.backing, &mut self.progress);
@@ -309,29 +310,43 @@ impl Trip<'_> {
             mshrs.entries.add(Mshr { earliest, latency, places: [noted(place), None], waiters: None, slice });
         (progress.from_dram, progress.queued) = (true, Some((mshr, Ticks::ZERO)));
         line.expect(sectors, Arrival::Queued(mshr), clock, self.now.cycle());
-        let (channel, transfer) = self.transfer(at.home & 1, at.access.line, coming);
-        self.backing.dram.push(channel, Direction::Read, Transfer { owner: Some(mshr), ..transfer });
+        let origin = self.origin(at.home & 1);
+        queue_read(self.backing, origin, at.access.line, coming, mshr);
     }
 
     /// Queues a write to DRAM. If there is no room, a request that waits for nothing else waits for that.
     #[inline(always)]
     fn write_back(&mut self, side: usize, write_back: Option<WriteBack>) {
-        let Some(WriteBack { line, sectors, partial }) = write_back else { return };
-        let (channel, transfer) = self.transfer(side, line, sectors);
-        self.dram.read_sectors += count(partial);
-        self.dram.write_sectors += count(sectors);
-        if !self.backing.costs.perfect_dram {
-            let may_wait = self.progress.queued.is_none();
-            if let Some(mshr) = self.backing.write(channel, transfer, count(partial) as u8, may_wait) {
+        let Some(write_back) = write_back else { return };
+        self.dram.read_sectors += count(write_back.partial);
+        self.dram.write_sectors += count(write_back.sectors);
+        if PLAIN || !self.backing.costs.perfect_dram {
+            let (origin, may_wait) = (self.origin(side), self.progress.queued.is_none());
+            if let Some(mshr) = queue_write(self.backing, origin, write_back, may_wait) {
                 self.progress.queued = Some((mshr, Ticks::ZERO));
             }
         }
     }
 
     #[inline(always)]
-    fn transfer(&self, side: usize, line: u64, sectors: u8) -> (usize, Transfer) {
-        let (map, sectors) = (&self.backing.map, count(sectors) as u8);
-        let at = map.dram(line);
+    fn origin(&self, side: usize) -> Origin {
+        Origin { now: self.now, kernel: self.kernel, side: side as u8 }
+    }
+}
+
+/// When a request for DRAM is made, for which kernel, and in which partition.
+#[derive(Debug, Clone, Copy)]
+struct Origin {
+    now: Ticks,
+    kernel: KernelSlot,
+    side: u8,
+}
+
+impl Origin {
+    /// The channel of a line's sectors, and the request for them.
+    #[inline(always)]
+    fn transfer(self, map: &MemoryMap, line: u64, sectors: u8) -> (usize, Transfer) {
+        let (at, sectors) = (map.dram(line), count(sectors) as u8);
         let transfer = Transfer {
             since: self.now,
             row: at.row,
@@ -340,21 +355,28 @@ impl Trip<'_> {
             sectors,
             kernel: self.kernel,
         };
-        (side * map.shape.channels as usize + at.channel as usize, transfer)
+        (usize::from(self.side) * map.shape.channels as usize + at.channel as usize, transfer)
     }
 }
 
-impl Backing {
-    #[inline(never)]
-    fn write(&mut self, channel: usize, transfer: Transfer, partial: u8, may_wait: bool) -> Option<MshrId> {
-        // Error correction covers whole sectors, so one that was written in part is read first.
-        if partial != 0 {
-            self.dram.push(channel, Direction::Read, Transfer { sectors: partial, ..transfer });
-        }
-        let owner = (may_wait && self.dram.is_full(channel)).then(|| self.mshrs.entries.add(Mshr::default()));
-        self.dram.push(channel, Direction::Write, Transfer { owner, ..transfer });
-        owner
+// These two are compiled apart, so that a hit's code stays short and keeps its registers.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn queue_read(backing: &mut Backing, origin: Origin, line: u64, sectors: u8, mshr: MshrId) {
+    let (channel, transfer) = origin.transfer(&backing.map, line, sectors);
+    backing.dram.push(channel, Direction::Read, Transfer { owner: Some(mshr), ..transfer });
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn queue_write(backing: &mut Backing, origin: Origin, write: WriteBack, may_wait: bool) -> Option<MshrId> {
+    let Backing { map, dram, mshrs, .. } = backing;
+    let (channel, transfer) = origin.transfer(map, write.line, write.sectors);
+    // Error correction covers whole sectors, so one that was written in part is read first.
+    if write.partial != 0 {
+        dram.push(channel, Direction::Read, Transfer { sectors: count(write.partial) as u8, ..transfer });
     }
+    let owner = (may_wait && dram.is_full(channel, origin.now)).then(|| mshrs.entries.add(Mshr::default()));
+    dram.push(channel, Direction::Write, Transfer { owner, ..transfer });
+    owner
 }
 
 /// A place, as an MSHR keeps it.

@@ -18,7 +18,7 @@ use super::warps::{Phase, Seat};
 use crate::mechanism::Counters;
 use crate::model::cause::Cause;
 use crate::model::job::Job;
-use crate::model::message::{KernelSlot, Reply, Request};
+use crate::model::message::{KernelSlot, Reply, Request, Signal};
 use crate::model::time::Stamp;
 
 #[derive(Default)]
@@ -189,9 +189,14 @@ impl Core {
     fn take(&mut self, step: &mut Step, reply: Reply) -> Result<()> {
         match reply {
             Reply::Answer { .. } | Reply::Queue { .. } => {}
+            Reply::Visits { wavefronts } => self.units.lsu.host(step, wavefronts.into()),
             Reply::Prefetch { line, sectors, kernel } => self.units.lsu.relay(step, line, sectors, kernel),
             Reply::Signal { to, delay, signal } => {
-                let when = Stamp::new(step.window.start.saturating_add_signed(delay.into()), Cause::Mbarrier);
+                let mut time = step.window.start.saturating_add_signed(delay.into());
+                if let Signal::Bulk { bytes, multicast: true, .. } = signal {
+                    time = time.max(self.units.lsu.receive_multicast(step, bytes.into()));
+                }
+                let when = Stamp::new(time, Cause::Mbarrier);
                 if let Some(block) =
                     self.units.blocks.get_mut(usize::from(to.slot())).filter(|block| block.is(to))
                 {

@@ -233,8 +233,8 @@ impl Units {
         let block = &mut self.blocks[usize::from(block)];
         if block.started <= asked {
             step.select(block.kernel);
-            let bytes = -(operand.bytes.min(i32::MAX as u32) as i32);
-            let signal = Signal::Mbarrier { offset: operand.mbarrier, arrivals: 0, bytes, pieces: 0 };
+            let signal =
+                Signal::Bulk { offset: operand.mbarrier, bytes: operand.bytes, multicast: operand.lines > 0 };
             bits(operand.ranks)
                 .for_each(|rank| block.signal(step, &mut self.warps, rank as u8, done, signal));
         }

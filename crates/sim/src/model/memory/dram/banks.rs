@@ -37,14 +37,15 @@ impl Plan {
 }
 
 #[derive(Debug, Default)]
+#[repr(C)]
 pub(super) struct Banks {
     /// Empty until the channel is first used.
     banks: Vec<Bank>,
-    /// When each bank group takes its next column command.
-    groups: [Ticks; GROUPS],
     /// The earliest activation after tRRD and tFAW, and when each of the last four leaves the tFAW window.
     activation: Ticks,
     window: [Ticks; 4],
+    /// When each bank group takes its next column command.
+    groups: [Ticks; GROUPS],
 }
 
 impl Banks {

@@ -8,13 +8,16 @@ use super::queue::Queue;
 use super::timing::Timing;
 use super::{Direction, DramQueue, DramRequest, DramScheduler, FrFcfs, IDLE, Issued, Transfer};
 use crate::model::time::Ticks;
+use warpclock_base::hints::prefetch;
 use warpclock_gpu::Gpu;
 use warpclock_gpu::cache::scramble;
 use warpclock_gpu::mechanism::Counters;
 
 use Direction::{Read, Write};
 
+/// What every decision reads comes first.
 #[derive(Debug)]
+#[repr(C, align(64))]
 pub(super) struct Channel {
     /// When it next decides.
     pub next: Ticks,
@@ -75,6 +78,12 @@ impl Channel {
     }
 
     #[inline(always)]
+    pub fn prefetch(&self) {
+        (0..3).for_each(|line| prefetch(std::ptr::from_ref(self).cast::<u8>().wrapping_add(64 * line)));
+        self.queues.iter().for_each(|queue| prefetch(queue));
+    }
+
+    #[inline(always)]
     pub fn is_full(&self, timing: &Timing) -> bool {
         !self.has_room(timing, Write)
     }
@@ -82,8 +91,9 @@ impl Channel {
     #[inline(always)]
     fn has_room(&self, timing: &Timing, direction: Direction) -> bool {
         let queued = self.queues[direction as usize].len();
-        let is_limited = |most| direction == Read && queued as usize + self.fills.len() >= most;
-        queued < timing.queue && !timing.outstanding.is_some_and(is_limited)
+        let is_limited =
+            matches!(timing.outstanding, Some(most) if queued as usize + self.fills.len() >= most);
+        queued < timing.queue && !(direction == Read && is_limited)
     }
 
     /// Reads go at once. Writes wait until they make a batch or fill the queue, and then for their turn.
@@ -123,6 +133,9 @@ impl Channel {
         }
         let queue = &mut self.queues[direction as usize];
         let transfer = Transfer { since: now, ..queue.backlog.pop_front()? };
+        if let Some(later) = queue.backlog.get(4) {
+            prefetch(later);
+        }
         queue.enter(transfer, self.banks.has_row(&transfer));
         Some(transfer)
     }
@@ -154,7 +167,8 @@ impl Channel {
     fn choose(&mut self, timing: &Timing, now: Ticks) -> Option<Choice> {
         let writes_first = (self.last == Some(Write)) == (self.turn > 0);
         let mut chosen: Option<Choice> = None;
-        for direction in if writes_first { [Write, Read] } else { [Read, Write] } {
+        for second in [false, true] {
+            let direction = if writes_first == second { Read } else { Write };
             if !self.is_due(timing, direction) {
                 continue;
             }
@@ -177,6 +191,7 @@ impl Channel {
         let queue = &self.queues[direction as usize];
         let view = DramQueue { queue, banks: &self.banks, timing, direction, now };
         let slot = match &mut self.outside {
+            None if queue.live.is_power_of_two() => view.oldest().0,
             None => FrFcfs.pick(&view).0,
             Some(scheduler) => {
                 let picked = scheduler.pick(&view);
@@ -200,8 +215,10 @@ impl Channel {
         (self.bus, self.last) = (end, Some(direction));
         self.turn -= i64::from(transfer.sectors);
         if plan.activates() {
-            self.bus += timing.activation;
-            self.queues.iter_mut().for_each(|queue| queue.opened(transfer.bank, transfer.row));
+            self.bus += timing.activation[direction as usize];
+            for queue in &mut self.queues {
+                queue.opened(transfer.bank, transfer.row);
+            }
         }
         if let Some(scheduler) = &mut self.outside {
             scheduler.served(&DramRequest::new(&transfer, direction, !plan.activates(), now));

@@ -64,7 +64,7 @@ pub(super) struct Issued {
 pub(super) struct Dram {
     timing: Timing,
     channels: Vec<Channel>,
-    /// The earliest of the channels' next decisions.
+    issued: Vec<Issued>,
     next: Ticks,
 }
 
@@ -74,7 +74,7 @@ impl Dram {
         let count = shape.sides * shape.channels;
         let first = pairs.start / shape.sharers * count;
         let channels = (first..first + count).map(|number| Channel::new(gpu, number)).collect();
-        Self { timing: Timing::new(gpu, shape, pairs), channels, next: IDLE }
+        Self { timing: Timing::new(gpu, shape, pairs), channels, issued: Vec::new(), next: IDLE }
     }
 
     /// Gives it new schedulers.
@@ -103,37 +103,59 @@ impl Dram {
         self.timing.latency
     }
 
-    /// When it next has a decision to make.
+    /// No request that has yet to be [taken](Dram::take) is issued before this time.
     #[inline(always)]
     pub fn next(&self) -> Ticks {
         self.next
     }
 
+    /// Starts bringing the controllers into the host's cache.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        self.channels.iter().take(2).for_each(Channel::prefetch);
+    }
+
+    #[inline(always)]
+    fn run(&mut self, channel: usize, until: Ticks) {
+        let channel = &mut self.channels[channel];
+        if channel.next < until {
+            decide_until(channel, &self.timing, until, &mut self.issued);
+        }
+    }
+
     /// Whether a channel has no room for a write.
     #[inline(always)]
-    pub fn is_full(&self, channel: usize) -> bool {
+    pub fn is_full(&mut self, channel: usize, now: Ticks) -> bool {
+        self.run(channel, now);
         self.channels[channel].is_full(&self.timing)
     }
 
-    /// Takes a request. Requests come in order of time, and every earlier decision must have been made.
+    /// Takes a request. Requests come in order of time.
     #[inline(always)]
     pub fn push(&mut self, channel: usize, direction: Direction, transfer: Transfer) {
+        self.run(channel, transfer.since);
         let channel = &mut self.channels[channel];
         channel.push(&self.timing, direction, transfer);
         self.next = self.next.min(channel.next);
     }
 
-    /// Makes the decisions that fall before `until`.
+    /// Makes the decisions that fall before `until`, and swaps all that has been issued for an empty list.
     #[inline(always)]
-    pub fn run(&mut self, until: Ticks, mut report: impl FnMut(Issued)) {
+    pub fn take(&mut self, until: Ticks, issued: &mut Vec<Issued>) {
         self.next = IDLE;
-        for channel in &mut self.channels {
-            while channel.next < until {
-                if let Some(issued) = channel.decide(&self.timing) {
-                    report(issued);
-                }
-            }
-            self.next = self.next.min(channel.next);
+        for channel in 0..self.channels.len() {
+            self.run(channel, until);
+            self.next = self.next.min(self.channels[channel].next);
+        }
+        std::mem::swap(&mut self.issued, issued);
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn decide_until(channel: &mut Channel, timing: &Timing, until: Ticks, issued: &mut Vec<Issued>) {
+    while channel.next < until {
+        if let Some(transfer) = channel.decide(timing) {
+            issued.push(transfer);
         }
     }
 }

@@ -12,6 +12,7 @@ use warpclock_base::hints::bits;
 const SLOTS: usize = u64::BITS as usize;
 
 #[derive(Debug)]
+#[repr(C, align(64))]
 pub(super) struct Queue {
     /// The slots in use, and those of them whose row is the last that their bank opened.
     pub live: u64,

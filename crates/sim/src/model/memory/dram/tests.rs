@@ -11,13 +11,13 @@ use warpclock_gpu::address::MemoryShape;
 fn issues<const N: usize>(changes: &str, requests: [(u64, Direction, u8, u32); N]) -> [u64; N] {
     let gpu = h100(&format!("{ROUND} {changes}"));
     let mut dram = Dram::new(&gpu, &MemoryShape::new(&gpu), 0..1);
-    let mut times = [0; N];
     for (kernel, (time, direction, bank, row)) in (0..).zip(requests) {
         let since = Ticks::of(time);
-        dram.run(since, |issued| times[usize::from(issued.kernel)] = issued.time.cycle());
         dram.push(0, direction, Transfer { since, row, owner: None, bank, sectors: 4, kernel });
     }
-    dram.run(IDLE, |issued| times[usize::from(issued.kernel)] = issued.time.cycle());
+    let (mut issued, mut times) = (Vec::new(), [0; N]);
+    dram.take(IDLE, &mut issued);
+    issued.iter().for_each(|issued| times[usize::from(issued.kernel)] = issued.time.cycle());
     times
 }
 

@@ -12,7 +12,7 @@ use warpclock_trace::stream::SECTOR_BYTES;
 pub(super) struct Timing {
     /// The bus time of a sector, and what an activation wastes of it.
     pub sector: [Ticks; 2],
-    pub activation: Ticks,
+    pub activation: [Ticks; 2],
     pub latency: Ticks,
     /// The idle time on the bus before the first request after one of the other direction.
     pub turnaround: [Ticks; 2],
@@ -50,7 +50,8 @@ impl Timing {
         let most_in_flight = f64::from(dram.queue) + dram.latency_ns / sector_ns + 1.0;
         Self {
             sector: [dram.read_efficiency, dram.write_efficiency].map(|share| time(sector_ns / share)),
-            activation: time(sector_ns * dram.row_miss_sectors),
+            // Writes are gathered, so the controller has all the time it needs to open their rows.
+            activation: [time(sector_ns * dram.row_miss_sectors), Ticks::ZERO],
             latency: time(dram.latency_ns),
             turnaround: [dram.twtr_ns + dram.tcl_ns, dram.trtw_ns].map(time),
             recovery: [dram.trtp_ns, dram.twr_ns].map(time),

@@ -198,6 +198,9 @@ impl Block {
             Signal::Mbarrier { offset, arrivals, bytes, .. } => {
                 self.mbarriers.change(step, warps, offset, arrivals, bytes, when);
             }
+            Signal::Bulk { offset, bytes, .. } => {
+                self.mbarriers.change(step, warps, offset, 0, -(bytes.min(i32::MAX as u32) as i32), when);
+            }
             Signal::Arrived { rank, times } => {
                 let barrier = &mut self.cluster_barrier;
                 barrier.rank_arrived(rank, times, when.time());

@@ -253,7 +253,11 @@ impl GlobalPath {
         for _ in 0..warps.stream(issue.warp).byte() {
             let operand = warps.stream(issue.warp).remote();
             let Some(peer) = peers.get(usize::from(operand.rank)) else { continue };
-            let target = Target::Remote { sm: peer.sm(), pieces: operand.sectors.max(operand.wavefronts) };
+            let target = Target::Remote {
+                sm: peer.sm(),
+                pieces: operand.sectors.max(operand.wavefronts),
+                wavefronts: operand.wavefronts,
+            };
             let request =
                 Outgoing { target, verb, pc_units: issue.run.pc_units, earliest: Ticks::of(passage.start) };
             self.uplink.post::<false>(step, request, issue.now);

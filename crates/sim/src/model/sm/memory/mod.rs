@@ -16,7 +16,7 @@ use warpclock_engine::{Cycle, NEVER};
 use warpclock_gpu::layout::SUB_CORES;
 use warpclock_trace::Instruction;
 use warpclock_trace::isa::{Scope, Transfer};
-use warpclock_trace::stream::{LINE_BYTES, Line, part};
+use warpclock_trace::stream::{LINE_BYTES, Line, SECTOR_BYTES, part};
 
 use self::fences::Fences;
 use self::global::GlobalPath;
@@ -281,6 +281,17 @@ impl Lsu {
         }
         global.returns[sub_core % SUB_CORES].compact();
         None
+    }
+
+    /// Gives the banks to other SMs for some wavefronts.
+    pub fn host(&mut self, step: &Step, wavefronts: u64) {
+        self.pipeline.banks.reserve(Ticks::of(step.window.start), step.job.wavefront * wavefronts);
+    }
+
+    /// Takes in the data of another SM's multicast. Returns when it is through the port.
+    pub fn receive_multicast(&mut self, step: &Step, bytes: u64) -> Cycle {
+        self.host(step, bytes.div_ceil(LINE_BYTES));
+        self.global.uplink.take_in(step, bytes.div_ceil(SECTOR_BYTES))
     }
 
     /// Passes on an L2 prefetcher's wish.

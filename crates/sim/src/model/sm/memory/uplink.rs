@@ -27,6 +27,7 @@ pub(super) enum Target {
     Remote {
         sm: u16,
         pieces: u8,
+        wavefronts: u8,
     },
 }
 
@@ -127,6 +128,12 @@ impl Uplink {
         Some((held, time.max(now)))
     }
 
+    /// Takes the port for another SM's multicast, and returns when that has passed.
+    pub fn take_in(&mut self, step: &Step, sectors: u64) -> Cycle {
+        self.inward.reserve(Ticks::of(step.window.start), step.job.read_sector * sectors);
+        self.inward.free.cycle()
+    }
+
     /// Sends a prefetch into the L2 at the start of the window, or drops it if it would have to wait.
     pub fn relay(&mut self, step: &mut Step, line: Line, kernel: KernelSlot) {
         let (now, target) = (step.window.start, Target::Line(line));
@@ -177,9 +184,9 @@ impl Uplink {
                 let request = LineRequest { target, token, delay, made, pc_units, sm, kernel, verb };
                 step.outbox.send(job.map.group_of(line.number) as usize, Request::Line(request));
             }
-            Target::Remote { sm: to, pieces } => {
+            Target::Remote { sm: to, pieces, wavefronts } => {
                 let (made, delay) = (made.into(), delay.into());
-                let request = RemoteRequest { token, made, delay, sm, to, kernel, verb, pieces };
+                let request = RemoteRequest { token, made, delay, sm, to, kernel, verb, pieces, wavefronts };
                 step.outbox.send(step.address.gpc, Request::Remote(request));
             }
         }
