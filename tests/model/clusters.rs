@@ -135,7 +135,8 @@ fn multicasts_from_several_sms_share_each_receivers_port() {
         let code = |rank| {
             let own = Mbarrier(rank, 0x400);
             let copy = own.bulk("UTMALDG.2D.MULTICAST", 0b1111, line(u64::from(rank) * 64), lines as usize);
-            [&[own.init(1), own.arrive(128 * lines * ranks)], &cluster_barrier()[..], &[copy, own.wait(0)]].concat()
+            [&[own.init(1), own.arrive(128 * lines * ranks)], &cluster_barrier()[..], &[copy, own.wait(0)]]
+                .concat()
         };
         Launch::cluster(ranks, code).time(&format!("interconnect.sm_read_bytes={width}")) as f64
     };

@@ -3,7 +3,7 @@
 use super::timing::Timing;
 use super::{Direction, IDLE, Transfer};
 use crate::model::time::Ticks;
-use warpclock_base::hints::rarely;
+use warpclock_base::hints::{prefetch, rarely};
 
 /// The most bank groups.
 const GROUPS: usize = 16;
@@ -70,6 +70,12 @@ impl Banks {
             precharge: Ticks::ZERO,
             refresh: if timing.rfc == Ticks::ZERO { IDLE } else { phase + step * bank },
         }));
+    }
+
+    /// Starts bringing a bank into the host's cache.
+    #[inline(always)]
+    pub fn prefetch(&self, bank: u8) {
+        prefetch(self.banks.as_ptr().wrapping_add(bank.into()));
     }
 
     /// Whether a request's row is the one that its bank opened last.

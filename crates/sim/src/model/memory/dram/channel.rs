@@ -26,6 +26,8 @@ pub(super) struct Channel {
     last: Option<Direction>,
     /// The sectors that can still go that way before the other has its turn.
     turn: i64,
+    /// The pick that the bus waits for, until another request comes.
+    awaited: Option<Choice>,
     outside: Option<Box<dyn DramScheduler>>,
     /// When the fills of the issued reads arrive, if the L2 limits them.
     fills: VecDeque<Ticks>,
@@ -51,6 +53,7 @@ impl Channel {
             bus: Ticks::ZERO,
             last: None,
             turn: 0,
+            awaited: None,
             outside: gpu.outside_mechanism("dram.scheduler", number as usize),
             fills: VecDeque::new(),
             start: Ticks::ZERO,
@@ -66,6 +69,7 @@ impl Channel {
 
     pub fn rest(&mut self, start: Ticks) {
         (self.next, self.bus, self.last, self.turn, self.start) = (IDLE, Ticks::ZERO, None, 0, start);
+        self.awaited = None;
         self.fills.clear();
         self.banks.clear();
         self.queues.iter_mut().for_each(Queue::clear);
@@ -79,7 +83,7 @@ impl Channel {
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        (0..3).for_each(|line| prefetch(std::ptr::from_ref(self).cast::<u8>().wrapping_add(64 * line)));
+        (0..4).for_each(|line| prefetch(std::ptr::from_ref(self).cast::<u8>().wrapping_add(64 * line)));
         self.queues.iter().for_each(|queue| prefetch(queue));
     }
 
@@ -112,11 +116,13 @@ impl Channel {
             let phase = timing.refi / timing.banks.into() * (scramble(self.number.into()) >> 56) / 256;
             self.banks.start(timing, self.start + phase);
         }
+        self.banks.prefetch(transfer.bank);
+        self.awaited = None;
         let admitted = self.queues[direction as usize].backlog.is_empty() && self.has_room(timing, direction);
         let queue = &mut self.queues[direction as usize];
         queue.sectors += i64::from(transfer.sectors);
         if admitted {
-            queue.enter(transfer, self.banks.has_row(&transfer));
+            queue.enter(transfer);
         } else {
             queue.backlog.push_back(transfer);
         }
@@ -136,7 +142,7 @@ impl Channel {
         if let Some(later) = queue.backlog.get(4) {
             prefetch(later);
         }
-        queue.enter(transfer, self.banks.has_row(&transfer));
+        queue.enter(transfer);
         Some(transfer)
     }
 
@@ -147,14 +153,18 @@ impl Channel {
         while self.fills.front().is_some_and(|&fill| fill <= now) {
             self.fills.pop_front();
             self.admit(timing, Read, now);
+            self.awaited = None;
         }
-        let choice = self.choose(timing, now);
+        let choice = match self.awaited.take() {
+            Some(awaited) => Some(awaited),
+            None => self.choose(timing, now),
+        };
         if let Some(choice) = choice
             && choice.plan.ready <= now
         {
             return Some(self.issue(timing, choice, now));
         }
-        self.next = choice.map_or(IDLE, |choice| choice.plan.ready);
+        (self.next, self.awaited) = (choice.map_or(IDLE, |choice| choice.plan.ready), choice);
         if let (Some(&fill), false) = (self.fills.front(), self.queues[Read as usize].backlog.is_empty()) {
             self.next = self.next.min(fill);
         }
@@ -188,7 +198,9 @@ impl Channel {
     fn pick(&mut self, timing: &Timing, direction: Direction, now: Ticks) -> Choice {
         let turns = self.last.is_some_and(|last| last != direction);
         let now = now.max(self.bus + if turns { timing.turnaround[direction as usize] } else { Ticks::ZERO });
-        let queue = &self.queues[direction as usize];
+        let queue = &mut self.queues[direction as usize];
+        queue.sort_out(&self.banks);
+        let queue = &*queue;
         let view = DramQueue { queue, banks: &self.banks, timing, direction, now };
         let slot = match &mut self.outside {
             None if queue.live.is_power_of_two() => view.oldest().0,

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use wide::u8x16;
 
 use super::Transfer;
+use super::banks::Banks;
 use warpclock_base::hints::bits;
 
 const SLOTS: usize = u64::BITS as usize;
@@ -17,6 +18,8 @@ pub(super) struct Queue {
     /// The slots in use, and those of them whose row is the last that their bank opened.
     pub live: u64,
     pub hits: u64,
+    /// Those that are not known to be hits or not. Asking as they enter would wait for the host's memory.
+    fresh: u64,
     /// The sectors of all its requests, the backlog's included.
     pub sectors: i64,
     pub backlog: VecDeque<Transfer>,
@@ -28,13 +31,13 @@ pub(super) struct Queue {
 impl Default for Queue {
     fn default() -> Self {
         let slots = [Transfer::default(); SLOTS];
-        Self { live: 0, hits: 0, sectors: 0, backlog: VecDeque::new(), banks: [0; SLOTS], slots }
+        Self { live: 0, hits: 0, fresh: 0, sectors: 0, backlog: VecDeque::new(), banks: [0; SLOTS], slots }
     }
 }
 
 impl Queue {
     pub fn clear(&mut self) {
-        (self.live, self.hits, self.sectors) = (0, 0, 0);
+        (self.live, self.hits, self.fresh, self.sectors) = (0, 0, 0, 0);
         self.backlog.clear();
     }
 
@@ -50,23 +53,32 @@ impl Queue {
 
     /// Shows the scheduler a request. There must be fewer than [`SLOTS`].
     #[inline(always)]
-    pub fn enter(&mut self, transfer: Transfer, hit: bool) {
+    pub fn enter(&mut self, transfer: Transfer) {
         if self.live.leading_zeros() == 0 {
             self.close_gaps();
         }
         let slot = (SLOTS - self.live.leading_zeros() as usize) % SLOTS;
         (self.slots[slot], self.banks[slot]) = (transfer, transfer.bank);
         self.live |= 1 << slot;
-        self.hits |= u64::from(hit) << slot;
+        self.fresh |= 1 << slot;
+    }
+
+    /// Brings `hits` up to date.
+    #[inline(always)]
+    pub fn sort_out(&mut self, banks: &Banks) {
+        for slot in bits(std::mem::take(&mut self.fresh)) {
+            self.hits |= u64::from(banks.has_row(self.at(slot))) << slot;
+        }
     }
 
     #[inline(never)]
     fn close_gaps(&mut self) {
-        let (live, hits) = (std::mem::take(&mut self.live), std::mem::take(&mut self.hits));
+        let [live, hits, fresh] = [&mut self.live, &mut self.hits, &mut self.fresh].map(std::mem::take);
         for (to, from) in bits(live).enumerate() {
             (self.slots[to], self.banks[to]) = (self.slots[from], self.banks[from]);
             self.live |= 1 << to;
             self.hits |= (hits >> from & 1) << to;
+            self.fresh |= (fresh >> from & 1) << to;
         }
     }
 

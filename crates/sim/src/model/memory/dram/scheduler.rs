@@ -10,8 +10,8 @@ use warpclock_gpu::mechanism::{Counters, Kind};
 
 /// Orders the requests of one DRAM channel. The controller decides when the bus turns round for writes.
 pub trait DramScheduler: Send {
-    /// Chooses the next request, whenever the bus is free. If that one is not ready, the bus waits, and the
-    /// scheduler is asked again when it is or when another comes.
+    /// Chooses the next request, whenever the bus is free. If that one is not ready, the bus waits for
+    /// it, and the scheduler is asked again if another comes meanwhile.
     fn pick(&mut self, queue: &DramQueue) -> Queued;
 
     /// A request has been given the bus.
