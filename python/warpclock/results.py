@@ -5,16 +5,13 @@ from __future__ import annotations
 import functools
 import json
 import typing
-from typing import TYPE_CHECKING, Any, TypeVar
-
-from typing_extensions import Self
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 
 if TYPE_CHECKING:
     import pandas
-
-R = TypeVar("R", bound="Result")
+    from typing_extensions import Self
 
 
 class Record:
