@@ -38,6 +38,15 @@ fn chosen_kernels_find_the_caches_as_the_launches_and_copies_before_leave_them()
 }
 
 #[test]
+fn a_warmed_line_is_in_the_half_of_the_l2_that_used_it() {
+    let trace = MemoryTrace::from_iter([0, 1, 0].map(|n| reader(0, buffer(n), 8, 16)));
+    let halves = "l2.partitions=2 interconnect.gpcs=2 cluster.groups=[4,4]";
+    let [whole, part] = [Vec::new(), vec![3..=3]].map(|kernels| run(&trace, halves, Options { kernels, ..Options::default() }));
+    assert!(whole.kernels[0].l2.fabric_sectors > 0);
+    assert_eq!((part.kernels[0].cycles, part.kernels[0].l2.fabric_sectors), (whole.kernels[2].cycles, 0));
+}
+
+#[test]
 fn segments_give_one_result_on_any_threads_and_nearly_the_unbroken_one() {
     for streams in [1, 4] {
         let scratch = Scratch::new();

@@ -79,7 +79,7 @@ sections! {
         pub warp_interval: u32,
         /// Kernels that can be on the GPU together.
         pub resident_kernels: u32,
-        /// From the end of a kernel's blocks to the start of a programmatic launch that depends on it.
+        /// From a kernel's last signal to the start of a programmatic launch, and from its end to that launch's wait's.
         pub dependent_ns: f64,
     }
 

@@ -33,6 +33,15 @@ pub(crate) fn window(gpu: &Gpu, options: &Options, clusters: bool) -> Cycle {
     (exact + slack).min(lookahead).clamp(1, 1 << 15) + slack.min(1 << 14)
 }
 
+/// A kernel's part in programmatic dependent launches.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Links {
+    /// A later kernel waits for its blocks' signals.
+    pub signals: bool,
+    /// It has started before the kernel that it depends on has ended.
+    pub waits: bool,
+}
+
 #[derive(Debug)]
 pub(crate) struct Job {
     pub gpu: Gpu,
@@ -45,6 +54,7 @@ pub(crate) struct Job {
     pub uses_cluster_barrier: bool,
     /// Its place among the kernels that are on the GPU together.
     pub slot: KernelSlot,
+    pub links: Links,
     /// The issue loop, and the L1, have nothing to do for an observer or for a key that is seldom set.
     pub plain_issue: bool,
     pub plain_l1: bool,
@@ -89,6 +99,7 @@ impl Job {
             warps_per_block,
             cluster_size,
             slot: 0,
+            links: Links::default(),
             plain_issue: gpu.sm.observer == "none" && gpu.opcode.is_empty(),
             plain_l1: [&gpu.sm.observer, &gpu.sm.translation, &gpu.l1.prefetcher]
                 .iter()

@@ -163,6 +163,20 @@ pub(crate) enum Request {
         read: u32,
         write: u32,
     },
+    /// A block lets programmatic launches start.
+    LaunchDependents {
+        sm: u16,
+        slot: u8,
+        kernel: KernelSlot,
+        time: Cycle,
+    },
+    /// A warp of such a launch waits for the kernel before it. The answer is a [`Reply::Flag`].
+    AwaitPrimary {
+        sm: u16,
+        warp: u8,
+        kernel: KernelSlot,
+        time: Cycle,
+    },
     BlockDone {
         sm: u16,
         slot: u8,

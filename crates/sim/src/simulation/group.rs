@@ -6,9 +6,10 @@ use std::collections::{BTreeSet, BinaryHeap};
 use smallvec::SmallVec;
 
 use super::copies::CopyEngines;
-use super::machine::{Exit, Machine};
+use super::machine::{Exit, Machine, News};
 use super::order::{QUEUE_DEPTH, Step};
 use super::timeline::{Time, Timeline, nanoseconds, time_of};
+use crate::model::job::Links;
 use crate::results::{CopyResult, KernelResult};
 use warpclock_base::Result;
 use warpclock_engine::Cycle;
@@ -65,6 +66,11 @@ struct State {
     /// How many commands it still waits for.
     waits: usize,
     waiters: SmallVec<[(usize, Event); 2]>,
+    /// For a programmatic launch, the kernel that it may overtake.
+    primary: Option<usize>,
+    has_signalled: bool,
+    /// The cycle by which its blocks and its primary's had ended.
+    complete: Option<Cycle>,
     ended: bool,
 }
 
@@ -79,7 +85,7 @@ struct Group<'a, H> {
     ready: BTreeSet<usize>,
     queued: BTreeSet<usize>,
     events: BinaryHeap<Reverse<(Time, Event, usize)>>,
-    /// Kernels that are in their launch overhead.
+    /// Kernels that are in their launch overhead, or wait for their primaries to end.
     exits: Vec<Exit>,
     engines: CopyEngines,
     busy: Option<Busy>,
@@ -102,6 +108,7 @@ pub(super) fn run(
             let early = step.programmatic == Some(position) && steps[earlier].launch().is_some();
             states[earlier].waiters.push((index, if early { Event::Signalled } else { Event::Ended }));
             states[index].waits += 1;
+            states[index].primary = states[index].primary.or(early.then_some(earlier));
         }
     }
     let ready = (0..steps.len()).filter(|&index| states[index].waits == 0).collect();
@@ -189,7 +196,12 @@ impl<H: Host> Group<'_, H> {
         }
         for (step, (kernel, code_is_warm)) in launches {
             let cycle = self.busy.map_or(0, |busy| busy.cycle_of(self.now));
-            self.machine.start(step, kernel, cycle, code_is_warm)?;
+            let primary = self.states[step].primary.filter(|&primary| !self.states[primary].ended);
+            let links = Links { signals: self.dependents(step).next().is_some(), waits: primary.is_some() };
+            self.machine.start(step, kernel, cycle, code_is_warm, links)?;
+            if let Some(complete) = primary.and_then(|primary| self.states[primary].complete) {
+                self.machine.release(step, complete + self.dependent_cycles());
+            }
         }
         Ok(())
     }
@@ -199,14 +211,49 @@ impl<H: Host> Group<'_, H> {
         let Some(busy) = self.busy else { return Ok(()) };
         loop {
             let until = self.next_event().map(|time| busy.cycle_of(time));
-            let Some(exit) = self.machine.run(until, |share| self.host.go_on(share))? else { return Ok(()) };
-            let ended = busy.time_of(exit.end).max(self.now);
-            let signalled = busy.time_of(exit.blocks_end) + time_of(self.machine.gpu().launch.dependent_ns);
-            self.events.push(Reverse((ended, Event::Ended, exit.step)));
-            if self.states[exit.step].waiters.iter().any(|waiter| waiter.1 == Event::Signalled) {
-                self.events.push(Reverse((signalled.clamp(self.now, ended), Event::Signalled, exit.step)));
+            match self.machine.run(until, |share| self.host.go_on(share))? {
+                None => return Ok(()),
+                Some(News::Signalled(step, cycle)) => self.signal(busy, step, cycle),
+                Some(News::Exited(exit)) => {
+                    let step = exit.step;
+                    self.exits.push(*exit);
+                    self.complete(busy, step);
+                }
             }
-            self.exits.push(exit);
+        }
+    }
+
+    /// The programmatic launches that may overtake a kernel.
+    fn dependents(&self, step: usize) -> impl Iterator<Item = usize> {
+        self.states[step].waiters.iter().filter(|waiter| waiter.1 == Event::Signalled).map(|waiter| waiter.0)
+    }
+
+    fn dependent_cycles(&self) -> Cycle {
+        let gpu = self.machine.gpu();
+        (gpu.launch.dependent_ns.min(gpu.launch.kernel_ns) * gpu.sm.clock_mhz / 1000.0).round() as Cycle
+    }
+
+    fn signal(&mut self, busy: Busy, step: usize, cycle: Cycle) {
+        if !std::mem::replace(&mut self.states[step].has_signalled, true) && self.dependents(step).next().is_some() {
+            let time = busy.time_of(cycle + self.dependent_cycles());
+            self.events.push(Reverse((time.max(self.now), Event::Signalled, step)));
+        }
+    }
+
+    /// Fixes the end of a kernel that has exited, unless it has overtaken one that has not, and then those of the
+    /// kernels that have overtaken it.
+    fn complete(&mut self, busy: Busy, step: usize) {
+        let primary = self.states[step].primary.map(|primary| &self.states[primary]).filter(|state| !state.ended);
+        let Some(earliest) = primary.map_or(Some(0), |state| state.complete) else { return };
+        let Some(exit) = self.exits.iter_mut().find(|exit| exit.step == step) else { return };
+        let complete = exit.blocks_end.max(earliest);
+        exit.end += complete - exit.blocks_end;
+        self.events.push(Reverse((busy.time_of(exit.end).max(self.now), Event::Ended, step)));
+        self.states[step].complete = Some(complete);
+        self.signal(busy, step, complete);
+        for dependent in Vec::from_iter(self.dependents(step)) {
+            self.machine.release(dependent, complete + self.dependent_cycles());
+            self.complete(busy, dependent);
         }
     }
 

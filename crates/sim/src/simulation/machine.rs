@@ -12,7 +12,7 @@ use crate::Options;
 use crate::mechanism::Counters;
 use crate::model::dispatch::{Demand, Dispatched, Dispatcher, Grid};
 use crate::model::interconnect::Gpc;
-use crate::model::job::{Job, window};
+use crate::model::job::{Job, Links, window};
 use crate::model::memory::Warmed;
 use crate::model::sm::Sm;
 use crate::model::uncore::{Uncore, partitions};
@@ -52,6 +52,13 @@ pub(super) struct Exit {
     pub dispatched: Dispatched,
     /// What the SMs' mechanisms counted.
     pub counters: Counters,
+}
+
+/// What a run ends with.
+pub(super) enum News {
+    /// Every block of this step's kernel has let programmatic launches start, by this cycle.
+    Signalled(usize, Cycle),
+    Exited(Box<Exit>),
 }
 
 pub(super) struct Machine {
@@ -199,7 +206,7 @@ impl Machine {
     }
 
     /// Gives the dispatcher a kernel whose blocks may start from `cycle` on.
-    pub fn start(&mut self, step: usize, kernel: Kernel, cycle: Cycle, code_has_run: bool) -> Result<()> {
+    pub fn start(&mut self, step: usize, kernel: Kernel, cycle: Cycle, code_has_run: bool, links: Links) -> Result<()> {
         fit(&self.gpu, &self.plan, &kernel.launch).map_err(|cause| Error::file(&kernel.path, cause))?;
         if !self.copies.is_empty() {
             let latest = self.copies.drain(..).flatten().rev().take(self.map.shape.lines() as usize);
@@ -210,7 +217,7 @@ impl Machine {
         let mut job =
             Job::new(kernel, &self.gpu, &self.options, self.now, code_has_run && !self.options.cold)?;
         job.start = self.origin.saturating_add(cycle).clamp(self.now + self.window, NEVER - 1);
-        (job.window, job.slot) = (self.window, slot as u8);
+        (job.window, job.slot, job.links) = (self.window, slot as u8, links);
         let (job, detail) = (Arc::new(job), self.options.detail);
         let launch = &job.program.kernel.launch;
         let demand = Demand {
@@ -220,7 +227,7 @@ impl Machine {
         };
         let (blocks, cluster_size) = (launch.blocks, launch.cluster_size());
         self.dispatcher(|it| {
-            it.admit(Grid { kernel: slot as u8, blocks, cluster_size, demand, start: job.start, detail })
+            it.admit(Grid { kernel: slot as u8, blocks, cluster_size, demand, start: job.start, detail, signals: links.signals })
         });
         self.engine.each_front(|sm| sm.begin(&job));
         self.residents.resize_with(self.residents.len().max(slot + 1), || None);
@@ -228,17 +235,28 @@ impl Machine {
         Ok(())
     }
 
-    /// Runs until a kernel's blocks have all ended, or as long as another can still be started at `until`.
+    /// Lets the kernel of a step, if it is running, pass its wait for the kernel before it from `cycle` on.
+    pub fn release(&mut self, step: usize, cycle: Cycle) {
+        if let Some(resident) = self.residents.iter().flatten().find(|it| it.step == step && it.running) {
+            self.dispatcher(|dispatcher| dispatcher.release(resident.job.slot, self.origin + cycle));
+        }
+    }
+
+    /// Runs until a kernel's blocks have all signalled or ended, or as long as another can still be started at `until`.
     /// `go_on` is told what share of the running kernels is done, and may stop them.
-    pub fn run(&mut self, until: Option<Cycle>, mut go_on: impl FnMut(f64) -> bool) -> Result<Option<Exit>> {
+    pub fn run(&mut self, until: Option<Cycle>, mut go_on: impl FnMut(f64) -> bool) -> Result<Option<News>> {
         let soon = until.map(|cycle| self.origin.saturating_add(cycle).saturating_sub(2 * self.window));
         let mut end = End::Paused;
         while self.running().next().is_some() {
+            if let Some((slot, time)) = self.dispatcher(Dispatcher::take_signalled) {
+                let step = self.residents[usize::from(slot)].as_ref().expect("the kernel is resident").step;
+                return Ok(Some(News::Signalled(step, time.saturating_sub(self.origin))));
+            }
             if let Some(dispatched) = self.dispatcher(Dispatcher::take_finished) {
                 if end != End::Quiescent && self.running().count() == 1 {
                     self.advance(LAST_CYCLE, &mut go_on)?;
                 }
-                return Ok(Some(self.exit(dispatched)));
+                return Ok(Some(News::Exited(Box::new(self.exit(dispatched)))));
             }
             match end {
                 End::Quiescent if !self.time_out() => return Err(fault(&self.engine, self.running())),

@@ -12,6 +12,7 @@ mod replica;
 mod runner;
 mod sample;
 mod segments;
+mod sides;
 mod simulator;
 mod store;
 mod stored_run;

@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::application::{Application, lines_of};
+use super::sides::Sides;
 use crate::model::memory::Warmed;
 use warpclock_base::{Error, Progress, Result};
-use warpclock_gpu::cache::scramble;
 use warpclock_trace::Touch;
 
 /// The search goes back over at most so many different footprints, and so many times the L2's lines.
@@ -71,7 +71,7 @@ pub(super) fn remembered(
 ) -> Result<impl ExactSizeIterator<Item = Warmed> + use<>> {
     // Some sets get fewer lines than the mean, and so remember longer.
     let (trace, most) = (application.trace, capacity + capacity / 4);
-    let (mut latest, mut seen) = (Latest::default(), FxHashSet::default());
+    let (mut latest, mut seen, mut sides) = (Latest::default(), FxHashSet::default(), Sides::new(application));
     for step in application.steps[..position].iter().rev() {
         if progress.stopped()
             || latest.lines.len() >= most
@@ -86,8 +86,10 @@ pub(super) fn remembered(
             && let Ok(summary) = trace.summary(index)
             && seen.insert(summary.footprint)
             && let Ok(footprint) = trace.footprint(index)
+            && sides.open(index, &summary).is_ok()
         {
-            latest.add(footprint.lines().rev().map(|touch| touched(touch, summary.footprint)), most);
+            let warmed = |touch: Touch| Warmed { line: touch.line, sectors: touch.sectors, dirty: touch.written, sides: sides.of(&touch) };
+            latest.add(footprint.lines().rev().map(warmed), most);
         }
     }
     if progress.stopped() {
@@ -103,14 +105,4 @@ pub(super) fn remembered(
 /// What a copy does to a line.
 pub(super) fn copied(line: u64) -> Warmed {
     Warmed { line, sectors: 15, dirty: 15, sides: 0 }
-}
-
-/// A footprint does not say which SM a lone block had, so its half of the L2 is drawn by lot.
-fn touched(Touch { line, sectors, written, shared }: Touch, footprint: u64) -> Warmed {
-    Warmed {
-        line,
-        sectors,
-        dirty: written,
-        sides: if shared { 3 } else { 1 << (scramble(line ^ footprint) >> 63) },
-    }
 }

@@ -3,6 +3,7 @@
 //! Only the kernel at the head of its queue places blocks. The next one takes what room is left once all of
 //! those are placed. A block goes to the SM that could take the most of its kind.
 
+mod dependence;
 mod room;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
+use self::dependence::Dependence;
 pub(crate) use self::room::Demand;
 use self::room::{Room, Serial};
 use super::flags::Flags;
@@ -33,6 +35,8 @@ pub(crate) struct Grid {
     /// No block starts earlier.
     pub start: Cycle,
     pub detail: bool,
+    /// A programmatic launch waits for its blocks' signals.
+    pub signals: bool,
 }
 
 /// What has become of a kernel's blocks.
@@ -45,6 +49,7 @@ pub(crate) struct Dispatched {
     /// When the first started.
     pub first: Cycle,
     pub spans: Vec<BlockSpan>,
+    dependence: Dependence,
 }
 
 /// The block in a slot.
@@ -55,6 +60,7 @@ struct Tenant {
     first_warp: u8,
     block: u64,
     demand: Option<Demand>,
+    has_signalled: bool,
     serial: Serial,
 }
 
@@ -80,6 +86,8 @@ pub(crate) struct Dispatcher {
     endings: BinaryHeap<Reverse<(Cycle, u16, u8)>>,
     port: Port,
     next_group: usize,
+    /// Kernels all of whose blocks have signalled, and when.
+    signalled: Vec<(KernelSlot, Cycle)>,
 }
 
 impl Dispatcher {
@@ -100,6 +108,7 @@ impl Dispatcher {
             endings: BinaryHeap::new(),
             port: Port::default(),
             next_group: 0,
+            signalled: Vec::new(),
         }
     }
 
@@ -107,6 +116,7 @@ impl Dispatcher {
     pub fn begin(&mut self) {
         self.rooms.fill(self.empty.clone());
         self.endings.clear();
+        self.signalled.clear();
         self.port = Port::default();
     }
 
@@ -126,6 +136,7 @@ impl Dispatcher {
             ended: 0,
             first: grid.start,
             spans: Vec::new(),
+dependence: Dependence::default(),
         });
     }
 
@@ -133,6 +144,25 @@ impl Dispatcher {
     pub fn take_finished(&mut self) -> Option<Dispatched> {
         let place = self.kernels.iter().position(|kernel| kernel.ended == kernel.grid.blocks)?;
         Some(self.kernels.remove(place))
+    }
+
+    /// A kernel that has let its dependents start, and when.
+    pub fn take_signalled(&mut self) -> Option<(KernelSlot, Cycle)> {
+        self.signalled.pop()
+    }
+
+    /// Lets a kernel's warps pass their wait for the kernel before it, from `time` on.
+    pub fn release(&mut self, kernel: KernelSlot, time: Cycle) {
+        self.dispatched(kernel).dependence.release(time);
+    }
+
+    /// A block lets dependents start, unless it has already.
+    fn signal(&mut self, kernel: KernelSlot, sm: u16, slot: u8, time: Cycle) {
+        if self.dispatched(kernel).grid.signals && !std::mem::replace(&mut self.tenant(sm.into(), slot).has_signalled, true) {
+            let Dispatched { dependence, grid, .. } = self.dispatched(kernel);
+            let all = dependence.signal(time, grid.blocks);
+            self.signalled.extend(all.map(|time| (kernel, time)));
+        }
     }
 
     fn dispatched(&mut self, kernel: KernelSlot) -> &mut Dispatched {
@@ -147,24 +177,32 @@ impl Dispatcher {
         &mut self.tenants[index]
     }
 
-    /// Pauses the engine when a kernel ends while others go on.
+    /// Pauses the engine when a kernel has signalled, or ends while others go on.
     pub fn advance(&mut self, window: Window, inbox: &[Request], outbox: &mut Outbox<Reply>) -> Cycle {
         self.flags.advance(window, inbox, outbox);
         let mut finished = false;
         for request in inbox {
-            if let Request::BlockDone { kernel, sm, slot, time } = *request {
-                self.endings.push(Reverse((time, sm, slot)));
-                let block = self.tenant(sm.into(), slot).block;
-                let kernel = self.dispatched(kernel);
-                if let Some(span) = kernel.spans.get_mut(block as usize) {
-                    span.cycles = time.saturating_sub(kernel.first + span.start);
+            match *request {
+                Request::BlockDone { kernel, sm, slot, time } => {
+                    self.endings.push(Reverse((time, sm, slot)));
+                    self.signal(kernel, sm, slot, time);
+                    let block = self.tenant(sm.into(), slot).block;
+                    let kernel = self.dispatched(kernel);
+                    if let Some(span) = kernel.spans.get_mut(block as usize) {
+                        span.cycles = time.saturating_sub(kernel.first + span.start);
+                    }
+                    kernel.ended += 1;
+                    finished |= kernel.ended == kernel.grid.blocks;
                 }
-                kernel.ended += 1;
-                finished |= kernel.ended == kernel.grid.blocks;
+                Request::LaunchDependents { kernel, sm, slot, time } => self.signal(kernel, sm, slot, time),
+                Request::AwaitPrimary { kernel, sm, warp, time } => self.dispatched(kernel).dependence.wait(sm, warp, time),
+                _ => {}
             }
         }
+        self.kernels.iter_mut().for_each(|kernel| kernel.dependence.answer(outbox));
         let next = self.place_until(window, outbox);
-        if finished && self.kernels.iter().any(|kernel| kernel.ended < kernel.grid.blocks) {
+        let others_go_on = finished && self.kernels.iter().any(|kernel| kernel.ended < kernel.grid.blocks);
+        if others_go_on || !self.signalled.is_empty() {
             PAUSE
         } else {
             next
@@ -264,7 +302,7 @@ impl Dispatcher {
             self.fits[sm] = self.rooms[sm].fits(serial, &head.demand);
             let tenant = self.tenant(sm, slot);
             let number = tenant.number.wrapping_add(1);
-            *tenant = Tenant { number, first_warp, block, demand: Some(head.demand), serial };
+            *tenant = Tenant { number, first_warp, block, demand: Some(head.demand), has_signalled: false, serial };
             *peer = Peer::new(sm, slot.into(), number.into());
             outbox.send(sm, Reply::Launch { kernel, slot, first_warp, block, time });
         }

@@ -10,7 +10,7 @@ const TWO_SMS: &str = "sm.count=2 interconnect.gpcs=1 launch.block_interval=10 l
 fn grid(gpu: &Gpu, kernel: KernelSlot, blocks: u64, [warps, registers, shared_bytes]: [u32; 3]) -> Grid {
     let launch = Launch { block: [32 * warps, 1, 1], registers, shared_bytes, ..Launch::default() };
     let demand = Demand { warps, occupancy: gpu.occupancy(&launch).unwrap(), cooperative: false };
-    Grid { kernel, blocks, cluster_size: 1, demand, start: 50, detail: true }
+    Grid { kernel, blocks, cluster_size: 1, demand, start: 50, detail: true, signals: false }
 }
 
 /// A block that needs an SM to itself.

@@ -77,6 +77,10 @@ pub enum Head {
     ClusterArrive,
     /// Waits for it.
     ClusterWait,
+    /// Lets programmatic launches that depend on its kernel start.
+    LaunchDependents,
+    /// In such a launch, waits for the kernel before it.
+    AwaitPrimary,
     /// Acts on mbarriers.
     Mbarrier,
     /// Starts a copy by the tensor memory accelerator.
@@ -157,6 +161,7 @@ impl Run {
             | Head::Fence(_)
             | Head::Sleep
             | Head::ClusterWait
+            | Head::AwaitPrimary
             | Head::WarpgroupArrive
             | Head::WarpgroupWait { .. } => true,
             _ => false,

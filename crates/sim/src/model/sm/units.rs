@@ -14,7 +14,7 @@ use super::polls::Polls;
 use super::step::{Issue, Step};
 use super::warps::Warps;
 use crate::model::cause::Cause;
-use crate::model::message::{Signal, Verb};
+use crate::model::message::{Request, Signal, Verb};
 use crate::model::program::{Busy, Global, HOLD, Head, UNUSED, UnitUse};
 use crate::model::time::Port;
 use crate::model::time::Ticks;
@@ -216,6 +216,15 @@ impl Units {
                 block.cluster_arrive(step, warps, id, time);
             }
             Head::ClusterWait if executed(warps) => block.cluster_wait(step, warps, issue),
+            Head::LaunchDependents if step.job.links.signals => {
+                let (sm, slot, kernel) = (step.address.sm, warps.seats[id].block, step.job.slot);
+                step.outbox.send(step.address.dispatcher, Request::LaunchDependents { sm, slot, kernel, time: issue.time });
+            }
+            Head::AwaitPrimary if step.job.links.waits => {
+                let (sm, warp, kernel) = (step.address.sm, id as u8, step.job.slot);
+                warps.suspend(issue, Cause::Flag);
+                step.outbox.send(step.address.dispatcher, Request::AwaitPrimary { sm, warp, kernel, time: issue.time });
+            }
             Head::Sleep if executed(warps) => {
                 let sm = &step.job.gpu.sm;
                 let nanoseconds =
