@@ -28,7 +28,7 @@ pub(super) struct Subject {
     pub identity: String,
     /// The size of its files, as a guide to how long it takes.
     pub bytes: u64,
-    /// The number in the trace of each launch of its imported form; empty if it has none.
+    /// The number in the trace of each launch of its imported form; empty if they keep their numbers.
     pub numbers: Vec<usize>,
     path: PathBuf,
     sass: Option<PathBuf>,
@@ -64,7 +64,7 @@ impl Subject {
         let traced = programs(path, &gpu)?;
         let source = traced.as_deref().unwrap_or(path);
         let trace = import::open(source, options)?;
-        let chosen = needed(simulation, &*trace).map_err(|error| Error::file(path, error))?;
+        let chosen = simulation.choose(&*trace).map_err(|error| Error::file(path, error))?;
         let gpu = gpu(trace.architecture())?;
         let stamps: Vec<_> = trace.files().iter().map(|file| Stamp::of(file)).collect::<Result<_>>()?;
         let content = trace.digest(&options.progress)?;
@@ -74,10 +74,10 @@ impl Subject {
             identity: hash(&(&content, &gpu)),
             gpu,
             bytes: stamps.iter().map(|stamp| stamp.bytes).sum(),
-            numbers: chosen.iter().filter(|_| is_imported).map(|index| index + 1).collect(),
+            numbers: chosen.iter().filter(|_| is_imported && simulation.cold).map(|index| index + 1).collect(),
             path: absolute(source),
             sass: options.sass.as_deref().map(absolute),
-            imported: is_imported.then(|| format!("trace-{}.wct", &hash(&(content, build, chosen))[..16])),
+            imported: is_imported.then(|| format!("trace-{}.wct", &hash(&(content, build, chosen, simulation.cold))[..16])),
             stamps,
         })
     }
@@ -101,7 +101,8 @@ impl Subject {
                 progress: progress.clone(),
             };
             let whole = import::open(&self.path, &options)?;
-            write_wct(&Selection::new(&*whole, &needed(simulation, &*whole)?), &target, progress)?;
+            let select = if simulation.cold { Selection::new } else { Selection::with_earlier };
+            write_wct(&select(&*whole, &simulation.choose(&*whole)?), &target, progress)?;
             self.check_unchanged().inspect_err(|_| drop(fs::remove_file(&target)))?;
             let checksum = checksum()?;
             files::write_whole(&checksum_file, |out| out.write_all(checksum.as_bytes()))?;
@@ -137,12 +138,6 @@ impl Subject {
         }
         Ok(())
     }
-}
-
-/// The launches to import: the chosen ones, and unless caches are cold those before them.
-fn needed(simulation: &Options, trace: &dyn Trace) -> Result<Vec<usize>> {
-    let chosen = simulation.choose(trace)?;
-    Ok(if simulation.cold { chosen } else { (0..chosen.last().map_or(0, |last| last + 1)).collect() })
 }
 
 fn absolute(path: &Path) -> PathBuf {

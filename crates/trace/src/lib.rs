@@ -35,7 +35,7 @@ pub use launch::Launch;
 pub use memory::MemoryTrace;
 pub use operand::{Operand, Shape};
 pub use schedule::{Event, Order, Schedule, Stream};
-pub use selection::Selection;
+pub use selection::{Selection, unread_note};
 pub use survey::{Summary, Survey};
 pub use walk::Walker;
 

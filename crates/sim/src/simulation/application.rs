@@ -1,8 +1,9 @@
 //! A trace as a run sees it: which commands are wanted, and what each waits for.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
 use super::order::{QUEUE_DEPTH, Step, Steps};
@@ -26,6 +27,8 @@ pub(super) struct Application<'a> {
     /// For each launch up to the last that is wanted, whether its code has run before.
     pub has_run: Vec<bool>,
     pub notes: Vec<String>,
+    /// The launches that are not wanted, and that a warm-up could not read.
+    pub unread: Mutex<BTreeSet<usize>>,
 }
 
 /// Checks that every launch that `options` choose fits `gpu`, as far as that can be known without reading it.
@@ -90,7 +93,7 @@ impl<'a> Application<'a> {
                 counted(streams as u64, "stream")
             ));
         }
-        Ok(Self { trace, gpu, options, chosen, steps: steps.steps, wanted, has_run, notes })
+        Ok(Self { trace, gpu, options, chosen, steps: steps.steps, wanted, has_run, notes, unread: Mutex::default() })
     }
 
     /// The indices of the launches among some commands.

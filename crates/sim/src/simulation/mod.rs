@@ -38,7 +38,7 @@ use warpclock_base::numbers::counted;
 use warpclock_base::{Error, Progress, Result};
 use warpclock_engine::Recording;
 use warpclock_gpu::Gpu;
-use warpclock_trace::Trace;
+use warpclock_trace::{Trace, unread_note};
 
 /// Is shown each launch as soon as it ends, in any order, and may take what is too large to keep.
 pub type Observer<'a> = &'a (dyn Fn(&mut KernelResult) + Sync);
@@ -100,6 +100,7 @@ fn pass(
     let (Outcome { timelines, failure }, sampling) = run(&runner, &mut result.notes)?;
     *recording = runner.recording.into_inner().filter(|_| failure.is_none());
     result.host = runner.host.into_inner();
+    result.notes.extend(application.unread.lock().iter().copied().map(unread_note));
     let mut whole = Timeline::default();
     whole.kernels.reserve_exact(timelines.iter().map(|(_, timeline)| timeline.kernels.len()).sum());
     timelines.into_iter().for_each(|(_, timeline)| whole.append(timeline));

@@ -72,7 +72,7 @@ pub(super) fn remembered(
     // Some sets get fewer lines than the mean, and so remember longer.
     let (trace, most) = (application.trace, capacity + capacity / 4);
     let (mut latest, mut seen, mut sides) = (Latest::default(), FxHashSet::default(), Sides::new(application));
-    for step in application.steps[..position].iter().rev() {
+    for (step, &is_wanted) in application.steps[..position].iter().zip(&application.wanted).rev() {
         if progress.stopped()
             || latest.lines.len() >= most
             || seen.len() >= MOST_FOOTPRINTS
@@ -81,15 +81,19 @@ pub(super) fn remembered(
             break;
         }
         latest.add(step.command.written().map(lines_of).unwrap_or_default().rev().map(copied), most);
-        // A launch that cannot be read fails in its turn, or else the user has left it out.
-        if let Some(index) = step.launch()
-            && let Ok(summary) = trace.summary(index)
-            && seen.insert(summary.footprint)
-            && let Ok(footprint) = trace.footprint(index)
-            && sides.open(index, &summary).is_ok()
-        {
-            let warmed = |touch: Touch| Warmed { line: touch.line, sectors: touch.sectors, dirty: touch.written, sides: sides.of(&touch) };
-            latest.add(footprint.lines().rev().map(warmed), most);
+        let Some(index) = step.launch() else { continue };
+        let mut add = || {
+            let summary = trace.summary(index)?;
+            if seen.insert(summary.footprint) {
+                sides.open(index, &summary)?;
+                let warmed = |touch: Touch| Warmed { line: touch.line, sectors: touch.sectors, dirty: touch.written, sides: sides.of(&touch) };
+                latest.add(trace.footprint(index)?.lines().rev().map(warmed), most);
+            }
+            Ok::<_, Error>(())
+        };
+        // One that is wanted fails in its turn.
+        if add().is_err() && !is_wanted && !progress.stopped() {
+            application.unread.lock().insert(index);
         }
     }
     if progress.stopped() {
