@@ -43,7 +43,10 @@ fn only_the_chosen_launches_have_to_be_sound() {
         .write("a/kernel-1.traceg", scratch.read("a/kernel-1.traceg").replace("insts = 4", "insts = many"));
     let sweep = scratch.json("sweep a a.wct --kernels 2 --vary sm.count=4 --store store");
     let runs = ["a", "a.wct"].map(|trace| scratch.json(&format!("run {trace} --kernels 2 --set sm.count=4")));
-    assert_eq!([0, 1].map(|point| &points(&sweep)[point]["cycles"]), [&runs[0]["cycles"], &runs[1]["cycles"]]);
+    assert_eq!(
+        [0, 1].map(|point| &points(&sweep)[point]["cycles"]),
+        [&runs[0]["cycles"], &runs[1]["cycles"]]
+    );
     for result in [&sweep, &runs[0]] {
         assert!(result.to_string().contains("kernel 1 cannot be read"), "{}", result["notes"]);
     }

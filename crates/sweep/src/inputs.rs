@@ -74,10 +74,15 @@ impl Subject {
             identity: hash(&(&content, &gpu)),
             gpu,
             bytes: stamps.iter().map(|stamp| stamp.bytes).sum(),
-            numbers: chosen.iter().filter(|_| is_imported && simulation.cold).map(|index| index + 1).collect(),
+            numbers: chosen
+                .iter()
+                .filter(|_| is_imported && simulation.cold)
+                .map(|index| index + 1)
+                .collect(),
             path: absolute(source),
             sass: options.sass.as_deref().map(absolute),
-            imported: is_imported.then(|| format!("trace-{}.wct", &hash(&(content, build, chosen, simulation.cold))[..16])),
+            imported: is_imported
+                .then(|| format!("trace-{}.wct", &hash(&(content, build, chosen, simulation.cold))[..16])),
             stamps,
         })
     }

@@ -28,7 +28,12 @@ impl<'a> Selection<'a> {
     pub fn new(whole: &'a dyn Trace, chosen: &[usize]) -> Self {
         let is_kept =
             |command: &Command| command.launch().is_none_or(|index| chosen.binary_search(&index).is_ok());
-        Self { whole, schedule: whole.schedule().filtered(is_kept), earlier: Vec::new(), unread: Mutex::default() }
+        Self {
+            whole,
+            schedule: whole.schedule().filtered(is_kept),
+            earlier: Vec::new(),
+            unread: Mutex::default(),
+        }
     }
 
     /// The chosen launches and all before the last of them, which so keep their numbers. One that is not chosen

@@ -41,7 +41,8 @@ fn chosen_kernels_find_the_caches_as_the_launches_and_copies_before_leave_them()
 fn a_warmed_line_is_in_the_half_of_the_l2_that_used_it() {
     let trace = MemoryTrace::from_iter([0, 1, 0].map(|n| reader(0, buffer(n), 8, 16)));
     let halves = "l2.partitions=2 interconnect.gpcs=2 cluster.groups=[4,4]";
-    let [whole, part] = [Vec::new(), vec![3..=3]].map(|kernels| run(&trace, halves, Options { kernels, ..Options::default() }));
+    let [whole, part] = [Vec::new(), vec![3..=3]]
+        .map(|kernels| run(&trace, halves, Options { kernels, ..Options::default() }));
     assert!(whole.kernels[0].l2.fabric_sectors > 0);
     assert_eq!((part.kernels[0].cycles, part.kernels[0].l2.fabric_sectors), (whole.kernels[2].cycles, 0));
 }

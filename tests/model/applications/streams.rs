@@ -84,13 +84,19 @@ fn a_programmatic_launch_does_not_wait_for_the_launch_overhead() {
 #[test]
 fn a_programmatic_launch_runs_up_to_its_wait_beside_the_kernel_before_it() {
     let chain = |codes: &[&[&str]]| {
-        let kernel = |code: &&[&str]| Synthetic::new("k").build(|warp| code.iter().for_each(|line| warp.op(line))).unwrap();
+        let kernel = |code: &&[&str]| {
+            Synthetic::new("k").build(|warp| code.iter().for_each(|line| warp.op(line))).unwrap()
+        };
         let mut trace = MemoryTrace::from_iter(codes.iter().map(kernel));
         trace.schedule = Schedule::default();
-        (0..codes.len()).for_each(|index| _ = trace.schedule.push_programmatic(Command::Launch(index), Stream::traced(7)));
+        (0..codes.len()).for_each(|index| {
+            _ = trace.schedule.push_programmatic(Command::Launch(index), Stream::traced(7))
+        });
         let result = run(&trace, &format!("{OVERHEAD} launch.dependent_ns=400"), Options::default());
         // To the hundred: each instruction takes a few cycles.
-        Vec::from_iter(result.kernels.iter().map(|kernel| [kernel.start / 100, (kernel.start + kernel.cycles) / 100]))
+        Vec::from_iter(
+            result.kernels.iter().map(|kernel| [kernel.start / 100, (kernel.start + kernel.cycles) / 100]),
+        )
     };
     let first = ["NANOSLEEP 0x3e8", "PREEXIT", "NANOSLEEP 0x2328"];
     let second = ["PREEXIT", "NANOSLEEP 0x1388", "ACQBULK", "NANOSLEEP 0x7d0"];

@@ -93,7 +93,17 @@ impl<'a> Application<'a> {
                 counted(streams as u64, "stream")
             ));
         }
-        Ok(Self { trace, gpu, options, chosen, steps: steps.steps, wanted, has_run, notes, unread: Mutex::default() })
+        Ok(Self {
+            trace,
+            gpu,
+            options,
+            chosen,
+            steps: steps.steps,
+            wanted,
+            has_run,
+            notes,
+            unread: Mutex::default(),
+        })
     }
 
     /// The indices of the launches among some commands.

@@ -234,7 +234,9 @@ impl<H: Host> Group<'_, H> {
     }
 
     fn signal(&mut self, busy: Busy, step: usize, cycle: Cycle) {
-        if !std::mem::replace(&mut self.states[step].has_signalled, true) && self.dependents(step).next().is_some() {
+        if !std::mem::replace(&mut self.states[step].has_signalled, true)
+            && self.dependents(step).next().is_some()
+        {
             let time = busy.time_of(cycle + self.dependent_cycles());
             self.events.push(Reverse((time.max(self.now), Event::Signalled, step)));
         }
@@ -243,7 +245,8 @@ impl<H: Host> Group<'_, H> {
     /// Fixes the end of a kernel that has exited, unless it has overtaken one that has not, and then those of the
     /// kernels that have overtaken it.
     fn complete(&mut self, busy: Busy, step: usize) {
-        let primary = self.states[step].primary.map(|primary| &self.states[primary]).filter(|state| !state.ended);
+        let primary =
+            self.states[step].primary.map(|primary| &self.states[primary]).filter(|state| !state.ended);
         let Some(earliest) = primary.map_or(Some(0), |state| state.complete) else { return };
         let Some(exit) = self.exits.iter_mut().find(|exit| exit.step == step) else { return };
         let complete = exit.blocks_end.max(earliest);

@@ -206,7 +206,14 @@ impl Machine {
     }
 
     /// Gives the dispatcher a kernel whose blocks may start from `cycle` on.
-    pub fn start(&mut self, step: usize, kernel: Kernel, cycle: Cycle, code_has_run: bool, links: Links) -> Result<()> {
+    pub fn start(
+        &mut self,
+        step: usize,
+        kernel: Kernel,
+        cycle: Cycle,
+        code_has_run: bool,
+        links: Links,
+    ) -> Result<()> {
         fit(&self.gpu, &self.plan, &kernel.launch).map_err(|cause| Error::file(&kernel.path, cause))?;
         if !self.copies.is_empty() {
             let latest = self.copies.drain(..).flatten().rev().take(self.map.shape.lines() as usize);
@@ -227,7 +234,15 @@ impl Machine {
         };
         let (blocks, cluster_size) = (launch.blocks, launch.cluster_size());
         self.dispatcher(|it| {
-            it.admit(Grid { kernel: slot as u8, blocks, cluster_size, demand, start: job.start, detail, signals: links.signals })
+            it.admit(Grid {
+                kernel: slot as u8,
+                blocks,
+                cluster_size,
+                demand,
+                start: job.start,
+                detail,
+                signals: links.signals,
+            })
         });
         self.engine.each_front(|sm| sm.begin(&job));
         self.residents.resize_with(self.residents.len().max(slot + 1), || None);

@@ -15,7 +15,7 @@ use warpclock_base::Result;
 
 /// The standard deviations in a 95% interval.
 const DEVIATIONS: f64 = 1.96;
-/// What warming from footprints may add to the error, in percent; `docs/applications.md` has the measurements.
+/// An allowance for what warming from footprints adds to the error, in percent.
 const WARM_UP_PERCENT: f64 = 0.3;
 /// The share of the allowed error that rounds aim for. It makes an error beyond the allowed one rare.
 const MARGIN: f64 = 0.75;

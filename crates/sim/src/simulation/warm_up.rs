@@ -71,7 +71,8 @@ pub(super) fn remembered(
 ) -> Result<impl ExactSizeIterator<Item = Warmed> + use<>> {
     // Some sets get fewer lines than the mean, and so remember longer.
     let (trace, most) = (application.trace, capacity + capacity / 4);
-    let (mut latest, mut seen, mut sides) = (Latest::default(), FxHashSet::default(), Sides::new(application));
+    let (mut latest, mut seen, mut sides) =
+        (Latest::default(), FxHashSet::default(), Sides::new(application));
     for (step, &is_wanted) in application.steps[..position].iter().zip(&application.wanted).rev() {
         if progress.stopped()
             || latest.lines.len() >= most
@@ -86,7 +87,12 @@ pub(super) fn remembered(
             let summary = trace.summary(index)?;
             if seen.insert(summary.footprint) {
                 sides.open(index, &summary)?;
-                let warmed = |touch: Touch| Warmed { line: touch.line, sectors: touch.sectors, dirty: touch.written, sides: sides.of(&touch) };
+                let warmed = |touch: Touch| Warmed {
+                    line: touch.line,
+                    sectors: touch.sectors,
+                    dirty: touch.written,
+                    sides: sides.of(&touch),
+                };
                 latest.add(trace.footprint(index)?.lines().rev().map(warmed), most);
             }
             Ok::<_, Error>(())

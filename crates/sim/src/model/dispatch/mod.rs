@@ -136,7 +136,7 @@ impl Dispatcher {
             ended: 0,
             first: grid.start,
             spans: Vec::new(),
-dependence: Dependence::default(),
+            dependence: Dependence::default(),
         });
     }
 
@@ -158,7 +158,9 @@ dependence: Dependence::default(),
 
     /// A block lets dependents start, unless it has already.
     fn signal(&mut self, kernel: KernelSlot, sm: u16, slot: u8, time: Cycle) {
-        if self.dispatched(kernel).grid.signals && !std::mem::replace(&mut self.tenant(sm.into(), slot).has_signalled, true) {
+        if self.dispatched(kernel).grid.signals
+            && !std::mem::replace(&mut self.tenant(sm.into(), slot).has_signalled, true)
+        {
             let Dispatched { dependence, grid, .. } = self.dispatched(kernel);
             let all = dependence.signal(time, grid.blocks);
             self.signalled.extend(all.map(|time| (kernel, time)));
@@ -195,18 +197,16 @@ dependence: Dependence::default(),
                     finished |= kernel.ended == kernel.grid.blocks;
                 }
                 Request::LaunchDependents { kernel, sm, slot, time } => self.signal(kernel, sm, slot, time),
-                Request::AwaitPrimary { kernel, sm, warp, time } => self.dispatched(kernel).dependence.wait(sm, warp, time),
+                Request::AwaitPrimary { kernel, sm, warp, time } => {
+                    self.dispatched(kernel).dependence.wait(sm, warp, time)
+                }
                 _ => {}
             }
         }
         self.kernels.iter_mut().for_each(|kernel| kernel.dependence.answer(outbox));
         let next = self.place_until(window, outbox);
         let others_go_on = finished && self.kernels.iter().any(|kernel| kernel.ended < kernel.grid.blocks);
-        if others_go_on || !self.signalled.is_empty() {
-            PAUSE
-        } else {
-            next
-        }
+        if others_go_on || !self.signalled.is_empty() { PAUSE } else { next }
     }
 
     /// Places what can be placed in the window, and returns when more may be.
@@ -302,7 +302,8 @@ dependence: Dependence::default(),
             self.fits[sm] = self.rooms[sm].fits(serial, &head.demand);
             let tenant = self.tenant(sm, slot);
             let number = tenant.number.wrapping_add(1);
-            *tenant = Tenant { number, first_warp, block, demand: Some(head.demand), has_signalled: false, serial };
+            *tenant =
+                Tenant { number, first_warp, block, demand: Some(head.demand), has_signalled: false, serial };
             *peer = Peer::new(sm, slot.into(), number.into());
             outbox.send(sm, Reply::Launch { kernel, slot, first_warp, block, time });
         }

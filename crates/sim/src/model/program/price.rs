@@ -95,8 +95,12 @@ fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
     let remaining = instruction.immediate.min(255) as u8;
     match instruction.op {
         // A trace has no lanes for these, so a predicate is taken to hold unless it never does.
-        Op::Compute(_) if &*instruction.opcode == "PREEXIT" && instruction.thread_executions > 0 => Head::LaunchDependents,
-        Op::Compute(_) if &*instruction.opcode == "ACQBULK" && instruction.thread_executions > 0 => Head::AwaitPrimary,
+        Op::Compute(_) if &*instruction.opcode == "PREEXIT" && instruction.thread_executions > 0 => {
+            Head::LaunchDependents
+        }
+        Op::Compute(_) if &*instruction.opcode == "ACQBULK" && instruction.thread_executions > 0 => {
+            Head::AwaitPrimary
+        }
         Op::Compute(_) | Op::Mma { .. } => {
             // An uncounted read of a special register is that of the clock, which takes no trip.
             let is_idle = timing.holds == Pipe::SPECIAL_REGISTER && !timing.described;

@@ -218,12 +218,18 @@ impl Units {
             Head::ClusterWait if executed(warps) => block.cluster_wait(step, warps, issue),
             Head::LaunchDependents if step.job.links.signals => {
                 let (sm, slot, kernel) = (step.address.sm, warps.seats[id].block, step.job.slot);
-                step.outbox.send(step.address.dispatcher, Request::LaunchDependents { sm, slot, kernel, time: issue.time });
+                step.outbox.send(
+                    step.address.dispatcher,
+                    Request::LaunchDependents { sm, slot, kernel, time: issue.time },
+                );
             }
             Head::AwaitPrimary if step.job.links.waits => {
                 let (sm, warp, kernel) = (step.address.sm, id as u8, step.job.slot);
                 warps.suspend(issue, Cause::Flag);
-                step.outbox.send(step.address.dispatcher, Request::AwaitPrimary { sm, warp, kernel, time: issue.time });
+                step.outbox.send(
+                    step.address.dispatcher,
+                    Request::AwaitPrimary { sm, warp, kernel, time: issue.time },
+                );
             }
             Head::Sleep if executed(warps) => {
                 let sm = &step.job.gpu.sm;
