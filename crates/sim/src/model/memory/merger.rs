@@ -22,14 +22,16 @@ pub(super) enum Answer {
 /// A read that others may join.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Leader {
-    /// The line's number, how many more may join, and the sectors.
+    /// The low bits of the line's number and of the time at which a hit would be back; how many more may
+    /// join; and the sectors.
     key: u64,
     /// Its answer; or, under a cause that no answer has, the number of its waiter.
     done: Stamp,
 }
 
 const ROOM_SHIFT: u32 = 4;
-const LINE_SHIFT: u32 = ROOM_SHIFT + u8::BITS;
+const TIME_SHIFT: u32 = ROOM_SHIFT + u8::BITS;
+const LINE_SHIFT: u32 = TIME_SHIFT + u16::BITS;
 const AWAITED: Cause = Cause::NotSelected;
 
 #[inline(always)]
@@ -39,19 +41,25 @@ fn awaited(waiter: WaiterId) -> Stamp {
 
 impl Leader {
     #[inline(always)]
-    pub fn new(line: u64, sectors: u8, followers: u8, answer: Answer) -> Self {
+    pub fn new(line: u64, sectors: u8, followers: u8, answer: Answer, hit: Cycle) -> Self {
         let done = match answer {
             Answer::Known(done) => done,
             Answer::Awaited(waiter) => awaited(waiter),
         };
-        Self { key: line << LINE_SHIFT | u64::from(followers) << ROOM_SHIFT | u64::from(sectors), done }
+        let key = line << LINE_SHIFT | u64::from(hit as u16) << TIME_SHIFT;
+        Self { key: key | u64::from(followers) << ROOM_SHIFT | u64::from(sectors), done }
     }
 
-    /// Joins this read if it is of the same sectors, has room, and is not done before `by`.
+    /// Joins this read if it is of the same sectors, has room, and is not done before `by`. A miss can be joined
+    /// for no longer than a hit, so slower DRAM merges no more.
     #[inline(always)]
     pub fn join(&mut self, line: u64, sectors: u8, by: Cycle) -> Option<Answer> {
         let has_room = (self.key >> ROOM_SHIFT) as u8 != 0;
-        if self.key >> LINE_SHIFT != line || !has_room || self.key as u8 & 15 != sectors {
+        if (self.key ^ line << LINE_SHIFT) >> LINE_SHIFT != 0 || !has_room || self.key as u8 & 15 != sectors {
+            return None;
+        }
+        let is_late = ((self.key >> TIME_SHIFT) as u16).wrapping_sub(by as u16) as i16 <= 0;
+        if is_late && self.done.cause() != Cause::L2 as usize {
             return None;
         }
         let answer = if self.done.cause() == AWAITED as usize {

@@ -87,7 +87,8 @@ impl SliceGroup {
             Answer::Known(done)
         };
         if let Some(place) = leader {
-            *self.merger.leader(place) = Leader::new(line, sectors, followers, answer);
+            *self.merger.leader(place) =
+                Leader::new(line, sectors, followers, answer, sent + Cycle::from(route.latency));
         }
         // The line may be another group's, so the SM passes the wish on.
         while !PLAIN && let Some((line, sectors)) = self.l2.wanted(at, route.side) {

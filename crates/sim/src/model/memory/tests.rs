@@ -131,7 +131,7 @@ fn every_request_is_answered_once_and_in_time_whatever_the_windows() {
 
 #[test]
 fn a_read_joins_one_of_the_same_sectors_while_there_is_room_and_time() {
-    let mut leader = Leader::new(77, 0b0111, 2, Answer::Known(Stamp::new(500, Cause::Dram)));
+    let mut leader = Leader::new(77, 0b0111, 2, Answer::Known(Stamp::new(900, Cause::Dram)), 500);
     for (line, sectors, by) in [(78, 0b0111, 0), (77, 0b1111, 0), (77, 0b0111, 500)] {
         assert!(leader.join(line, sectors, by).is_none());
     }
