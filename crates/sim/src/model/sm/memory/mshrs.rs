@@ -167,9 +167,10 @@ impl Mshrs {
     /// Starts bringing the registers that were used last, and those to be used next, into the host's cache.
     #[inline(always)]
     pub fn prefetch(&self, recent: u32) {
-        let reach = recent.min(self.ring.len() as u32 / 2);
-        for token in (0..2 * reach).step_by(8) {
-            prefetch(&self.ring[self.place(self.sent.wrapping_sub(reach).wrapping_add(token))]);
+        // DRAM answers some windows late.
+        let reach = recent.min(self.ring.len() as u32 / 4);
+        for token in (0..4 * reach).step_by(8) {
+            prefetch(&self.ring[self.place(self.sent.wrapping_sub(3 * reach).wrapping_add(token))]);
         }
     }
 }

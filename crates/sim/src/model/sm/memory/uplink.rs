@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use warpclock_base::hints::prefetch;
 use warpclock_engine::{Cycle, NEVER};
 use warpclock_gpu::layout::SUB_CORES;
 use warpclock_trace::stream::{LINE_BYTES, Line};
@@ -19,6 +20,8 @@ use crate::model::time::{Port, Stamp, Ticks};
 
 /// A request is kept back until it can leave within this time, so that its message can say when.
 const LONGEST_DELAY: Cycle = 1 << 14;
+/// How many waiting requests are kept in the host's cache.
+const PREFETCHED: usize = 8;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Target {
@@ -124,6 +127,9 @@ impl Uplink {
         let time = Some(self.admission(step, held.request.earliest, held.behind))
             .filter(|&time| time < step.window.end)?;
         self.held.pop_front();
+        if let Some(later) = self.held.get(PREFETCHED) {
+            prefetch(later);
+        }
         self.send(step, held.request, held.kernel, now, time);
         Some((held, time.max(now)))
     }
@@ -250,6 +256,7 @@ impl Uplink {
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        self.mshrs.prefetch(self.mshrs.sent().wrapping_sub(self.first));
+        self.mshrs.prefetch(self.token().wrapping_sub(self.first));
+        self.held.iter().take(PREFETCHED + 1).for_each(|held| prefetch(held));
     }
 }

@@ -51,8 +51,8 @@ impl Times {
             mask
         };
         let (mask, mut earliest) = (&MASK[WarpSet::SLOTS - but..], ASLEEP);
-        for slot in first..first + GROUP {
-            earliest = earliest.min(self.0[slot] | mask[slot]);
+        for (time, hidden) in self.0[first..first + GROUP].iter().zip(&mask[first..first + GROUP]) {
+            earliest = earliest.min(time | hidden);
         }
         earliest
     }
