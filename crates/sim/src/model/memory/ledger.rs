@@ -29,7 +29,7 @@ impl Ledger {
 
     #[inline(always)]
     pub fn account(&mut self, kernel: KernelSlot) -> &mut Account {
-        if self.0.len() <= kernel.into() {
+        if self.0.len() <= usize::from(kernel) {
             self.grow(kernel);
         }
         &mut self.0[usize::from(kernel)]
