@@ -87,7 +87,8 @@ fn the_work_of_each_pipe_is_in_the_text_the_csv_and_the_page() {
 #[test]
 fn a_saturated_dram_is_near_its_peak() {
     let scratch = Scratch::new();
-    scratch.trace("t", &[streaming("k", 512)]);
+    // Enough rows that each channel has about as many.
+    scratch.trace("t", &[streaming("k", 8192)]);
     let kernel = scratch.json("run t --cold --set dram.bandwidth_gb_s=5")["kernels"][0].take();
     assert_near("DRAM's share", kernel["peak_shares"]["dram"].as_f64().unwrap(), 0.85, 0.18);
     assert!(kernel["peak_shares"]["issue"].as_f64().unwrap() < 0.01);

@@ -9,7 +9,7 @@ fn refused(launch: &Launch, changes: &str, parts: &[&str]) {
     let scratch = Scratch::new();
     launch.write(&scratch, 1);
     scratch.write("gpu.toml", gpu(changes).to_toml());
-    for options in ["", "--slack 1000 --threads 2"] {
+    for options in ["", "--slack 500 --threads 2"] {
         scratch.refuses(&format!("run t --gpu gpu.toml {options}"), parts);
     }
 }

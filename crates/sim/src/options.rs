@@ -68,7 +68,7 @@ impl Options {
     /// The most host threads that can be asked for.
     pub const MAX_THREADS: usize = 1024;
     /// The most slack that can be asked for.
-    pub const MAX_SLACK: u32 = 1024;
+    pub const MAX_SLACK: u32 = 512;
 
     /// The threads that the options ask for on this host.
     pub fn placement(&self) -> Result<Placement> {

@@ -111,7 +111,10 @@ impl Groups {
             .for_each(|group| group.done.raise(done));
         for (_, follower) in self.followers.extract_if(.., |(copies, _)| *copies <= landed) {
             match follower {
-                Follower::Entry(entry) => warps.close(step, warp, entry, done),
+                Follower::Entry(entry) => {
+                    warps.close(step, warp, entry, done);
+                    warps.note_lateness(step, warp);
+                }
                 Follower::Arrival(arrival) => due.push(after(arrival, done)),
             }
         }
