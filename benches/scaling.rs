@@ -77,7 +77,7 @@ fn simulation(criterion: &mut Criterion) {
     let by_threads = thread_counts()
         .map(|threads| ("threads", threads, Options { threads: Some(threads), ..Options::default() }));
     let by_slack =
-        [0, 128, 512, 2048].map(|slack| ("slack", slack as usize, Options { slack, ..Options::default() }));
+        [0, 128, 256, 512].map(|slack| ("slack", slack as usize, Options { slack, ..Options::default() }));
     for (name, value, options) in by_threads.chain(by_slack) {
         group.bench_function(BenchmarkId::new(name, value), |bencher| bencher.iter(|| run(&options)));
     }
