@@ -102,7 +102,7 @@ fn ten_thousand_kernels_page_sort_and_filter_and_their_names_stay_text() {
         return seen;"##;
     let seen = browser::evaluate(&page, script);
     let expected = json!({
-        "sections": ["Cycles", "Kernels", "Peaks", "Instructions", "Activity", "Memory", "Kernel details", "Launches"],
+        "sections": ["Cycles", "Kernels", "Peaks", "Instructions", "Activity", "Memory", "Energy", "Kernel details", "Launches"],
         "title": MARKUP_NAME, "rows": 25, "second": ["26", "26–50 of 10000"], "longest": ["10000", "9999"],
         "found": [MARKUP_NAME], "opened": ["kernel_10000"], "made": 0, "painted": true, "fits": true,
     });
@@ -116,7 +116,7 @@ fn a_simulated_run_has_every_section() {
     let script = r##"return [$$("h2").length, $$("#activity .full .area").length, $$("#memory .half .area").length,
         $$("#instructions td").some((cell) => cell.textContent.startsWith("LDG.E"))];"##;
     let seen = browser::evaluate(&scratch.ok("run a --cold --html -"), script);
-    assert_eq!(seen, json!([9, 3, 1, true]));
+    assert_eq!(seen, json!([10, 3, 1, true]));
 }
 
 #[test]
@@ -129,10 +129,10 @@ fn a_sweep_draws_a_line_for_each_trace_and_other_setting_and_names_stay_text() {
     let page = scratch.ok(&format!("sweep a '{name}' {axes} --csv s.csv --html -"));
     assert_contains(&scratch.read("s.csv"), &[&format!("\n'{name},")]);
     assert_contains(&page, &["The fastest design, sm.count=16", "the slowest, sm.count=1,"]);
-    let script = r##"return [$$(".half").slice(-2).map((plot) => plot.querySelectorAll(".data .line").length),
+    let script = r##"return [$$(".half").slice(-3).map((plot) => plot.querySelectorAll(".data .line").length),
         $$("#points tbody tr").length, $("#points tbody tr:last-child td").textContent, $$("#made").length];"##;
     let seen = browser::evaluate(&page, script);
-    assert_eq!(seen, json!([[4, 6], 12, name, 0]));
+    assert_eq!(seen, json!([[4, 6, 1], 12, name, 0]));
 }
 
 #[test]
