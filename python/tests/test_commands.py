@@ -120,6 +120,8 @@ def test_errors_have_the_programs_message_and_the_finished_kernels(trace):
 
 def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_work(trace):
     Path("t/kernelslist.g").write_text("kernel-1.traceg\n" * 500_000)
+    # A shell starts its background jobs with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def interrupt():
         began = time.process_time()
