@@ -67,3 +67,12 @@ fn scattered_ranges_are_joined_and_lose_no_line() {
     assert_eq!((footprint.len(), footprint.writes.len()), (6400, 4096));
     assert!((0..6400).all(|index| footprint.writes.iter().any(|range| range.contains(&line(index)))));
 }
+
+#[test]
+fn an_excerpt_is_the_kernel_with_fewer_blocks_at_other_addresses() {
+    let summary = |kernel: &Kernel| Summary::of(kernel).unwrap();
+    assert_eq!(summary(&copy(1000, 100).excerpt(9, 50).unwrap()), summary(&copy(1050, 150)));
+    let first = copy(1000, 100).excerpt(1, 0).unwrap();
+    let Summary { lines_touched, accesses, .. } = summary(&first);
+    assert_eq!((first.launch.blocks, first.launch.warp_instructions, lines_touched, accesses), (1, 4, 2, 2));
+}

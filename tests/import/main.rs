@@ -13,6 +13,7 @@ mod footprints;
 mod formats;
 mod instruction_set;
 mod lists;
+mod passages;
 mod pitfalls;
 mod stretches;
 mod support;

@@ -7,8 +7,11 @@
 
 use std::sync::Arc;
 
-use super::cache::Cache;
+use super::cache::{Cache, SharedSegments};
 use super::chunk::{Chunks, Store, damaged};
+
+/// A chunk of blocks is closed at this size.
+const FULL_BYTES: usize = 32 << 10;
 
 /// Blocks that follow one another both in dispatch order and within a chunk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,12 +34,20 @@ pub struct Blocks {
     pub(crate) offsets: Vec<u64>,
     pub(crate) spans: Vec<Span>,
     pub(super) cache: Cache,
+    shared: SharedSegments,
 }
 
 impl Clone for Blocks {
     fn clone(&self) -> Self {
         let (plain, store, offsets) = (self.plain.clone(), self.store.clone(), self.offsets.clone());
-        Self { plain, store, offsets, spans: self.spans.clone(), cache: Cache::default() }
+        Self {
+            plain,
+            store,
+            offsets,
+            spans: self.spans.clone(),
+            cache: Cache::default(),
+            shared: SharedSegments::default(),
+        }
     }
 }
 
@@ -47,7 +58,14 @@ impl Blocks {
             *end += u64::from(size);
             Some(*end)
         }));
-        Self { plain: plain.into(), store, offsets, spans, cache: Cache::default() }
+        Self {
+            plain: plain.into(),
+            store,
+            offsets,
+            spans,
+            cache: Cache::default(),
+            shared: SharedSegments::default(),
+        }
     }
 
     pub(crate) fn count(&self) -> u64 {
@@ -74,11 +92,21 @@ impl Blocks {
         self.spans[self.spans.partition_point(|span| span.end <= index)..].iter().map(|span| span.chunk)
     }
 
+    /// Like [`Self::read`], for a warp's segment. One that many warps share is decompressed once or twice.
+    pub(super) fn read_segment(&self, chunk: u32, contents: &mut Vec<u8>) -> Result<(), String> {
+        match self.shared.get(chunk) {
+            Some(kept) => copy(kept, contents),
+            None => {
+                self.read(chunk, contents)?;
+                self.shared.offer(chunk, contents);
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn read(&self, chunk: u32, contents: &mut Vec<u8>) -> Result<(), String> {
         if let Some(plain) = self.plain.get(chunk as usize) {
-            contents.clear();
-            contents.reserve_exact(plain.len().next_multiple_of(1024));
-            contents.extend_from_slice(plain);
+            copy(plain, contents);
             return Ok(());
         }
         match self.offsets.get(chunk as usize - self.plain.len()..) {
@@ -86,6 +114,12 @@ impl Blocks {
             _ => Err(damaged("a chunk is missing")),
         }
     }
+}
+
+fn copy(from: &[u8], to: &mut Vec<u8>) {
+    to.clear();
+    to.reserve_exact(from.len().next_multiple_of(1024));
+    to.extend_from_slice(from);
 }
 
 /// One warp's data.
@@ -121,6 +155,10 @@ impl BlockChunk {
 
     pub fn size(&self) -> usize {
         self.bytes.len()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.size() >= FULL_BYTES
     }
 
     /// The chunk's contents. Starts the next one.

@@ -1,6 +1,6 @@
-//! Decompressed chunks of blocks, shared between readers.
+//! Decompressed chunks, shared between readers.
 //!
-//! A chunk stays until all its blocks have been opened, so it is decompressed once however the blocks
+//! A chunk of blocks stays until all its blocks have been opened, so it is decompressed once however the blocks
 //! are dealt, and its buffer is reused while it is still in the host's cache. The lock is never held
 //! during decompression.
 
@@ -14,6 +14,40 @@ use parking_lot::Mutex;
 pub(super) const MOST_CHUNKS: usize = 512;
 const MOST_BYTES: usize = 32 << 20;
 const MOST_SPARE_BUFFERS: usize = 16;
+/// The most segments that are kept for the warps that share them, and the largest.
+const SHARED_SEGMENTS: usize = 128;
+const SHARED_BYTES: usize = 32 << 10;
+
+/// Segments that have been read twice, and so are likely to be read again. Each has one place, by its number, and
+/// the first to need that place keeps it, so that readers write nothing.
+#[derive(Debug, Default)]
+pub(super) struct SharedSegments(OnceLock<Box<[Place]>>);
+
+#[derive(Debug, Default)]
+struct Place {
+    /// The number after that of the last segment to be read here.
+    last: AtomicU32,
+    kept: OnceLock<(u32, Box<[u8]>)>,
+}
+
+impl SharedSegments {
+    fn place(&self, chunk: u32) -> &Place {
+        &self.0.get_or_init(|| (0..SHARED_SEGMENTS).map(|_| Place::default()).collect())
+            [chunk as usize % SHARED_SEGMENTS]
+    }
+
+    pub fn get(&self, chunk: u32) -> Option<&[u8]> {
+        self.place(chunk).kept.get().filter(|(kept, _)| *kept == chunk).map(|(_, contents)| &**contents)
+    }
+
+    /// Is shown a segment that has been decompressed.
+    pub fn offer(&self, chunk: u32, contents: &[u8]) {
+        let (Place { last, kept }, mark) = (self.place(chunk), chunk.wrapping_add(1));
+        if kept.get().is_none() && contents.len() <= SHARED_BYTES && last.swap(mark, Relaxed) == mark {
+            kept.get_or_init(|| (chunk, contents.into()));
+        }
+    }
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Cache(Mutex<State>);

@@ -9,7 +9,7 @@ use super::{Kernel, Survey};
 use warpclock_base::Result;
 
 /// Lines are kept by the page, with four bits for the sectors of each.
-pub(crate) const PAGE_LINES: u64 = 32;
+pub const PAGE_LINES: u64 = 32;
 /// The most that is kept in order: 256 MiB of lines, more than any cache holds.
 const MOST_LINES: u64 = 1 << 21;
 const MOST_PAGES: usize = 1 << 18;
@@ -32,19 +32,36 @@ pub struct Touch {
     pub shared: bool,
 }
 
+/// The lines of one page of a [`LaunchFootprint`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Page {
+pub struct Page {
+    /// The number of its first line, divided by [`PAGE_LINES`].
     pub number: u64,
+    /// Four bits for each line: the sectors that are read or written.
     pub sectors: u128,
+    /// Likewise those that are written.
     pub written: u128,
-    /// A bit for each line.
+    /// A bit for each line that more than one block touches.
     pub shared: u32,
+}
+
+impl Page {
+    /// A bit for each line that has any of its four in `sectors`.
+    pub fn lines_in(sectors: u128) -> u32 {
+        let half = |sectors: u64| {
+            let pairs = sectors | sectors >> 1;
+            let steps =
+                [(3, 0x0303_0303_0303_0303), (6, 0x000f_000f_000f_000f), (12, 0xff_0000_00ff), (24, 0xffff)];
+            let ones = (pairs | pairs >> 2) & (u64::MAX / 15);
+            steps.into_iter().fold(ones, |bits, (shift, kept)| (bits | bits >> shift) & kept) as u32
+        };
+        half(sectors as u64) | half((sectors >> 64) as u64) << 16
+    }
 }
 
 /// How many lines have any of their sectors in a page's mask.
 fn count(sectors: u128) -> u64 {
-    let pairs = sectors | sectors >> 1;
-    ((pairs | pairs >> 2) & (u128::MAX / 15)).count_ones().into()
+    Page::lines_in(sectors).count_ones().into()
 }
 
 /// The global lines that a launch touches.
@@ -93,6 +110,11 @@ impl LaunchFootprint {
         })
     }
 
+    /// The same lines by the page.
+    pub fn pages(&self) -> &[Page] {
+        &self.pages
+    }
+
     /// How many [`LaunchFootprint::lines`] gives.
     pub fn len(&self) -> usize {
         self.pages.iter().map(|page| count(page.sectors) as usize).sum()
@@ -138,8 +160,8 @@ struct Seen {
 pub(crate) struct Gatherer {
     seen: Vec<Seen>,
     places: FxHashMap<u64, u32>,
-    /// The place of the page that was touched last.
-    recent: usize,
+    /// By a hash of their numbers, the places of the pages that were touched last.
+    recent: [[u32; 32]; 32],
     /// What is read and what is written, and the lines touched and written, in pages that have left `seen`.
     ranges: [Vec<Range<u64>>; 2],
     counts: [u64; 2],
@@ -163,13 +185,16 @@ fn tidy(ranges: &mut Vec<Range<u64>>) {
 }
 
 impl Gatherer {
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, line: Line, writes: bool, block: u64, time: u64) {
         let page = line.number / PAGE_LINES;
-        if self.seen.get(self.recent).is_none_or(|seen| seen.page != page) {
-            self.find(page);
+        let slot = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize;
+        let mut place = self.recent.as_flattened()[slot];
+        if self.seen.get(place as usize).is_none_or(|seen| seen.page != page) {
+            place = self.find(page);
+            self.recent.as_flattened_mut()[slot] = place;
         }
-        let (seen, index) = (&mut self.seen[self.recent], (line.number % PAGE_LINES) as usize);
+        let (seen, index) = (&mut self.seen[place as usize], (line.number % PAGE_LINES) as usize);
         if std::mem::replace(&mut seen.block, block as u32) != block as u32 {
             seen.earlier = seen.lines;
         }
@@ -179,7 +204,8 @@ impl Gatherer {
         seen.sectors[usize::from(writes)][index / 2] |= line.sectors << (4 * (index % 2));
     }
 
-    fn find(&mut self, page: u64) {
+    #[inline(never)]
+    fn find(&mut self, page: u64) -> u32 {
         if self.seen.len() >= 4 * MOST_PAGES {
             self.seen
                 .select_nth_unstable_by_key(MOST_PAGES, |seen| (std::cmp::Reverse(seen.time), seen.page));
@@ -187,10 +213,10 @@ impl Gatherer {
             self.account(&older);
             self.places = (0..).zip(&self.seen).map(|(place, seen)| (seen.page, place)).collect();
         }
-        self.recent = *self.places.entry(page).or_insert_with(|| {
+        *self.places.entry(page).or_insert_with(|| {
             self.seen.push(Seen { page, ..Seen::default() });
             self.seen.len() as u32 - 1
-        }) as usize;
+        })
     }
 
     fn account(&mut self, pages: &[Seen]) {

@@ -80,12 +80,14 @@ pub struct Instruction {
     pub executions: u64,
     /// The lanes of those executions, summed. A `.wct` of version 1 has only the launch's mean.
     pub thread_executions: u64,
+    /// Worked out from the opcode, once for all that have it.
+    pub(crate) widths: crate::build::Widths,
 }
 
 impl Instruction {
     /// How many registers its destination spans, and each of its sources.
     pub fn widths(&self) -> (u32, [u32; 4]) {
-        crate::build::register_widths(self)
+        self.widths.with(self.sources[1..].iter().any(Option::is_some))
     }
 
     /// As much of its SASS as is known: guard, opcode and operands.

@@ -148,7 +148,7 @@ impl Kernel {
     pub fn refill(&self, stream: &mut WarpStream, rest: &mut Continuation) -> Result<bool> {
         let Some(chunk) = rest.chunks.pop() else { return Ok(false) };
         let unread = stream.bytes.get(std::mem::take(&mut stream.position)..).unwrap_or_default().to_vec();
-        self.blocks.read(chunk, &mut stream.bytes).map_err(|cause| Error::file(&self.path, cause))?;
+        self.blocks.read_segment(chunk, &mut stream.bytes).map_err(|cause| Error::file(&self.path, cause))?;
         if stream.bytes.is_empty() {
             return Err(self.damaged("a segment is empty"));
         }

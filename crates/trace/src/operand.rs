@@ -77,53 +77,69 @@ impl Shape {
 
     /// Reads one instruction's operands, and appends them to `out`.
     pub fn read(self, stream: &mut WarpStream, out: &mut Vec<Operand>) {
-        match self {
-            Self::None => {}
-            Self::Memory(Space::Shared) => out.push(Operand::Wavefronts(stream.byte())),
-            Self::Memory(Space::Global) => read_access(stream, Region::Global, out),
-            Self::Memory(Space::Local) => read_access(stream, Region::Local, out),
+        self.visit(stream, |operand| out.push(operand));
+    }
+
+    /// Reads one instruction's operands, and shows each to `visit`.
+    #[inline(always)]
+    pub fn visit(self, stream: &mut WarpStream, mut visit: impl FnMut(Operand)) {
+        let parts = match self {
+            Self::None => return,
+            Self::Memory(Space::Shared) => return visit(Operand::Wavefronts(stream.byte())),
+            Self::Memory(Space::Global) => return visit_access(stream, Region::Global, visit),
+            Self::Memory(Space::Local) => part::LOCAL,
             Self::Memory(Space::Generic) => {
                 let parts = stream.byte();
-                out.push(Operand::Parts(parts));
-                for (bit, space) in [
-                    (part::GLOBAL, Space::Global),
-                    (part::LOCAL, Space::Local),
-                    (part::SHARED, Space::Shared),
-                ] {
-                    if parts & bit != 0 {
-                        Self::Memory(space).read(stream, out);
-                    }
-                }
-                if parts & part::REMOTE != 0 {
-                    read_list(stream, out, |stream| Operand::Remote(stream.remote()));
-                }
+                visit(Operand::Parts(parts));
+                parts
             }
-            Self::Barrier => out.push(Operand::Barrier(stream.barrier())),
-            Self::Mbarriers => read_list(stream, out, |stream| Operand::Mbarrier(stream.mbarrier())),
+            Self::Barrier => return visit(Operand::Barrier(stream.barrier())),
+            Self::Mbarriers => {
+                return visit_list(stream, visit, |stream| Operand::Mbarrier(stream.mbarrier()));
+            }
             Self::Bulk => {
                 let bulk = stream.bulk();
-                out.push(Operand::Bulk(bulk));
-                read_lines(stream, Region::Global, bulk.lines, out);
+                visit(Operand::Bulk(bulk));
+                return visit_lines(stream, Region::Global, bulk.lines, visit);
             }
-            Self::Flag => out.push(Operand::Executed(stream.byte() != 0)),
+            Self::Flag => return visit(Operand::Executed(stream.byte() != 0)),
+        };
+        for (bit, region) in [(part::GLOBAL, Region::Global), (part::LOCAL, Region::Local)] {
+            if parts & bit != 0 {
+                visit_access(stream, region, &mut visit);
+            }
+        }
+        if parts & part::SHARED != 0 {
+            visit(Operand::Wavefronts(stream.byte()));
+        }
+        if parts & part::REMOTE != 0 {
+            visit_list(stream, visit, |stream| Operand::Remote(stream.remote()));
         }
     }
 }
 
-fn read_access(stream: &mut WarpStream, region: Region, out: &mut Vec<Operand>) {
+#[inline(always)]
+fn visit_access(stream: &mut WarpStream, region: Region, mut visit: impl FnMut(Operand)) {
     let footprint = stream.footprint();
-    out.push(Operand::Footprint(footprint));
-    read_lines(stream, region, footprint.lines.into(), out);
+    visit(Operand::Footprint(footprint));
+    visit_lines(stream, region, footprint.lines.into(), visit);
 }
 
-fn read_lines(stream: &mut WarpStream, region: Region, count: u32, out: &mut Vec<Operand>) {
-    out.extend((0..count).map(|_| Operand::Line(region, stream.line(region))));
+#[inline(always)]
+fn visit_lines(stream: &mut WarpStream, region: Region, count: u32, mut visit: impl FnMut(Operand)) {
+    for _ in 0..count {
+        visit(Operand::Line(region, stream.line(region)));
+    }
 }
 
-fn read_list(stream: &mut WarpStream, out: &mut Vec<Operand>, item: impl Fn(&mut WarpStream) -> Operand) {
+fn visit_list(
+    stream: &mut WarpStream,
+    mut visit: impl FnMut(Operand),
+    item: impl Fn(&mut WarpStream) -> Operand,
+) {
     let count = stream.byte();
-    out.push(Operand::Count(count));
-    out.extend((0..count).map(|_| item(stream)));
+    visit(Operand::Count(count));
+    (0..count).for_each(|_| visit(item(stream)));
 }
 
 impl StreamWriter {

@@ -16,6 +16,9 @@ const BLOCKS_PER_SM: u32 = 32;
 const REGISTERS_PER_SM: u32 = 1 << 16;
 const SHARED_BYTES_PER_SM: u32 = 228 << 10;
 
+/// Digit i is the number of bits in i. Not every host counts them in one instruction.
+const SECTOR_COUNTS: u64 = 0x4332_3221_3221_2110;
+
 /// What a launch does, in a few numbers that tell it from others of its name and shape.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Summary {
@@ -94,8 +97,7 @@ impl Survey {
         let mean_warp = launch.warp_instructions / (launch.blocks * u64::from(warps)).max(1);
         let (mut summary, mut gatherer) =
             (Summary { code: code.digest(), ..Summary::default() }, Gatherer::default());
-        let (mut reader, mut stream, mut rest, mut operands) =
-            <(BlockReader, WarpStream, Continuation, Vec<Operand>)>::default();
+        let (mut reader, mut stream, mut rest) = <(BlockReader, WarpStream, Continuation)>::default();
         let mut identity = Xxh3::new();
         identity.update(&super::file::outline(kernel));
         for block in 0..launch.blocks {
@@ -103,21 +105,23 @@ impl Survey {
             for warp in 0..warps {
                 kernel.open_warp(&reader, warp, &mut stream, &mut rest)?;
                 let (start, mut done) = (block / wave * mean_warp, 0);
-                while let Some(stretch) = kernel.next_stretch(&mut stream, &mut rest)? {
+                while let Some((_, stretch)) = kernel.next_stretch(&mut stream, &mut rest)? {
                     // A segment starts with a stretch number.
                     if stream.position == size_of::<u32>() {
                         identity.update(&stream.bytes);
                     }
                     for &(index, shape, writes) in &carriers[before[stretch.start]..before[stretch.end]] {
-                        operands.clear();
-                        shape.read(&mut stream, &mut operands);
                         let time = start + done + u64::from(index) - stretch.start as u64;
-                        for operand in &operands {
-                            summary.count(operand);
-                            if let Operand::Line(Region::Global, line) = *operand {
-                                gatherer.touch(line, writes, block, time);
-                            }
-                        }
+                        shape.visit(
+                            &mut stream,
+                            #[inline(always)]
+                            |operand| {
+                                summary.count(&operand);
+                                if let Operand::Line(Region::Global, line) = operand {
+                                    gatherer.touch(line, writes, block, time);
+                                }
+                            },
+                        );
                     }
                     done += stretch.len() as u64;
                 }
@@ -133,14 +137,14 @@ impl Survey {
 }
 
 impl Summary {
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, operand: &Operand) {
         match *operand {
             Operand::Footprint(footprint) => self.accesses += u64::from(footprint.lines > 0),
             Operand::Bulk(bulk) => self.accesses += u64::from(bulk.lines > 0),
             Operand::Line(_, line) => {
                 self.lines += 1;
-                self.sectors += u64::from(line.sectors.count_ones());
+                self.sectors += SECTOR_COUNTS >> (4 * (line.sectors & 15)) & 15;
             }
             Operand::Wavefronts(wavefronts) => self.wavefronts += u64::from(wavefronts),
             Operand::Remote(remote) => self.wavefronts += u64::from(remote.wavefronts),

@@ -26,7 +26,7 @@ impl Walker {
     #[inline]
     pub fn step(&mut self, kernel: &Kernel) -> Result<Option<(usize, &[Operand])>> {
         if self.stretch.is_empty() {
-            let Some(stretch) = kernel.next_stretch(&mut self.stream, &mut self.rest)? else {
+            let Some((_, stretch)) = kernel.next_stretch(&mut self.stream, &mut self.rest)? else {
                 return Ok(None);
             };
             self.stretch = stretch;
@@ -37,22 +37,44 @@ impl Walker {
         Shape::of(kernel.code[index].op).read(&mut self.stream, &mut self.operands);
         Ok(Some((index, &self.operands)))
     }
+
+    /// Shows `visit` the operands of all the rest of the warp. `shapes` has that of each of [`Kernel::code`].
+    #[inline]
+    pub fn finish(
+        &mut self,
+        kernel: &Kernel,
+        shapes: &[Shape],
+        mut visit: impl FnMut(Operand),
+    ) -> Result<()> {
+        loop {
+            for shape in
+                shapes[std::mem::take(&mut self.stretch)].iter().filter(|&&shape| shape != Shape::None)
+            {
+                shape.visit(&mut self.stream, &mut visit);
+            }
+            let Some((_, stretch)) = kernel.next_stretch(&mut self.stream, &mut self.rest)? else {
+                return Ok(());
+            };
+            self.stretch = stretch;
+        }
+    }
 }
 
 impl Kernel {
-    /// The instructions of the stream's next stretch, whose operands follow; `None` at the end.
+    /// The number and the instructions of the stream's next stretch, whose operands follow; `None` at the end.
     #[inline]
     pub(crate) fn next_stretch(
         &self,
         stream: &mut WarpStream,
         rest: &mut Continuation,
-    ) -> Result<Option<Range<usize>>> {
+    ) -> Result<Option<(u32, Range<usize>)>> {
         if stream.at_end() && !self.refill(stream, rest)? {
             return Ok(None);
         }
-        let stretch = self.stretches.get(stream.stretch() as usize);
-        let stretch = stretch.ok_or_else(|| self.damaged("a stretch is missing"))?;
-        Ok(Some(stretch.first as usize..(stretch.first + stretch.length) as usize))
+        let number = stream.stretch();
+        let stretch =
+            self.stretches.get(number as usize).ok_or_else(|| self.damaged("a stretch is missing"))?;
+        Ok(Some((number, stretch.first as usize..(stretch.first + stretch.length) as usize)))
     }
 
     /// Calls `visit` with the block, warp, instruction index and operands of everything that the kernel

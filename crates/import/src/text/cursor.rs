@@ -1,5 +1,7 @@
 //! Reading the fields of a line, with no allocation.
 
+use wide::u8x16;
+
 /// The unread rest of some text. No field crosses a line's end, and a failed read moves nothing.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Cursor<'a>(pub &'a [u8]);
@@ -22,6 +24,18 @@ pub(super) fn eight_digits<const RADIX: u64>(text: u64) -> Option<u64> {
     let fours = (pairs * RADIX.pow(2) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
     let value = (fours & 0xffff) * RADIX.pow(4) + (fours >> 32);
     (spelt == text | (0x20 * letters) && at_least(RADIX) == 0).then_some(value)
+}
+
+/// The first `count` bytes of a word, after as many zero digits as make eight.
+#[inline(always)]
+fn padded(word: u64, count: u32) -> u64 {
+    word.unbounded_shl(64 - 8 * count) | (0x30 * BYTES).unbounded_shr(8 * count)
+}
+
+/// A bit for each byte of `row` that passes `test`.
+#[inline(always)]
+pub(super) fn bits_of(row: &[u8; 64], test: impl Fn(u8x16) -> u8x16) -> u64 {
+    row.as_chunks().0.iter().rfold(0, |all, &part| all << 16 | u64::from(test(u8x16::new(part)).to_bitmask()))
 }
 
 /// The first eight bytes, with zeros past the end.
@@ -69,9 +83,8 @@ impl<'a> Cursor<'a> {
             let word = first_word(&text[length..]);
             let blanks = !(((word & (0x7f * BYTES)) + 0x5f * BYTES) | word) & (0x80 * BYTES);
             let count = blanks.trailing_zeros() / 8;
-            let padded = word.unbounded_shl(64 - 8 * count) | (0x30 * BYTES).unbounded_shr(8 * count);
             let scale = if RADIX == 16 { 1 << (4 * count) } else { POWERS_OF_TEN[count as usize] };
-            value = value.wrapping_mul(scale).wrapping_add(eight_digits::<RADIX>(padded)?);
+            value = value.wrapping_mul(scale).wrapping_add(eight_digits::<RADIX>(padded(word, count))?);
             length += count as usize;
             if count < 8 || length > 20 {
                 break;
@@ -109,23 +122,31 @@ impl<'a> Cursor<'a> {
         Some(if negative { value.wrapping_neg() } else { value })
     }
 
-    /// The signed numbers that come next. In the long lists of bulk copies, most are the one before.
+    /// The signed numbers that come next. Their ends are found many at a time, so that the host can convert
+    /// several at once.
     #[inline(always)]
     pub fn signed_list(&mut self) -> impl Iterator<Item = i64> {
-        // The last field with the blank on either side, ones in its bytes, its length and its value.
-        let mut last = (1, 0, 0, 0);
+        // A bit for each space from the cursor on, as far as they are known.
+        let mut spaces = 0u64;
         std::iter::from_fn(move || {
-            let (word, before) = (first_word(self.0), self.0.len());
-            if word & last.1 == last.0 {
-                self.0 = &self.0[last.2..];
-                return Some(last.3);
+            if spaces >> 1 == 0 {
+                spaces = self
+                    .0
+                    .first_chunk()
+                    .map_or(0, |row| bits_of(row, |bytes| bytes.simd_eq(u8x16::splat(b' '))));
             }
-            let (value, length) = (self.signed()?, before - self.0.len());
-            if length < size_of::<u64>() && !self.0.is_empty() {
-                let bytes = u64::MAX >> (56 - 8 * length);
-                last = (word & bytes, bytes, length, value);
+            let length = (spaces >> 1).trailing_zeros();
+            if let ([b' ', field @ ..], 1..=8) = (self.0, length) {
+                let word = first_word(field);
+                let negative = (word as u8 == b'-') & (length > 1);
+                let digits = word + u64::from(negative) * u64::from(b'0' - b'-');
+                if let Some(value) = eight_digits::<10>(padded(digits, length)) {
+                    (self.0, spaces) = (&field[length as usize..], spaces >> (length + 1));
+                    return Some(std::hint::select_unpredictable(negative, -(value as i64), value as i64));
+                }
             }
-            Some(value)
+            spaces = 0;
+            self.signed()
         })
     }
 
@@ -204,6 +225,23 @@ pub(super) fn key_value(line: &[u8]) -> Option<(&[u8], &[u8])> {
 #[cfg(test)]
 mod tests {
     use super::Cursor;
+
+    #[test]
+    fn a_list_has_the_numbers_that_are_read_one_by_one() {
+        let fields =
+            ["0", "-4", "12345678", "-1234567", "-12345678", "123456789012", " 7", "\t8", "16", "-128"];
+        for end in ["\n 5 6", " - 5", " 0x10 5", " 4-4 5", ""] {
+            for first in 0..fields.len() {
+                let list: String =
+                    fields.iter().cycle().skip(first).take(40).flat_map(|field| [" ", field]).collect();
+                let text = format!("{list}{end}{}", " ".repeat(10 * first));
+                let (mut alone, mut together) = (Cursor(text.as_bytes()), Cursor(text.as_bytes()));
+                let expected = Vec::from_iter(std::iter::from_fn(|| alone.signed()));
+                assert_eq!((expected.len(), Vec::from_iter(together.signed_list())), (40, expected));
+                assert_eq!(together.0, alone.0);
+            }
+        }
+    }
 
     #[test]
     fn numbers_of_every_length_are_read_as_the_standard_library_reads_them() {

@@ -5,7 +5,6 @@ use super::passage::Start;
 use super::template::Template;
 use warpclock_trace::Shape;
 use warpclock_trace::build::{Known, Needs, Register, Site, Sites};
-use warpclock_trace::isa::{Op, Unit};
 
 const MOST_REGISTERS: u64 = 16;
 
@@ -56,8 +55,7 @@ pub(super) struct Form {
     pub tail: Option<Needs>,
     /// The forms that followed it last time, and the time before that.
     pub next: [u32; 2],
-    /// Its line ends a passage, since what follows may vary.
-    pub branches: bool,
+    pub pc: u32,
     pub start: Start,
     /// An earlier form at the same pc.
     pub other: Option<u32>,
@@ -105,7 +103,6 @@ impl Form {
         site.opcode = text.need(opcode, "an opcode")?;
         site.sources = registers(&mut text, "the number of source registers")?;
         let rest = tail(&mut site, &mut text)?;
-        let branches = site.op() == Op::Compute(Unit::Branch) && site.opcode().mnemonic() != "BSSY";
         let known = sites.add(site)?;
         let tail = match rest {
             Rest::Nothing => None,
@@ -115,7 +112,7 @@ impl Form {
         // With the byte that ends the last field, a longer field cannot pass for it.
         let length = (read(text) + usize::from(tail.is_some())).min(start.0.len());
         let template = Template::new(&start.0[..length], mask_end, head.mask);
-        Ok(Self { template, known, tail, next: [0; 2], branches, start: Start::default(), other: None })
+        Ok(Self { template, known, tail, next: [0; 2], pc: head.pc, start: Start::default(), other: None })
     }
 }
 

@@ -8,7 +8,7 @@ const IMMEDIATES: usize = 2;
 
 #[derive(Default)]
 pub(super) struct OperandParser {
-    lanes: Lanes,
+    pub lanes: Lanes,
     /// The addresses of a bulk copy, or the values of a barrier's registers.
     elements: Vec<u64>,
 }
@@ -53,7 +53,10 @@ fn addresses(lanes: &mut Lanes, mode: u8, base: u64, mask: u32, text: &mut Curso
             lanes.list(mask, || first.take().or_else(|| text.address()))
         }
         1 => text.signed().and_then(|stride| lanes.fill(mask, base, || Some(stride))),
-        _ => lanes.fill(mask, base, || text.signed()),
+        _ => {
+            let mut steps = text.signed_list();
+            lanes.fill(mask, base, || steps.next())
+        }
     };
     filled.ok_or_else(|| text.expected(&format!("the addresses of {} active lanes", mask.count_ones())))
 }
@@ -93,6 +96,13 @@ impl OperandParser {
             Needs::Addresses if mask != 0 => access(known, mask, text, recorder),
             _ => self.other(known, needs, mask, &mut Cursor(text.line()), recorder),
         }
+    }
+
+    /// For the rest of an access's line: its first address and what follows that, unless its other addresses are
+    /// written in full. Those are left in `lanes`.
+    pub fn moving<'t>(&mut self, mask: u32, mut text: Cursor<'t>) -> Option<(u64, Cursor<'t>)> {
+        let (mode, base) = first_address(&mut text).ok().filter(|(mode, _)| *mode != 0 && mask != 0)?;
+        addresses(&mut self.lanes, mode, base, mask, &mut { text }).ok().map(|()| (base, text))
     }
 
     fn other(
@@ -143,32 +153,39 @@ impl OperandParser {
             _ => Some(text.need(Cursor::address, "the multicast mask")? as u16),
         };
         let bytes = text.need(Cursor::small, "the bytes copied")?;
-        let outside = text.need(Cursor::decimal, "the bytes out of bounds")?;
-        self.bulk_elements(outside > 0, &mut text)?;
-        let (mbarrier, pieces) = (mbarrier as u32, &self.elements[..]);
-        recorder.bulk(known, mask, Bulk { mbarrier, multicast, bytes, piece_bytes, pieces });
-        Ok(())
-    }
-
-    /// Reads the elements' addresses. Those out of bounds may be counted, but are never listed.
-    fn bulk_elements(&mut self, some_outside: bool, text: &mut Cursor) -> Result<(), String> {
-        self.elements.clear();
+        let some_outside = text.need(Cursor::decimal, "the bytes out of bounds")? > 0;
         let mode =
             text.need(|text| text.decimal().filter(|mode| (3..=4).contains(mode)), "address mode 3 or 4")?;
-        let base = if mode == 4 { text.need(Cursor::address, "an address")? } else { 0 };
+        let base = if mode == 4 { Some(text.need(Cursor::address, "an address")?) } else { None };
+        let pattern =
+            base.filter(|&base| base != 0).map(|base| (base, Steps::long(some_outside.into(), text.0)));
+        let bulk = Bulk { mbarrier: mbarrier as u32, multicast, bytes, piece_bytes, pieces: &[] };
+        recorder.bulk_by_steps(known, mask, bulk, pattern, || self.bulk_elements(base, some_outside, text))
+    }
+
+    /// Reads the elements' addresses: steps from `base`, or else a list. Those out of bounds may be counted, but are
+    /// never listed.
+    fn bulk_elements(
+        &mut self,
+        base: Option<u64>,
+        some_outside: bool,
+        mut text: Cursor,
+    ) -> Result<&[u64], String> {
+        self.elements.clear();
         let count = text.need(Cursor::decimal, "the number of elements")? as usize;
-        if mode == 3 {
-            self.elements.extend(std::iter::from_fn(|| text.address()).take(count));
-        } else if base != 0 {
-            let mut address = base;
-            self.elements.push(base);
-            for step in text.signed_list() {
-                address = address.wrapping_add_signed(step);
+        match base {
+            None => self.elements.extend(std::iter::from_fn(|| text.address()).take(count)),
+            Some(0) => {}
+            Some(mut address) => {
                 self.elements.push(address);
+                for step in text.signed_list() {
+                    address = address.wrapping_add_signed(step);
+                    self.elements.push(address);
+                }
+                let immediates = if some_outside { IMMEDIATES } else { 1 };
+                self.elements.truncate(count.min(self.elements.len().saturating_sub(immediates).max(1)));
             }
-            let immediates = if some_outside { IMMEDIATES } else { 1 };
-            self.elements.truncate(count.min(self.elements.len().saturating_sub(immediates).max(1)));
         }
-        Ok(())
+        Ok(&self.elements)
     }
 }

@@ -10,8 +10,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::cursor::{Cursor, key_value, quoted, triple};
 use super::form::{Columns, Form, Head};
 use super::operands::OperandParser;
-use super::passage;
-use warpclock_trace::build::{Mark, Membership, Recorder, Sites};
+use super::passage::{Draft, Found, Passages};
+use warpclock_trace::build::{Mark, Membership, Needs, Recorder, Sites};
 use warpclock_trace::limits::INSTRUCTIONS_PER_PC;
 
 /// In a raw trace, this many warps are told apart in guessing what comes next.
@@ -28,18 +28,18 @@ pub(super) struct Parser<'a> {
     /// In a raw trace, each warp's last form, and the place there of the warp whose line came last.
     last_by_warp: Vec<u32>,
     warp: usize,
-    passage_bytes: usize,
+    passages: Passages,
     operands: OperandParser,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(sites: &'a Sites, raw: bool) -> Self {
-        let (forms, by_pc, operands) = Default::default();
+        let (forms, by_pc, passages, operands) = Default::default();
         let last_by_warp = vec![0; if raw { WARPS } else { 0 }];
-        Self { sites, raw, forms, by_pc, last: 0, last_by_warp, warp: 0, passage_bytes: 0, operands }
+        Self { sites, raw, forms, by_pc, last: 0, last_by_warp, warp: 0, passages, operands }
     }
 
-    /// Parses whole lines, up to the first that is wrong.
+    /// Parses whole lines, up to the first that is wrong. It must be given the same recorder each time.
     pub fn parse(&mut self, text: &[u8], columns: Columns, recorder: &mut Recorder) -> Result<(), String> {
         let (mut text, mut whose) = (Cursor(text), &[][..]);
         while !text.0.is_empty() {
@@ -47,67 +47,107 @@ impl<'a> Parser<'a> {
                 recorder.lines += 1;
                 continue;
             }
-            let guess = self.forms.get(self.last).map_or(0, |form| form.next[0] as usize);
-            let found = match self.forms.get_mut(guess).and_then(|form| form.template.mask(text.0)) {
-                Some(mask) => Some((guess, mask)),
-                None => self.find(&mut text, columns, recorder)?,
-            };
-            if let Some((number, mask)) = found {
-                self.last = number;
-                let form = &self.forms[number];
-                if let Some(needs) = form.tail {
-                    text.0 = &text.0[form.template.length - 1..];
-                    self.operands.parse(&form.known, needs, mask, &mut text, recorder)?;
-                } else {
-                    text.0 = self.plain_lines(text.0, mask, columns.prefix == 0, recorder);
-                    continue;
+            let Some(mask) = self.identify(&mut text, columns, recorder)? else { continue };
+            if columns.prefix == 0 {
+                match self.passages.repeat(&mut self.forms[self.last].start, mask, &mut text.0, recorder) {
+                    Found::Repeated(form) => {
+                        self.last = form;
+                        continue;
+                    }
+                    Found::Wanted => {
+                        text = self.learn(text, mask, columns, recorder)?;
+                        continue;
+                    }
+                    Found::Nothing => {}
                 }
             }
-            recorder.lines += 1;
+            self.record(&mut text, mask, recorder)?;
         }
         Ok(())
     }
 
-    /// Records the line at the start of `text`, which has the last form and no operands. If lines `adjoin`,
-    /// goes on with those like it, as far as a branch. Returns the rest.
-    #[inline(never)]
-    fn plain_lines<'t>(
+    /// Makes the form of the line at `text` the last, and gives its mask. Other lines are consumed.
+    #[inline(always)]
+    fn identify(
         &mut self,
-        text: &'t [u8],
-        mut mask: u32,
-        adjoin: bool,
+        text: &mut Cursor,
+        columns: Columns,
         recorder: &mut Recorder,
-    ) -> &'t [u8] {
-        let (forms, first, mut rest) = (&mut self.forms[..], self.last, text);
-        if let Some(last) = forms[first].start.repeat(&mut rest, recorder) {
-            self.last = last;
-            return rest;
+    ) -> Result<Option<u32>, String> {
+        let guess = self.forms.get(self.last).map_or(0, |form| form.next[0] as usize);
+        let found = match self.forms.get_mut(guess).and_then(|form| form.template.mask(text.0)) {
+            Some(mask) => Some((guess, mask)),
+            None => self.find(text, columns, recorder)?,
+        };
+        match found {
+            Some((number, _)) => self.last = number,
+            None => recorder.lines += 1,
         }
-        let (mut number, mut lines) = (first, 0);
-        loop {
-            let form = &forms[number];
-            rest = &rest[form.template.length..];
+        Ok(found.map(|(_, mask)| mask))
+    }
+
+    /// Records the line at `text`, which has the last form, and moves to the next.
+    #[inline(always)]
+    fn record(&mut self, text: &mut Cursor, mask: u32, recorder: &mut Recorder) -> Result<(), String> {
+        let form = &self.forms[self.last];
+        if let Some(needs) = form.tail {
+            text.0 = &text.0[form.template.length - 1..];
+            self.operands.parse(&form.known, needs, mask, text, recorder)?;
+        } else {
+            text.0 = &text.0[form.template.length..];
             recorder.plain(&form.known, mask);
-            lines += 1;
-            let (goes_on, next) =
-                (adjoin && !form.branches && lines < passage::LONGEST, form.next[0] as usize);
-            let following = &mut forms[next];
-            if !goes_on || following.tail.is_some() || following.branches {
+        }
+        recorder.lines += 1;
+        Ok(())
+    }
+
+    /// Records lines from one that has the last form, and makes a passage of them. Returns the rest.
+    #[inline(never)]
+    fn learn<'t>(
+        &mut self,
+        mut text: Cursor<'t>,
+        mut mask: u32,
+        columns: Columns,
+        recorder: &mut Recorder,
+    ) -> Result<Cursor<'t>, String> {
+        let mut draft = Passages::draft(mask);
+        loop {
+            let (start, last) = (text.0, self.last);
+            self.record(&mut text, mask, recorder)?;
+            if !self.add_line(&mut draft, &start[..start.len() - text.0.len()], mask, recorder)
+                || text.0.is_empty()
+            {
                 break;
             }
-            let Some(found) = following.template.mask(rest) else { break };
-            (number, mask) = (next, found);
+            let Some(next) = self.identify(&mut text, columns, recorder)? else { break };
+            if !draft.goes_on(self.forms[self.last].pc) {
+                self.last = last;
+                break;
+            }
+            mask = next;
         }
-        forms[first].start.learn(
-            &text[..text.len() - rest.len()],
-            lines,
-            number,
-            recorder,
-            &mut self.passage_bytes,
-        );
-        self.last = number;
-        recorder.lines += lines as u64;
-        rest
+        self.passages.keep(draft, |form| &mut self.forms[form].start, recorder);
+        Ok(text)
+    }
+
+    /// Adds the line that was recorded last to a passage, if it can be in one.
+    fn add_line(&mut self, draft: &mut Draft, line: &[u8], mask: u32, recorder: &mut Recorder) -> bool {
+        let form = &self.forms[self.last];
+        let tail = (form.tail == Some(Needs::Addresses)).then(|| Cursor(&line[form.template.length - 1..]));
+        if !Draft::takes(line) {
+            return false;
+        }
+        let address = tail
+            .and_then(|tail| self.operands.moving(mask, tail))
+            .filter(|_| {
+                recorder.extend_phrase_by_access(&mut draft.phrase, &form.known, &self.operands.lanes)
+            })
+            .map(|(address, rest)| (address, line.len() - rest.0.len()));
+        let is_added = address.is_some() || recorder.extend_phrase(&mut draft.phrase);
+        if is_added {
+            draft.push(line, self.last, form.pc, address);
+        }
+        is_added
     }
 
     /// Takes the prefix of an instruction, and keeps its text in `whose`; or takes any other line, and

@@ -1,62 +1,196 @@
-//! Lines with no operands that have come before in just this way, and are recorded again all at once.
+//! *Passages*: lines that have come before in just this way but for their first addresses. They are compared with
+//! the text all at once, and recorded again as far as they agree.
 
-use warpclock_trace::build::{Phrase, Recorder};
+use wide::u8x16;
 
-/// Fewer lines than this are as quick one by one.
-const SHORTEST: usize = 3;
-/// The most lines in a passage, and the most text in all of a parser's passages.
-pub(super) const LONGEST: usize = 64;
+use super::cursor::{bits_of, eight_digits};
+use warpclock_trace::build::{Phrase, PhraseId, Recorder};
+
+/// The most lines in a passage. One that has the second number ends at a jump.
+const LONGEST: usize = 256;
+const LONG_ENOUGH: usize = 32;
+/// A longer line is in no passage.
+const LONGEST_LINE: usize = 512;
+/// The most text in all of a parser's passages, and the most passages that start at one form.
 const MOST_BYTES: usize = 4 << 20;
-/// A line whose passage has failed this much more often than not starts no more.
-const PATIENCE: u8 = 24;
+const MOST_MASKS: usize = 16;
+/// So much is compared at a time.
+const ROW_BYTES: usize = 64;
+/// In a passage's text, this stands for any byte.
+const ANY: u8 = 0;
 
-#[derive(Debug, Clone)]
-pub(super) struct Passage {
-    text: Box<[u8]>,
-    phrase: Phrase,
-    /// The form of its last line.
-    last: usize,
+/// The last digits of an access's first address.
+#[derive(Debug, Clone, Copy)]
+struct Hole {
+    /// The offset of the eight bytes that end with them, and ones in those of the eight that are theirs.
+    at: usize,
+    digits: u64,
+    /// What the address has before them.
+    upper: u64,
 }
 
-/// The passage that starts at one form.
+impl Hole {
+    /// Null addresses are left to the parser, which notes them.
+    #[inline(always)]
+    fn address(&self, text: &[u8]) -> Option<u64> {
+        let word = u64::from_le_bytes(*text.get(self.at..)?.first_chunk()?);
+        let lower = eight_digits::<16>(word & self.digits | u64::from_le_bytes([b'0'; 8]) & !self.digits)?;
+        Some(self.upper | lower).filter(|&address| address != 0)
+    }
+}
+
+/// Lines as they were first seen.
+#[derive(Debug, Default)]
+struct Lines {
+    text: Vec<u8>,
+    /// The offset after each line, and its form.
+    ends: Vec<(u32, u32)>,
+    holes: Vec<Hole>,
+    /// How many agreed last time.
+    agreed: usize,
+}
+
+impl Lines {
+    /// How many of them `text` starts with.
+    #[inline(always)]
+    fn agreeing(&mut self, text: &[u8]) -> usize {
+        let differences = |own: &[u8; ROW_BYTES], theirs: &[u8; ROW_BYTES]| -> [u8x16; ROW_BYTES / 16] {
+            std::array::from_fn(|index| {
+                let [own, theirs] = [own, theirs].map(|row| u8x16::new(row.as_chunks().0[index]));
+                (own ^ theirs).min(own)
+            })
+        };
+        let (rows, mut same) = (self.text.as_chunks().0, 0);
+        for (own, theirs) in rows.iter().zip(text.as_chunks().0) {
+            let parts @ [a, b, c, d] = differences(own, theirs);
+            if a | b | c | d != u8x16::ZERO {
+                same +=
+                    bits_of(&wide::bytemuck::cast(parts), |part| part.simd_eq(u8x16::ZERO)).trailing_ones();
+                break;
+            }
+            same += ROW_BYTES as u32;
+        }
+        let agrees = |line: usize| self.ends.get(line).is_some_and(|&(end, _)| end <= same);
+        if agrees(self.agreed) || !agrees(self.agreed.wrapping_sub(1)) {
+            self.agreed = self.ends.partition_point(|&(end, _)| end <= same);
+        }
+        self.agreed
+    }
+}
+
+/// A passage as it is being learnt.
+#[derive(Debug)]
+pub(super) struct Draft {
+    pub phrase: Phrase,
+    lines: Lines,
+    /// The mask of its first line, and the pc of its last.
+    mask: u32,
+    pc: u32,
+}
+
+impl Draft {
+    /// Whether it goes on with an instruction at `pc`.
+    pub fn goes_on(&self, pc: u32) -> bool {
+        self.lines.ends.len() < if pc.wrapping_sub(self.pc) <= 16 { LONGEST } else { LONG_ENOUGH }
+    }
+
+    /// Whether a line can be in a passage.
+    pub fn takes(line: &[u8]) -> bool {
+        line.len() <= LONGEST_LINE && line.ends_with(b"\n") && !line.contains(&ANY)
+    }
+
+    /// Adds a line that its phrase has taken. If the access moves, `address` is its first one and where that ends.
+    pub fn push(&mut self, line: &[u8], form: usize, pc: u32, address: Option<(u64, usize)>) {
+        let Lines { text, ends, holes, .. } = &mut self.lines;
+        let start = text.len();
+        text.extend_from_slice(line);
+        if let Some((address, end)) = address {
+            let count = line[..end].iter().rev().take(8).take_while(|byte| byte.is_ascii_hexdigit()).count();
+            text[start + end - count..start + end].fill(ANY);
+            let upper = address >> (4 * count) << (4 * count);
+            holes.push(Hole { at: start + end - 8, digits: u64::MAX << (64 - 8 * count), upper });
+        }
+        ends.push((text.len() as u32, form as u32));
+        self.pc = pc;
+    }
+}
+
+/// The passages that start at one form.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Start {
-    passage: Option<Box<Passage>>,
-    failures: u8,
+    /// The mask of each one's first line, and its number.
+    passages: Vec<(u32, u32)>,
+    /// How often none had the mask.
+    misses: u32,
 }
 
-impl Start {
-    /// Records its passage and takes it off `text`, if that starts with it. Returns its last form.
+#[derive(Debug, Default)]
+pub(super) struct Passages {
+    all: Vec<(Lines, PhraseId)>,
+    bytes: usize,
+    /// A partial mask for which the last line had no passage. Nor will the lines after it that keep the mask.
+    missed: Option<u32>,
+}
+
+/// What has come of a line at which a passage might start.
+pub(super) enum Found {
+    /// It has been recorded, and so have those after it, up to one of this form.
+    Repeated(usize),
+    /// A passage should be learnt from here on.
+    Wanted,
+    Nothing,
+}
+
+impl Passages {
+    /// Records the lines at the start of `text` that a passage has, and takes them off it.
     #[inline(always)]
-    pub fn repeat(&mut self, text: &mut &[u8], recorder: &mut Recorder) -> Option<usize> {
-        let passage = self.passage.as_deref()?;
-        let Some(rest) = text.strip_prefix(&*passage.text) else {
-            self.fail();
-            return None;
+    pub fn repeat(
+        &mut self,
+        start: &mut Start,
+        mask: u32,
+        text: &mut &[u8],
+        recorder: &mut Recorder,
+    ) -> Found {
+        if self.missed == Some(mask) {
+            return Found::Nothing;
+        }
+        self.missed = None;
+        let Some(&(_, number)) = start.passages.iter().find(|(first, _)| *first == mask) else {
+            // Masks that the data decide seldom come again, so it tries ever more rarely.
+            start.misses = start.misses.wrapping_add(1);
+            let is_due = start.misses > 1 && start.misses.is_power_of_two();
+            let has_room = start.passages.len() < MOST_MASKS && self.bytes < MOST_BYTES;
+            if is_due && has_room {
+                return Found::Wanted;
+            }
+            self.missed = Some(mask).filter(|&mask| mask != u32::MAX);
+            return Found::Nothing;
         };
-        *text = rest;
-        recorder.repeat(&passage.phrase);
-        recorder.lines += passage.phrase.len() as u64;
-        self.failures = self.failures.saturating_sub(1);
-        Some(passage.last)
+        let ((lines, phrase), all) = (&mut self.all[number as usize], *text);
+        let (agreeing, mut holes) = (lines.agreeing(all), lines.holes.iter());
+        let count = recorder.repeat(*phrase, agreeing, || holes.next()?.address(all));
+        let Some(&(end, form)) = lines.ends.get(count.wrapping_sub(1)) else { return Found::Nothing };
+        recorder.lines += count as u64;
+        *text = &all[end as usize..];
+        Found::Repeated(form as usize)
     }
 
-    /// Masks that vary from warp to warp make a passage fail. It is learnt anew, and in the end given up.
-    #[cold]
-    fn fail(&mut self) {
-        self.failures = self.failures.saturating_add(2);
-        if self.failures >= PATIENCE / 3 {
-            self.passage = None;
-        }
+    pub fn draft(mask: u32) -> Draft {
+        Draft { phrase: Phrase::default(), lines: Lines::default(), mask, pc: 0 }
     }
 
-    /// Learns the `lines` that `recorder` was given last. `used` counts the text of all that were learnt.
-    #[inline(always)]
-    pub fn learn(&mut self, text: &[u8], lines: usize, last: usize, recorder: &Recorder, used: &mut usize) {
-        if lines >= SHORTEST && self.passage.is_none() && self.failures < PATIENCE && *used < MOST_BYTES {
-            *used += text.len();
-            self.passage =
-                recorder.phrase(lines).map(|phrase| Box::new(Passage { text: text.into(), phrase, last }));
-        }
+    /// Keeps a draft that has any lines. `start` gives the passages of a form.
+    pub fn keep<'a>(
+        &mut self,
+        draft: Draft,
+        start: impl FnOnce(usize) -> &'a mut Start,
+        recorder: &mut Recorder,
+    ) {
+        let Draft { phrase, mut lines, mask, .. } = draft;
+        let Some(&(_, first)) = lines.ends.first() else { return };
+        start(first as usize).passages.push((mask, self.all.len() as u32));
+        lines.text.resize(lines.text.len().next_multiple_of(ROW_BYTES), ANY);
+        self.bytes += lines.text.len();
+        self.all.push((lines, recorder.keep_phrase(phrase)));
     }
 }

@@ -15,8 +15,8 @@ use super::layout::Layout;
 use super::mark::Mark;
 use super::output::Output;
 use super::paths::Paths;
-use super::record::{Item, Record};
-use super::recorder::Recorder;
+use super::record::{Item, Items, Record};
+use super::recorder::{Between, Recorder};
 use super::role::Role;
 use super::site::Sites;
 use crate::blocks::Blocks;
@@ -29,7 +29,7 @@ use warpclock_base::{Error, Result};
 const HOPPER: u32 = 90;
 
 /// How much of a kernel's streams may be kept uncompressed.
-const PLAIN_BYTES: usize = 24 << 20;
+const PLAIN_BYTES: usize = 48 << 20;
 
 /// What is known of a launch before its instructions.
 #[derive(Debug, Clone)]
@@ -61,6 +61,7 @@ pub struct KernelBuilder {
     chunks: Chunks,
     constants: FxHashMap<u32, ConstantReads>,
     findings: Findings,
+    scratch: Items,
 }
 
 /// A kernel whose streams are complete.
@@ -86,9 +87,9 @@ impl KernelBuilder {
         }
         let output = Output::new(architecture);
         let grid = Grid::new(header.launch);
-        let (grouping, chunks, constants) = Default::default();
+        let (grouping, chunks, constants, scratch) = Default::default();
         let (path, line, has_lines) = (path.into(), 0, false);
-        Ok(Self { path, line, has_lines, grouping, grid, output, chunks, constants, findings })
+        Ok(Self { path, line, has_lines, grouping, grid, output, chunks, constants, findings, scratch })
     }
 
     /// Makes messages name lines, the first piece's first being `line`.
@@ -130,11 +131,23 @@ impl KernelBuilder {
     /// another thread, and hands them all to [`KernelBuilder::end`].
     pub fn absorb(&mut self, piece: &Recorder) -> Result<Vec<Chunk>> {
         let (mut done, mut items, mut line) = (0, &piece.items.all[..], self.line);
-        for &(records, offset, mark) in &piece.marks {
+        let mut picks = &piece.phrases.picks[..];
+        for &(records, between) in &piece.between {
             self.instructions(&piece.records[done..records], &mut items, &piece.items.encoded, line)?;
-            (done, line) = (records, self.line + offset);
-            self.mark(mark, line).map_err(|cause| self.fault(line, cause))?;
-            line += 1;
+            done = records;
+            match between {
+                Between::Mark(offset, mark) => {
+                    line = self.line + offset;
+                    self.mark(mark, line).map_err(|cause| self.fault(line, cause))?;
+                    line += 1;
+                }
+                Between::Phrase(phrase, length) => {
+                    self.grouping.count(length).map_err(|cause| self.fault(line, cause))?;
+                    let (said, (warp, whose)) =
+                        (piece.phrases.said(phrase, length, &mut picks), self.grid.current());
+                    warp.extend_said(&said, &mut self.scratch, whose, &mut self.output);
+                }
+            }
         }
         self.instructions(&piece.records[done..], &mut items, &piece.items.encoded, line)?;
         if let Some(cause) = &piece.fault {
@@ -148,6 +161,7 @@ impl KernelBuilder {
         Ok(self.output.take_chunks())
     }
 
+    #[inline(always)]
     fn instructions(
         &mut self,
         records: &[Record],
@@ -159,7 +173,8 @@ impl KernelBuilder {
             return Ok(());
         }
         self.grouping.count(records.len()).map_err(|cause| self.fault(line, cause))?;
-        self.grid.extend(records, items, encoded, &mut self.output);
+        let (warp, whose) = self.grid.current();
+        warp.extend(records, items, encoded, whose, &mut self.output);
         Ok(())
     }
 
@@ -176,8 +191,8 @@ impl KernelBuilder {
                 self.grid.switch(block, warp, cluster, &mut self.output)?
             }
             Mark::Retire(block) => self.grid.retire(block, &mut self.output)?,
-            Mark::ReplayStart => self.grid.warp().begin_replay(line),
-            Mark::ReplayEnd => self.grid.warp().end_replay(),
+            Mark::ReplayStart => self.grid.current().0.begin_replay(line),
+            Mark::ReplayEnd => self.grid.current().0.end_replay(),
         }
         Ok(())
     }

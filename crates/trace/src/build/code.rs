@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::control::{Flow, derive_control, derive_reuse};
+use super::control::{Flow, Widths, derive_control, derive_reuse};
 use super::findings::{Findings, Topic};
 use super::layout::Layout;
 use super::paths::Paths;
@@ -110,8 +110,13 @@ pub(super) fn instructions(
     let mut opcodes = FxHashMap::default();
     let mut instructions = Vec::with_capacity(code.len());
     for (index, site) in code.iter().enumerate() {
-        let (opcode, op, known) = opcodes.entry(&site.opcode).or_insert_with(|| {
-            (Arc::<str>::from(&*site.opcode), site.op(), classify(&site.opcode).is_some())
+        let (opcode, op, known, widths) = opcodes.entry(&site.opcode).or_insert_with(|| {
+            (
+                Arc::<str>::from(&*site.opcode),
+                site.op(),
+                classify(&site.opcode).is_some(),
+                Widths::of(site.op(), site.opcode()),
+            )
         });
         if !*known {
             *findings.unknown.entry(site.opcode().mnemonic().into()).or_default() += executions[index];
@@ -136,6 +141,7 @@ pub(super) fn instructions(
             constant: constants.get(&layout.sites[index]).copied(),
             executions: executions[index],
             thread_executions: 32 * executions[index] - idle_lanes(index),
+            widths: *widths,
         });
     }
     derive_reuse(code, &flow, &mut instructions);

@@ -5,15 +5,12 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::output::Output;
-use super::record::{Item, Record};
 use super::warp::{Warp, Whose};
 use crate::blocks::{BlockChunk, Span};
 use crate::build::mark::Membership;
 use crate::launch::linear;
 use crate::{Launch, limits};
 
-/// A chunk of blocks is closed at this size.
-const CHUNK_BYTES: usize = 32 << 10;
 /// In a raw trace, blocks that have exited wait until they have this many warps between them. That puts
 /// them back in order, and forgives an `EXIT` that only seemed to end its lanes.
 const WAITING_WARPS: usize = 4096;
@@ -196,16 +193,11 @@ impl Grid {
         })
     }
 
-    pub fn warp(&mut self) -> &mut Warp {
-        &mut self.blocks[self.current].warps[self.warp]
-    }
-
-    /// Adds instructions to the current warp, and takes their items off `items`.
+    /// The current warp, and where it is.
     #[inline]
-    pub fn extend(&mut self, records: &[Record], items: &mut &[Item], encoded: &[u8], output: &mut Output) {
+    pub fn current(&mut self) -> (&mut Warp, Whose) {
         let block = &mut self.blocks[self.current];
-        let whose = Whose { block: block.number, warp: self.warp as u8, rank: block.rank };
-        block.warps[self.warp].extend(records, items, encoded, whose, output);
+        (&mut block.warps[self.warp], Whose { block: block.number, warp: self.warp as u8, rank: block.rank })
     }
 
     /// Stores the first block that waits or, if none does, that is open. False if there is none.
@@ -231,7 +223,7 @@ impl Grid {
         block.warps.iter_mut().for_each(Warp::reset);
         self.open.remove(&number);
         self.spare.push(self.current);
-        if self.filling.size() >= CHUNK_BYTES {
+        if self.filling.is_full() {
             self.chunks.push(output.chunk(self.filling.take()));
         }
     }

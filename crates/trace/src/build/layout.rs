@@ -55,7 +55,7 @@ fn chains(paths: &Paths, sites: &[Arc<Site>]) -> Vec<Chain> {
     for path in &paths.all {
         let last = path.sites[path.sites.len() - 1];
         for first in path.successors.iter().map(|&next| paths.all[next as usize].sites[0]) {
-            if paths.follows(sites[last as usize].pc, sites[first as usize].pc) {
+            if paths.spacing.follows(sites[last as usize].pc, sites[first as usize].pc) {
                 links.join(&[last, first]);
             }
         }

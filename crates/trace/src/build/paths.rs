@@ -24,22 +24,23 @@ pub(super) struct Paths {
     numbers: FxHashMap<Arc<[u32]>, u32>,
     /// By site, the lanes that were not active, summed.
     pub idle_lanes: Vec<u64>,
+    pub spacing: Spacing,
+}
+
+/// How a generation's instructions lie in its code.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Spacing {
     narrow: bool,
 }
 
-impl Paths {
-    pub fn new(architecture: u32) -> Self {
-        Self {
-            all: Vec::new(),
-            numbers: FxHashMap::default(),
-            idle_lanes: Vec::new(),
-            narrow: architecture < VOLTA,
-        }
+impl Spacing {
+    pub fn of(architecture: u32) -> Self {
+        Self { narrow: architecture < VOLTA }
     }
 
     /// Whether the instruction at `pc` comes straight after the one at `last`.
     #[inline]
-    pub fn follows(&self, last: u32, pc: u32) -> bool {
+    pub fn follows(self, last: u32, pc: u32) -> bool {
         match pc.checked_sub(last) {
             Some(16) => !self.narrow || last % 32 == 24,
             step => step == Some(8),
@@ -48,8 +49,15 @@ impl Paths {
 
     /// Whether it also belongs to the same stretch.
     #[inline]
-    pub fn continues(&self, last: u32, pc: u32) -> bool {
+    pub fn continues(self, last: u32, pc: u32) -> bool {
         (last ^ pc) < SPAN_BYTES && (pc.wrapping_sub(last) == 16 && !self.narrow || self.follows(last, pc))
+    }
+}
+
+impl Paths {
+    pub fn new(architecture: u32) -> Self {
+        let (all, numbers, idle_lanes) = Default::default();
+        Self { all, numbers, idle_lanes, spacing: Spacing::of(architecture) }
     }
 
     /// Counts the lanes that one execution of a site lacks.

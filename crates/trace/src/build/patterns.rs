@@ -7,9 +7,8 @@ use rustc_hash::FxBuildHasher;
 
 use super::record::{Item, Items};
 
-const PATTERN_BITS: u32 = 11;
-/// Longer steps are too irregular to come again.
-const LONGEST_STEPS: usize = 400;
+/// Long steps are hashed as far as this.
+const HASHED_BYTES: usize = 400;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The way from an access's first lane to its others, in any spelling.
@@ -32,7 +31,7 @@ impl<'a> Steps<'a> {
     /// Steps of any length.
     #[inline(always)]
     pub fn long(spelling: u8, long: &'a [u8]) -> Self {
-        let digest = if long.len() <= LONGEST_STEPS { FxBuildHasher.hash_one(long) } else { 0 };
+        let digest = FxBuildHasher.hash_one((long.len(), &long[..long.len().min(HASHED_BYTES)]));
         Self { spelling, digest, long }
     }
 }
@@ -62,9 +61,7 @@ impl Pattern {
 
     /// Becomes the pattern of the last of `items`.
     pub fn remember(&mut self, key: u64, steps: Steps, line: u64, items: &Items) {
-        let Some(&(mut item)) = items.all.last().filter(|_| steps.long.len() <= LONGEST_STEPS) else {
-            return;
-        };
+        let Some(&(mut item)) = items.all.last() else { return };
         self.bytes.clear();
         if let Item::Packed(packed) = &mut item {
             (packed.first, packed.last) = (packed.first.wrapping_sub(line), packed.last.wrapping_sub(line));
@@ -75,25 +72,26 @@ impl Pattern {
     }
 }
 
+/// Up to 2 to the power of `BITS` patterns, whose steps have up to `LONGEST` bytes.
 #[derive(Debug, Default)]
-pub(super) struct Patterns {
+pub(super) struct Patterns<const BITS: u32, const LONGEST: usize> {
     /// Part of the hash of what came last to each place. Irregular accesses get no further than these,
     /// which stay in the host's cache.
     tags: Vec<u16>,
     patterns: Vec<Pattern>,
 }
 
-impl Patterns {
+impl<const BITS: u32, const LONGEST: usize> Patterns<BITS, LONGEST> {
     /// The one place where this pattern can be, unless it is new there.
     #[inline(always)]
     pub fn place(&mut self, key: u64, steps: Steps) -> Option<usize> {
         if self.tags.is_empty() {
-            self.tags.resize(1 << PATTERN_BITS, 0);
-            self.patterns.resize(1 << PATTERN_BITS, Pattern::default());
+            self.tags.resize(1 << BITS, 0);
+            self.patterns.resize(1 << BITS, Pattern::default());
         }
         let hash = (key ^ steps.digest.wrapping_mul(GOLDEN_RATIO).rotate_left(29)).wrapping_mul(GOLDEN_RATIO);
-        let (place, tag) = ((hash >> (u64::BITS - PATTERN_BITS)) as usize, (hash >> 32) as u16);
-        (std::mem::replace(&mut self.tags[place], tag) == tag).then_some(place)
+        let (place, tag) = ((hash >> (u64::BITS - BITS)) as usize, (hash >> 32) as u16);
+        (std::mem::replace(&mut self.tags[place], tag) == tag && steps.long.len() <= LONGEST).then_some(place)
     }
 
     #[inline(always)]

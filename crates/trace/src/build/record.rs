@@ -1,8 +1,11 @@
 //! Executed instructions and their operands, between a recorder and the builder.
 
-use super::role::SiteRef;
+use super::role::{Role, SiteRef};
 use crate::Operand;
 use crate::stream::{Footprint, Line, Region, StreamWriter};
+
+/// More lines than this may not fit in a [`Packed`].
+const MOST_PACKED: usize = 1 << 12;
 
 /// One executed instruction.
 #[derive(Debug, Clone, Copy)]
@@ -13,7 +16,7 @@ pub(super) struct Record {
     pub items: u32,
 }
 
-/// A global access whose lines after the first are already in the stream's encoding, which has only the
+/// A global access, or the lines of a bulk copy, whose lines after the first are already in the stream's encoding, which has only the
 /// steps between them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Packed {
@@ -24,7 +27,7 @@ pub(super) struct Packed {
     pub length: u16,
     /// The first line's sectors, and those that it writes in part.
     pub masks: [u8; 2],
-    pub footprint: Footprint,
+    pub footprint: Option<Footprint>,
 }
 
 /// Part of what an execution carries.
@@ -53,25 +56,35 @@ impl Items {
         self.all.extend(operands.iter().map(|&operand| Item::Operand(operand)));
     }
 
-    /// Adds the operands of an access. Returns whether they would be the same, but for the line numbers of
+    /// Adds the operands of an access, or the lines of a bulk copy. Returns whether they would be the same, but for the line numbers of
     /// the item, from another base.
     pub fn pack(&mut self, operands: &[Operand]) -> bool {
-        let [Operand::Footprint(footprint), Operand::Line(Region::Global, first), rest @ ..] = operands
-        else {
-            self.extend(operands);
-            return matches!(operands, [Operand::Wavefronts(_)]);
+        let (footprint, first, rest) = match operands {
+            [Operand::Footprint(footprint), Operand::Line(Region::Global, first), rest @ ..] => {
+                (Some(*footprint), first, rest)
+            }
+            [Operand::Line(Region::Global, first), rest @ ..] if rest.len() <= MOST_PACKED => {
+                (None, first, rest)
+            }
+            _ => {
+                self.extend(operands);
+                return matches!(operands, [Operand::Wavefronts(_)]);
+            }
         };
         let start = self.encoded.len();
         let mut writer = StreamWriter::after(first.number, std::mem::take(&mut self.encoded));
-        rest.iter().for_each(|line| writer.operand(line));
+        for operand in rest {
+            if let Operand::Line(_, line) = *operand {
+                writer.line(Region::Global, line);
+            }
+        }
         let last = writer.last_line();
         self.encoded = writer.bytes;
         let (length, masks) = (self.encoded.len() - start, [first.sectors, first.partial]);
-        let (start, footprint) = (start as u32, *footprint);
         self.all.push(Item::Packed(Packed {
             first: first.number,
             last,
-            start,
+            start: start as u32,
             length: length as u16,
             masks,
             footprint,
@@ -80,13 +93,16 @@ impl Items {
         length == size_of::<u32>() * rest.len()
     }
 
-    /// Whether the access whose items start at `first` touches one global sector and nothing else.
+    /// Adds the word of a plain store to one global sector, which may be a flag. Its items start at `first`.
     #[inline(always)]
-    pub fn is_within_a_sector(&self, first: usize) -> bool {
-        match &self.all[first..] {
+    pub fn note_word(&mut self, role: Role, first: usize, address: u64) {
+        let is_within_a_sector = || match &self.all[first..] {
             [Item::Packed(packed)] => packed.length == 0 && packed.masks[0].is_power_of_two(),
             [_, _, Item::Operand(Operand::Line(Region::Global, line))] => line.sectors.is_power_of_two(),
             _ => false,
+        };
+        if role == Role::PlainStore && is_within_a_sector() {
+            self.all.push(Item::Word(address));
         }
     }
 
@@ -106,6 +122,11 @@ impl Items {
 }
 
 impl Packed {
+    /// How many lines it has, if all after the first are steps.
+    pub fn lines(&self) -> u32 {
+        1 + u32::from(self.length) / size_of::<u32>() as u32
+    }
+
     #[inline(always)]
     fn rest<'a>(&self, encoded: &'a [u8]) -> &'a [u8] {
         &encoded[self.start as usize..][..self.length.into()]
@@ -113,15 +134,19 @@ impl Packed {
 }
 
 impl Item {
+    /// Writes it, with the lines of a global access `lines` further on.
     #[inline(always)]
-    pub fn write(&self, encoded: &[u8], writer: &mut StreamWriter) {
+    pub fn write(&self, encoded: &[u8], lines: u64, writer: &mut StreamWriter) {
         match self {
             Self::Packed(packed) => {
                 let [sectors, partial] = packed.masks;
-                writer.footprint(packed.footprint);
-                writer.line(Region::Global, Line { number: packed.first, sectors, partial });
+                packed.footprint.into_iter().for_each(|footprint| writer.footprint(footprint));
+                writer.line(
+                    Region::Global,
+                    Line { number: packed.first.wrapping_add(lines), sectors, partial },
+                );
                 if packed.length > 0 {
-                    writer.encoded_lines(packed.rest(encoded), packed.last);
+                    writer.encoded_lines(packed.rest(encoded), packed.last.wrapping_add(lines));
                 }
             }
             Self::Operand(Operand::Wavefronts(wavefronts)) => writer.byte(*wavefronts),

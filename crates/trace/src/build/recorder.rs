@@ -8,7 +8,9 @@ use super::findings::Topic;
 use super::gathered::Gathered;
 use super::lanes::{Lanes, active};
 use super::mark::{Mark, Membership};
+use super::paths::Spacing;
 use super::patterns::{Patterns, Steps};
+use super::phrases::{Phrase, PhraseId, Phrases};
 use super::record::{Item, Items, Record};
 use super::role::Role;
 use super::rule::Rule;
@@ -33,16 +35,13 @@ pub struct Bulk<'a> {
     pub pieces: &'a [u64],
 }
 
-/// Executed instructions with no operands, kept to be recorded again.
-#[derive(Debug, Clone)]
-pub struct Phrase(Box<[Record]>);
-
-impl Phrase {
-    /// How many there are; never none.
-    #[expect(clippy::len_without_is_empty)]
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
+/// What comes between the records.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Between {
+    /// With its line.
+    Mark(u64, Mark),
+    /// So many instructions of a phrase.
+    Phrase(PhraseId, usize),
 }
 
 /// Executed instructions on their way to a [`KernelBuilder`](super::KernelBuilder).
@@ -53,8 +52,9 @@ impl Phrase {
 pub struct Recorder {
     pub(super) records: Vec<Record>,
     pub(super) items: Items,
-    /// Each with the number of records before it, and its line.
-    pub(super) marks: Vec<(usize, u64, Mark)>,
+    /// Each with the number of records before it.
+    pub(super) between: Vec<(usize, Between)>,
+    pub(super) phrases: Phrases,
     /// The first line that raises each topic.
     pub(super) doubts: Vec<(Topic, u64)>,
     /// By site.
@@ -64,18 +64,21 @@ pub struct Recorder {
     /// Why what follows could not be read.
     pub fault: Option<String>,
     windows: Windows,
+    spacing: Spacing,
     cluster: [u32; 3],
     lanes: Lanes,
     gathered: Box<Gathered>,
     /// Those of the instruction at hand.
     operands: Vec<Operand>,
-    patterns: Patterns,
+    /// An access with longer steps is too irregular to come again.
+    patterns: Patterns<11, 400>,
+    bulk_patterns: Patterns<7, { 1 << 17 }>,
 }
 
 impl Recorder {
     /// An empty one, for the launch with this header.
     pub fn new(header: &Header) -> Self {
-        let (records, items, operands, marks, doubts, constants, lanes, gathered, patterns) =
+        let (records, items, operands, between, phrases, doubts, constants, lanes, gathered, patterns) =
             Default::default();
         let (windows, cluster) = (header.windows(), header.launch.cluster);
         let (lines, fault) = (0, None);
@@ -83,7 +86,9 @@ impl Recorder {
             records,
             items,
             operands,
-            marks,
+            between,
+            phrases,
+            spacing: Spacing::of(header.launch.architecture),
             doubts,
             constants,
             lines,
@@ -93,6 +98,7 @@ impl Recorder {
             lanes,
             gathered,
             patterns,
+            bulk_patterns: Patterns::default(),
         }
     }
 
@@ -100,7 +106,8 @@ impl Recorder {
     pub fn clear(&mut self) {
         self.records.clear();
         self.items.clear();
-        self.marks.clear();
+        self.between.clear();
+        self.phrases.picks.clear();
         self.doubts.clear();
         self.constants.clear();
         (self.lines, self.fault) = (0, None);
@@ -111,13 +118,13 @@ impl Recorder {
         size_of_val(&self.records[..])
             + size_of_val(&self.items.all[..])
             + self.items.encoded.len()
-            + size_of_val(&self.marks[..])
+            + size_of_val(&self.between[..])
     }
 
     /// Adds what a trace says between its instructions.
     #[inline]
     pub fn mark(&mut self, mark: Mark) {
-        self.marks.push((self.records.len(), self.lines, mark));
+        self.between.push((self.records.len(), Between::Mark(self.lines, mark)));
     }
 
     /// Says whose instructions follow. Warps and blocks may interleave in any way.
@@ -167,16 +174,36 @@ impl Recorder {
         }
     }
 
-    /// The last `count` instructions, unless any of them has operands.
-    pub fn phrase(&self, count: usize) -> Option<Phrase> {
-        let records = self.records.get(self.records.len().checked_sub(count)?..)?;
-        (count > 0 && records.iter().all(|record| record.items == 0)).then(|| Phrase(records.into()))
+    /// Adds the instruction that was recorded last to a phrase, to come again just as it is. False if it cannot.
+    pub fn extend_phrase(&mut self, phrase: &mut Phrase) -> bool {
+        self.records.last().is_some_and(|&record| self.phrases.add_fixed(phrase, record, &self.items))
     }
 
-    /// Adds the instructions of a phrase.
-    #[inline]
-    pub fn repeat(&mut self, phrase: &Phrase) {
-        self.records.extend_from_slice(&phrase.0);
+    /// Adds an access to a phrase, to come again from any first address. False if it cannot.
+    pub fn extend_phrase_by_access(&mut self, phrase: &mut Phrase, known: &Known, lanes: &Lanes) -> bool {
+        let (Rule::Access(coalescer), 1..) = (known.rule, lanes.mask) else { return false };
+        self.phrases.add_access(
+            phrase,
+            Record { site: known.site, mask: lanes.mask, items: 1 },
+            coalescer,
+            lanes,
+        )
+    }
+
+    /// Keeps a phrase that this recorder has extended, for as long as it lives.
+    pub fn keep_phrase(&mut self, phrase: Phrase) -> PhraseId {
+        self.phrases.keep(phrase, self.spacing)
+    }
+
+    /// Adds the first `length` instructions of a phrase. `bases` gives the first address of each access that
+    /// moves; if it fails, only the instructions before that one are added. Returns how many were.
+    #[inline(always)]
+    pub fn repeat(&mut self, phrase: PhraseId, length: usize, bases: impl FnMut() -> Option<u64>) -> usize {
+        let length = self.phrases.pick(phrase, length, bases);
+        if length > 0 {
+            self.between.push((self.records.len(), Between::Phrase(phrase, length)));
+        }
+        length
     }
 
     /// Adds a load, store or atomic. Of the two addresses of `LDGSTS`, it takes the global one.
@@ -236,9 +263,7 @@ impl Recorder {
             let repeats = fill(&mut self.lanes)?;
             self.coalesce(coalescer, role, base, place.filter(|_| repeats).map(|place| (place, key, steps)));
         }
-        if role == Role::PlainStore && self.items.is_within_a_sector(first) {
-            self.items.all.push(Item::Word(base));
-        }
+        self.items.note_word(role, first, base);
         self.push(known, mask, first);
         Ok(())
     }
@@ -321,14 +346,53 @@ impl Recorder {
 
     /// Adds a bulk copy.
     pub fn bulk(&mut self, known: &Known, mask: u32, bulk: Bulk) {
-        let (Rule::Bulk(transfer), 1..) = (known.rule, mask) else { return self.plain(known, mask) };
-        let (rank, mbarrier) = shared_address(bulk.mbarrier);
-        let writes = matches!(transfer, Transfer::Store | Transfer::Reduce);
-        self.push_with(known, mask, |out| {
-            out.push(Operand::Count(0));
-            coalesce_bulk(bulk.pieces, bulk.piece_bytes.clamp(1, LINE_BYTES), writes, out);
-            let (ranks, lines) = (bulk.multicast.unwrap_or(1 << rank), out.len() as u32 - 1);
-            out[0] = Operand::Bulk(BulkOperand { mbarrier, ranks, bytes: bulk.bytes, lines });
+        let Ok(()) =
+            self.bulk_by_steps(known, mask, bulk, None, || Ok::<_, std::convert::Infallible>(bulk.pieces));
+    }
+
+    /// Adds a bulk copy whose `pieces` are worked out only if its pattern, a first address and steps, is new.
+    pub fn bulk_by_steps<'a, E>(
+        &mut self,
+        known: &Known,
+        mask: u32,
+        bulk: Bulk,
+        pattern: Option<(u64, Steps)>,
+        pieces: impl FnOnce() -> Result<&'a [u64], E>,
+    ) -> Result<(), E> {
+        let (Rule::Bulk(transfer), 1..) = (known.rule, mask) else {
+            self.plain(known, mask);
+            return Ok(());
+        };
+        let Self { items, operands, bulk_patterns: patterns, .. } = self;
+        let (writes, bytes) =
+            (matches!(transfer, Transfer::Store | Transfer::Reduce), bulk.piece_bytes.clamp(1, LINE_BYTES));
+        let pattern = pattern.and_then(|(base, steps)| {
+            let key =
+                bytes << 32 | u64::from(writes) << 16 | u64::from(steps.spelling) << 8 | (base % LINE_BYTES);
+            Some((patterns.place(key, steps)?, key, steps, base / LINE_BYTES))
         });
+        let first = items.all.len();
+        items.extend(&[Operand::Count(0)]);
+        let is_known =
+            pattern.is_some_and(|(at, key, steps, line)| patterns.at(at).recall(key, steps, line, items));
+        let lines = match items.all.last() {
+            Some(Item::Packed(packed)) if is_known => packed.lines(),
+            _ => {
+                let pieces = pieces().inspect_err(|_| items.all.truncate(first))?;
+                operands.clear();
+                coalesce_bulk(pieces, bytes, writes, operands);
+                let moves = items.pack(operands) && pieces.iter().all(|address| address >> 63 == 0);
+                if let Some((at, key, steps, line)) = pattern.filter(|_| moves) {
+                    patterns.at(at).remember(key, steps, line, items);
+                }
+                operands.len() as u32
+            }
+        };
+        let (rank, mbarrier) = shared_address(bulk.mbarrier);
+        let ranks = bulk.multicast.unwrap_or(1 << rank);
+        items.all[first] =
+            Item::Operand(Operand::Bulk(BulkOperand { mbarrier, ranks, bytes: bulk.bytes, lines }));
+        self.push(known, mask, first);
+        Ok(())
     }
 }

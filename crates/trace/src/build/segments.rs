@@ -1,10 +1,13 @@
 //! One warp's stream as it is written: stretches, operands and segments.
 
+use std::ops::Range;
+
 use super::output::Output;
+use super::phrases::Said;
 use super::record::{Item, Record, split_off};
 use crate::Operand;
 use crate::blocks::Stored;
-use crate::stream::{StreamWriter, part};
+use crate::stream::{LINE_BYTES, StreamWriter, part};
 
 /// A segment ends at the first stretch after this size. It is all that a resident warp keeps in memory.
 const SEGMENT_BYTES: usize = 6 << 10;
@@ -43,11 +46,29 @@ impl Segments {
         {
             self.advance(record, output);
             if record.items > 0 {
-                split_off(items, record).iter().for_each(|item| item.write(encoded, &mut self.writer));
+                split_off(items, record).iter().for_each(|item| item.write(encoded, 0, &mut self.writer));
             }
             records = rest;
         }
         records
+    }
+
+    /// Writes instructions of a phrase that are plain, and lie in one stretch.
+    #[inline]
+    pub fn write_said(&mut self, said: &Said, records: Range<usize>, output: &mut Output) {
+        let phrase = said.phrase;
+        self.go_to(phrase.records[records.start].site.pc, output);
+        self.pc = phrase.records[records.end - 1].site.pc;
+        self.sites.extend_from_slice(&phrase.sites[records.clone()]);
+        let idle = phrase.before[records.start].idle as usize..phrase.before[records.end].idle as usize;
+        phrase.idle[idle].iter().for_each(|&(site, mask)| output.paths.count_idle(site, mask));
+        for pick in said.picks(records) {
+            said.items.all[pick.item as usize].write(
+                &said.items.encoded,
+                pick.base / LINE_BYTES,
+                &mut self.writer,
+            );
+        }
     }
 
     #[inline]
@@ -63,16 +84,21 @@ impl Segments {
         if record.site.is_generic {
             self.write_generic(items, rank);
         } else {
-            items.iter().for_each(|item| item.write(encoded, &mut self.writer));
+            items.iter().for_each(|item| item.write(encoded, 0, &mut self.writer));
         }
     }
 
     #[inline(always)]
-    fn advance(&mut self, record: &Record, output: &mut Output) {
-        if !output.paths.continues(self.pc, record.site.pc) || self.sites.is_empty() {
+    fn go_to(&mut self, pc: u32, output: &mut Output) {
+        if !output.paths.spacing.continues(self.pc, pc) || self.sites.is_empty() {
             self.begin_stretch(output);
         }
-        self.pc = record.site.pc;
+        self.pc = pc;
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, record: &Record, output: &mut Output) {
+        self.go_to(record.site.pc, output);
         self.sites.push(record.site.number);
         output.paths.count_idle(record.site.number, record.mask);
     }
@@ -90,7 +116,7 @@ impl Segments {
         self.writer.byte(parts + u8::from(own > 0) * part::SHARED + u8::from(others > 0) * part::REMOTE);
         rest.iter()
             .filter(|item| as_shared(item).is_none())
-            .for_each(|item| item.write(&[], &mut self.writer));
+            .for_each(|item| item.write(&[], 0, &mut self.writer));
         for byte in [own, others].into_iter().filter(|&byte| byte > 0) {
             self.writer.byte(byte);
         }

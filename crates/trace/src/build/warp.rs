@@ -3,7 +3,8 @@
 use super::flag_log::{Kind, Touch};
 use super::held::{Held, Round, Verdict, may_repeat};
 use super::output::Output;
-use super::record::{Item, Record, split_off};
+use super::phrases::Said;
+use super::record::{Item, Items, Record, split_off};
 use super::role::{NONE, Role};
 use super::segments::Segments;
 use crate::Operand;
@@ -64,6 +65,25 @@ impl Warp {
                 self.hold(record, own, encoded, whose, output);
             }
             records = rest;
+        }
+    }
+
+    /// Adds the instructions of a phrase. Those that need more than to be written are spelt out in `scratch`.
+    #[inline]
+    pub fn extend_said(&mut self, said: &Said, scratch: &mut Items, whose: Whose, output: &mut Output) {
+        let (before, mut at) = (&said.phrase.before, 0);
+        while at < said.length {
+            let end = said.plain_until(at);
+            let stores = before[end].stores - before[at].stores;
+            if end > at && self.held.records.is_empty() && (stores == 0 || self.fenced_stores == 0) {
+                self.segments.write_said(said, at..end, output);
+                output.warp_instructions += (end - at) as u64;
+                (self.ordinal, at) = (self.ordinal.wrapping_add(stores), end);
+            } else {
+                let record = said.spell_out(at, scratch);
+                self.extend(&[record], &mut &scratch.all[..], &scratch.encoded, whose, output);
+                at += 1;
+            }
         }
     }
 

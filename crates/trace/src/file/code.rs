@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{equal, wct};
-use crate::isa::{COUNTERS, Control, Op, Space, Unit, classify};
+use crate::build::Widths;
+use crate::isa::{COUNTERS, Control, Op, Opcode, Space, Unit, classify};
 use crate::{Instruction, Kernel, Shape, SourceFile, Stretch, limits};
 
 /// Where a stored control word has the reuse flags, and the counter of a `DEPBAR`.
@@ -103,6 +104,7 @@ fn decode_instructions(
         return Err("there are too many instructions");
     }
     let opcodes = record.opcodes.iter().map(decode_opcode).collect::<Result<Vec<_>, _>>()?;
+    let widths = Vec::from_iter(opcodes.iter().map(|(opcode, op)| Widths::of(*op, Opcode(opcode))));
     let (mut code, mut pc) = (Vec::with_capacity(count), 0u32);
     for index in 0..count {
         let (opcode, op) = opcodes.get(opcode_numbers[index] as usize).ok_or("an opcode is missing")?;
@@ -131,6 +133,7 @@ fn decode_instructions(
             constant: None,
             executions: 0,
             thread_executions: 0,
+            widths: widths[opcode_numbers[index] as usize],
         });
     }
     Ok(code)

@@ -28,12 +28,17 @@ pub enum Format {
 impl<'a> Opcode<'a> {
     /// The part before the first dot.
     pub fn mnemonic(self) -> &'a str {
-        self.0.split_once('.').map_or(self.0, |(mnemonic, _)| mnemonic)
+        // The parts are so short that a search for a pattern would take longer to set up.
+        &self.0[..self.0.bytes().position(|byte| byte == b'.').unwrap_or(self.0.len())]
     }
 
     /// The parts after it.
     pub fn suffixes(self) -> impl Iterator<Item = &'a str> {
-        self.0.split('.').skip(1)
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            rest = rest[Self(rest).mnemonic().len()..].strip_prefix('.')?;
+            Some(Self(rest).mnemonic())
+        })
     }
 
     /// Whether it has this suffix.

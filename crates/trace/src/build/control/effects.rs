@@ -193,10 +193,29 @@ fn wide_conversion(opcode: Opcode) -> [bool; 2] {
     }
 }
 
-pub(crate) fn register_widths(instruction: &crate::Instruction) -> (u32, [u32; 4]) {
-    let (op, opcode) = (instruction.op, Opcode(&instruction.opcode));
-    let sources = instruction.sources.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-    (result_width(op, opcode), [0, 1, 2, 3].map(|slot| source_width(op, opcode, slot, sources)))
+/// How many registers an opcode's operands span.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Widths {
+    result: u8,
+    /// Each source if there are several, and one that is alone.
+    sources: [u8; 4],
+    lone_source: u8,
+}
+
+impl Widths {
+    pub fn of(op: Op, opcode: Opcode) -> Self {
+        let small = |width: u32| width.try_into().unwrap_or(u8::MAX);
+        let source = |slot, sources| small(source_width(op, opcode, slot, sources));
+        let (result, sources) = (small(result_width(op, opcode)), [0, 1, 2, 3].map(|slot| source(slot, 2)));
+        Self { result, sources, lone_source: source(0, 1) }
+    }
+
+    /// Those of the result and of each source.
+    pub fn with(self, has_several_sources: bool) -> (u32, [u32; 4]) {
+        let mut sources = self.sources;
+        sources[0] = if has_several_sources { sources[0] } else { self.lone_source };
+        (self.result.into(), sources.map(u32::from))
+    }
 }
 
 fn result_width(op: Op, opcode: Opcode) -> u32 {

@@ -11,7 +11,7 @@ mod reuse;
 mod stalls;
 
 use effects::Effects;
-pub(crate) use effects::register_widths;
+pub(crate) use effects::Widths;
 pub(super) use flow::Flow;
 pub(super) use reuse::derive_reuse;
 

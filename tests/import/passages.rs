@@ -1,0 +1,108 @@
+//! Lines that repeat are recorded many at a time. That gives what line after line gives.
+
+use std::fmt::Write;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::support::*;
+
+const WARPS: usize = 24;
+
+/// Lines without their pc and mask. `@` stands for an address in global memory, and `%` for one in shared memory.
+const LINES: &[&str] = &[
+    "1 R4 FADD 2 R4 R4 0 0",
+    "1 R5 IADD3 2 R5 R4 0 0",
+    "0 ISETP.NE.AND 1 R6 0 0",
+    "0 BRA 0 0 0",
+    "0 EXIT 0 0 0",
+    "0 BAR.SYNC 0 0 0",
+    "0 MEMBAR.SC.GPU 0 0 0",
+    "1 R6 LDG.E 1 R2 4 1 @ 4 0",
+    "1 R6 LDG.E.64 1 R2 8 1 @ -520 0",
+    "1 R6 LDG.E 1 R2 4 1 @ 4294967296 0",
+    "1 R6 LDG.E.STRONG.GPU 1 R2 4 1 @ 0 0",
+    "0 STG.E 2 R2 R4 4 1 @ 0 0",
+    "0 STG.E 2 R2 R4 4 1 @ 4 0",
+    "0 RED.E.ADD.STRONG.GPU 2 R2 R4 4 1 @ 0 0",
+    "1 R7 LD.E 1 R2 4 1 @ 4 0",
+    "0 LDGSTS.E.128 2 R3 R2 16 1 @ 16 0",
+    "1 R7 LDS 1 R3 4 1 % 8 0",
+    "0 STS.64 2 R3 R4 8 1 % 8 0",
+    "0 STL 2 R1 R4 4 1 0x7d0000000010 0 0",
+    "0 UTMALDG.2D 0 16 0x00000400 0 96 0 4 @ 6 16 16 4000 16 16 0 0",
+];
+
+/// How one warp differs from the others at one line.
+type Change = (usize, usize, u8);
+
+/// Every warp goes three times through `code`. With `prefix`, the lines are never taken together.
+fn trace(code: &[usize], changes: &[Change], step: u64, prefix: &str) -> String {
+    let mut text = header(&format!("{WARPS},1,1"), 32);
+    for warp in 0..WARPS {
+        let mut lines = String::new();
+        for (index, (place, &line)) in (0..3).flat_map(|_| code.iter().enumerate()).enumerate() {
+            let change =
+                changes.iter().find(|change| (change.0, change.1) == (warp, index)).map(|change| change.2);
+            let mask = match change {
+                Some(0) => 0,
+                Some(1) => 0xff00,
+                _ if place % 7 == 6 => 1 << (warp % 2),
+                _ => u32::MAX,
+            };
+            let offset = (warp * 50 + index) as u64 * step;
+            let global = match change {
+                Some(2) => 0,
+                Some(3) => 0x7f01_0000_0000,
+                _ => 0x7f00_ffff_0000 + offset,
+            };
+            let line = LINES[line]
+                .replace('@', &format!("{global:#x}"))
+                .replace('%', &format!("{:#x}", offset % 8192));
+            let is_doubled = line.contains("LDGSTS") && place % 2 == 0;
+            let times = match change {
+                Some(4) => 0,
+                Some(5) => 2,
+                _ => 1 + usize::from(is_doubled),
+            };
+            (0..times).for_each(|_| {
+                writeln!(lines, "{prefix}{:04x} {mask:08x} {line}", 0xf80 + 16 * place).unwrap()
+            });
+        }
+        text += &block(&format!("{warp},0,0"), "", &format!("{lines}{prefix}2000 {EXIT}"));
+    }
+    text
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
+
+    #[test]
+    fn warps_that_nearly_repeat_each_other_are_read_as_they_are_line_by_line(
+        code in prop::collection::vec(prop_oneof![0..3usize, 0..LINES.len()], 1..40),
+        changes in prop::collection::vec((0..WARPS, 0..60usize, 0..6u8), 0..40),
+        step in prop::sample::select(vec![0, 16, 128, 4096]),
+    ) {
+        let [together, alone] = ["", "0 0 "].map(|prefix| Imported::text(&trace(&code, &changes, step, prefix)));
+        together.assert_same(&alone);
+        prop_assert_eq!((together.kernel.flags, together.notes), (alone.kernel.flags, alone.notes));
+    }
+}
+
+#[test]
+fn a_wrong_digit_in_a_line_that_has_come_many_times_is_named() {
+    let text = trace(&[0, 7, 1, 16], &[], 128, "");
+    let at = text.rfind("0x7f0").unwrap() + 11;
+    let path = crate::common::Scratch::new();
+    path.write("kernel-1.traceg", format!("{}g{}", &text[..at], &text[at + 1..]));
+    let line = text[..at].lines().count();
+    path.refuses("run kernel-1.traceg", &[&format!("kernel-1.traceg:{line}:"), "expected an address"]);
+}
+
+#[test]
+fn bulk_copies_with_the_same_steps_have_the_lines_of_their_own_addresses() {
+    let copy =
+        |address: u64| format!("ffffffff {}", LINES[LINES.len() - 1].replace('@', &format!("{address:#x}")));
+    let copies = [0, 4096, 8192, 112, 1 << 20, 4208, 8304].map(|offset| copy(0x7f00_0000_0000 + offset));
+    assert_eq!(Imported::instructions(&copies).operands(), copies.each_ref().map(|copy| operands(copy)));
+}
