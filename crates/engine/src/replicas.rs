@@ -5,11 +5,11 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Each replica holds a whole system in memory, which is what limits them.
-const MOST_REPLICAS: usize = 16;
+const MOST_REPLICAS: usize = 32;
 /// The least work that pays for setting up a system.
 const WORK_PER_REPLICA: u64 = 2_000_000;
 
@@ -41,12 +41,12 @@ impl Jobs {
 pub(super) struct Replica {
     number: usize,
     /// The replicas that are still at work, as bits.
-    open: Arc<AtomicU32>,
+    open: Arc<AtomicU64>,
 }
 
 impl Replica {
     pub fn open(replicas: usize) -> impl Iterator<Item = Self> {
-        let open = Arc::new(AtomicU32::new((1 << replicas) - 1));
+        let open = Arc::new(AtomicU64::new((1 << replicas) - 1));
         (0..replicas).map(move |number| Self { number, open: Arc::clone(&open) })
     }
 
@@ -60,7 +60,7 @@ impl Replica {
     }
 }
 
-fn share(open: u32, replica: usize, threads: usize) -> Range<usize> {
+fn share(open: u64, replica: usize, threads: usize) -> Range<usize> {
     let (before, replicas) =
         ((open & ((1 << replica) - 1)).count_ones() as usize, open.count_ones() as usize);
     before * threads / replicas..(before + 1) * threads / replicas
@@ -77,7 +77,7 @@ pub(super) fn makespan(
     let mut running: Vec<_> = (0..replicas.min(jobs)).map(|replica| (replica, replica, 1.0)).collect();
     let (mut waiting, mut now) = (running.len()..jobs, 0.0);
     loop {
-        let open = running.iter().map(|&(replica, ..)| 1 << replica).sum();
+        let open = running.iter().map(|&(replica, ..)| 1u64 << replica).sum();
         let whole = |replica, job| time(job, share(open, replica, threads).len()).max(1) as f64;
         let ends = running.iter().map(|&(replica, job, left)| left * whole(replica, job)).enumerate();
         let Some((first, step)) = ends.min_by(|a, b| a.1.total_cmp(&b.1)) else { return now as u64 };

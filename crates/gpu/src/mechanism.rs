@@ -184,6 +184,11 @@ impl Gpu {
             .map(|(key, _)| key)
     }
 
+    /// Whether any key names a registered mechanism.
+    pub fn has_outside_mechanism(&self) -> bool {
+        self.outside_mechanisms().next().is_some()
+    }
+
     fn outside_mechanisms(&self) -> impl Iterator<Item = (&'static str, &'static Mechanism)> {
         registered().into_iter().flat_map(move |mechanism| {
             let chooses = move |choice: &&Choice| {

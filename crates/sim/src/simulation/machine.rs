@@ -7,13 +7,13 @@ use super::application::{fit, lines_of};
 use super::clock;
 use super::collect::{collect, fault};
 use super::segments::INSTRUCTION_WORK;
-use super::warm_up::copied;
+use super::used_sets::UsedSets;
+use super::warm_up::{Latest, by_group};
 use crate::Options;
 use crate::mechanism::Counters;
 use crate::model::dispatch::{Demand, Dispatched, Dispatcher, Grid};
 use crate::model::interconnect::Gpc;
 use crate::model::job::{Job, Links, window};
-use crate::model::memory::Warmed;
 use crate::model::sm::Sm;
 use crate::model::uncore::{Uncore, partitions};
 use crate::results::KernelResult;
@@ -69,7 +69,7 @@ pub(super) struct Machine {
     gpu: Gpu,
     options: Options,
     plan: Floorplan,
-    map: MemoryMap,
+    pub map: MemoryMap,
     pub engine: Engine<Sm, Uncore>,
     /// The engine's time, and its time for the caller's cycle 0.
     now: Cycle,
@@ -159,12 +159,9 @@ impl Machine {
         self.now = 0;
     }
 
-    /// Puts lines in the L2 without timing, oldest first.
-    pub fn warm(&mut self, lines: impl ExactSizeIterator<Item = Warmed>) {
-        let count = self.map.shape.groups() as usize;
-        let mut groups = Vec::from_iter((0..count).map(|_| Vec::with_capacity(lines.len() / count * 9 / 8)));
-        lines.for_each(|warmed| groups[self.map.group_of(warmed.line) as usize].push(warmed));
-        let mut groups = groups.into_iter();
+    /// Puts lines in the L2 without timing: all, or those of some `sets`.
+    pub fn warm(&mut self, latest: &Latest, sets: Option<&UsedSets>) {
+        let mut groups = by_group(latest, &self.map, sets).into_iter();
         self.engine.each_back(|partition| {
             if let Uncore::Slices(group) = partition {
                 group.warm(groups.next().unwrap_or_default());
@@ -216,9 +213,8 @@ impl Machine {
     ) -> Result<()> {
         fit(&self.gpu, &self.plan, &kernel.launch).map_err(|cause| Error::file(&kernel.path, cause))?;
         if !self.copies.is_empty() {
-            let latest = self.copies.drain(..).flatten().rev().take(self.map.shape.lines() as usize);
-            let lines = Vec::from_iter(latest);
-            self.warm(lines.into_iter().rev().map(copied));
+            let latest = Latest::of_copies(std::mem::take(&mut self.copies).into_iter(), self.l2_lines());
+            self.warm(&latest, None);
         }
         let slot = self.residents.iter().position(Option::is_none).unwrap_or(self.residents.len());
         let mut job =

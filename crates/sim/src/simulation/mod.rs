@@ -18,6 +18,7 @@ mod store;
 mod stored_run;
 mod strata;
 mod timeline;
+mod used_sets;
 mod warm_up;
 
 use std::time::Instant;

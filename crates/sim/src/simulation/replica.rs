@@ -9,6 +9,7 @@ use super::order::groups;
 use super::runner::Runner;
 use super::segments::Piece;
 use super::timeline::{Time, Timeline};
+use super::used_sets::UsedSets;
 use super::warm_up::remembered;
 use warpclock_base::{Error, Result};
 use warpclock_trace::Kernel;
@@ -20,19 +21,23 @@ pub(super) struct Replica<'a> {
     start: usize,
     /// Its caches are as the commands so far have left them.
     is_warm: bool,
+    is_sample: bool,
 }
 
 impl<'a> Replica<'a> {
     pub fn new(runner: &'a Runner<'a>, machine: Machine) -> Self {
-        Self { runner, machine, start: 0, is_warm: false }
+        Self { runner, machine, start: 0, is_warm: false, is_sample: false }
     }
 
     /// A segment's timeline, from the store or else simulated.
-    pub fn run(&mut self, Piece { positions: segment, continues }: Piece) -> (Timeline, Result<()>) {
+    pub fn run(
+        &mut self,
+        Piece { positions: segment, continues, is_sample }: Piece,
+    ) -> (Timeline, Result<()>) {
         let Runner { application, observer, store, .. } = self.runner;
         let has_launches = application.has_launches(&segment);
         if !continues {
-            (self.start, self.is_warm) = (segment.start, false);
+            (self.start, self.is_warm, self.is_sample) = (segment.start, false, is_sample);
         }
         let mut timeline = Timeline::default();
         let outcome = match store.filter(|_| has_launches) {
@@ -73,7 +78,10 @@ impl<'a> Replica<'a> {
             self.machine.engine.begin_job();
             if !application.options.cold {
                 self.machine.flush();
-                self.machine.warm(remembered(application, self.start, self.machine.l2_lines(), progress)?);
+                let sets =
+                    self.is_sample.then(|| UsedSets::of(application, segment.clone(), &self.machine.map));
+                let latest = remembered(application, self.start, self.machine.l2_lines(), progress)?;
+                self.machine.warm(&latest, sets.flatten().as_ref());
                 let copies = application.steps[self.start..segment.start].iter();
                 copies
                     .filter_map(|step| step.command.written())
@@ -161,7 +169,7 @@ impl Host for Feed<'_> {
         self.is_repeat = true;
         if !application.options.cold {
             machine.flush();
-            machine.warm(remembered(application, self.first, machine.l2_lines(), progress)?);
+            machine.warm(&remembered(application, self.first, machine.l2_lines(), progress)?, None);
         }
         Ok(())
     }

@@ -102,7 +102,8 @@ pub(super) fn estimate(runner: &Runner, percent: f64) -> Result<Option<(Outcome,
         round.sort_by_key(|unit| unit.start);
         runner.expect(&round);
         let count = round.len();
-        let Outcome { timelines, failure } = runner.run(round.drain(..).map(Piece::from), count);
+        let Outcome { timelines, failure } =
+            runner.run(round.drain(..).map(|unit| Piece { is_sample: true, ..unit.into() }), count);
         done.extend(timelines.into_iter().map(|(unit, timeline)| (unit.start, (unit, timeline))));
         if failure.is_some() {
             return Ok(Some((Outcome { timelines: done.into_values().collect(), failure }, None)));

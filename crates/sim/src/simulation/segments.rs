@@ -29,11 +29,13 @@ pub(super) struct Piece {
     pub positions: Range<usize>,
     /// It goes on from the state that the piece before it leaves.
     pub continues: bool,
+    /// It is a sample, so nothing goes on from the state that it leaves.
+    pub is_sample: bool,
 }
 
 impl From<Range<usize>> for Piece {
     fn from(positions: Range<usize>) -> Self {
-        Self { positions, continues: false }
+        Self { positions, continues: false, is_sample: false }
     }
 }
 
@@ -150,6 +152,6 @@ impl Iterator for Cutter<'_> {
         {
             self.segment.end += 1;
         }
-        Some(Piece { positions: start..self.segment.end, continues })
+        Some(Piece { positions: start..self.segment.end, continues, is_sample: false })
     }
 }

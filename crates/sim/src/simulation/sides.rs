@@ -12,9 +12,9 @@ use warpclock_gpu::address::MemoryMap;
 use warpclock_gpu::cache::scramble;
 use warpclock_gpu::layout::Floorplan;
 use warpclock_trace::stream::Region;
-use warpclock_trace::{BlockReader, Kernel, Operand, Summary, Touch, Walker};
+use warpclock_trace::{BlockReader, Kernel, Operand, PAGE_LINES, Page, Shape, Summary, Walker};
 
-/// The work of the blocks that are read for one warm-up. Reading takes about a fifth of it, and no launch gets
+/// The work of the blocks that are read for one warm-up. Reading takes about a tenth of it, and no launch gets
 /// more than half.
 const BUDGET: u64 = 40_000_000;
 /// What opening a launch is charged.
@@ -25,9 +25,9 @@ pub(super) struct Sides<'a> {
     plan: Floorplan,
     map: MemoryMap,
     budget: u64,
-    /// For the current launch: a bit for each half from which its first wave touched a line, whether that wave
-    /// is all of it, and the seed of its lots.
-    known: FxHashMap<u64, u8>,
+    /// For the current launch: for each page and half, the lines that its first wave touched from there; whether
+    /// that wave is all of it; and the seed of its lots.
+    known: FxHashMap<u64, [u32; 2]>,
     is_whole: bool,
     seed: u64,
 }
@@ -57,29 +57,32 @@ impl<'a> Sides<'a> {
 
     fn read(&mut self, kernel: &Kernel, blocks: u64) -> Result<()> {
         let (mut reader, mut walker) = (BlockReader::default(), Walker::default());
+        let shapes = Vec::from_iter(kernel.code.iter().map(|instruction| Shape::of(instruction.op)));
         for (block, sm) in (0..blocks).zip(self.plan.order_for(kernel.launch.blocks).into_iter().cycle()) {
-            let side = 1 << self.map.side_of(self.plan.gpc_of(sm));
+            let side = self.map.side_of(self.plan.gpc_of(sm)) as usize & 1;
             kernel.open_block(&mut reader, block)?;
             for warp in 0..kernel.launch.warps_per_block() {
                 walker.open(kernel, &reader, warp)?;
-                while let Some((_, operands)) = walker.step(kernel)? {
-                    for operand in operands {
-                        if let Operand::Line(Region::Global, line) = operand {
-                            *self.known.entry(line.number).or_default() |= side;
-                        }
+                walker.finish(kernel, &shapes, |operand| {
+                    if let Operand::Line(Region::Global, line) = operand {
+                        self.known.entry(line.number / PAGE_LINES).or_default()[side] |=
+                            1 << (line.number % PAGE_LINES);
                     }
-                }
+                })?;
             }
         }
         Ok(())
     }
 
-    /// A bit for each half. Where a lone block's SM is not known, it is drawn by lot.
-    pub fn of(&self, touch: &Touch) -> u8 {
-        match self.known.get(&touch.line) {
-            Some(&sides) if self.is_whole || !touch.shared => sides,
-            _ if touch.shared => 3,
-            _ => 1 << (scramble(touch.line ^ self.seed) >> 63),
+    /// For each half, the lines of a page that were touched from it. Where a lone block's SM is not known, it is
+    /// drawn by lot.
+    pub fn of(&self, page: &Page) -> [u32; 2] {
+        if self.map.shape.sides == 1 {
+            return [0; 2];
         }
+        let known = self.known.get(&page.number).copied().unwrap_or_default();
+        let sure = (known[0] | known[1]) & if self.is_whole { u32::MAX } else { !page.shared };
+        let lot = (scramble(scramble(page.number ^ self.seed).rotate_left(32)) >> 32) as u32;
+        [(known[0], lot), (known[1], !lot)].map(|(known, lot)| known & sure | (page.shared | lot) & !sure)
     }
 }
