@@ -8,6 +8,7 @@ mod layout;
 mod local;
 mod pages;
 mod slurm;
+mod twins;
 
 use std::fs;
 use std::path::Path;

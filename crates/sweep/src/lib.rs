@@ -28,6 +28,7 @@ mod results;
 mod run;
 pub mod slurm;
 mod store;
+mod unread;
 
 pub use axis::Axis;
 pub use compare::Mean;
@@ -37,3 +38,4 @@ pub use plan::{MAX_POINTS, Plan, Sweep};
 pub use results::{Point, SweepResult};
 pub use run::{Event, Runner};
 pub use store::Store;
+pub use unread::unread_keys;

@@ -1,11 +1,12 @@
 //! A sweep from start to end: what is already done, who does the rest, and what the caller is told.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::path::Path;
 
 use super::plan::Sweep;
 use super::results::{Outcome, SweepResult};
-use super::store::Store;
+use super::store::{Journal, Store};
 use super::{axis, local, slurm};
 use warpclock_analysis::predict::recalibrated;
 use warpclock_base::numbers::counted;
@@ -79,11 +80,19 @@ impl Sweep {
         for points in tally.pending_by_trace() {
             self.subject(points[0])
                 .prepare(store.folder(), &self.plan.options, progress, |text| tally.note(text))?;
+            self.twins(&points, store.folder(), progress).into_iter().for_each(|twins| tally.join(twins));
         }
-        match &runner.slurm {
-            Some(options) => slurm::points::run(&mut tally, store, options, runner.jobs)?,
-            None => local::run(&mut tally, store.folder(), runner.jobs)?,
+        let spared: usize = tally.twins.values().map(Vec::len).sum();
+        if spared > 0 {
+            let (points, differ) =
+                (counted(spared as u64, "point"), "only in keys that the trace does not read");
+            tally.note(format!("{points} will take the figures of others, from which they differ {differ}"));
         }
+        let ran = match &runner.slurm {
+            Some(options) => slurm::points::run(&mut tally, store, options, runner.jobs),
+            None => local::run(&mut tally, store.folder(), runner.jobs),
+        };
+        ran.and(tally.save_twins(store.folder()))?;
         let outcomes: Option<Vec<_>> = keys.iter().map(|key| tally.outcome(key).cloned()).collect();
         SweepResult::new(self, outcomes.ok_or(Error::Interrupted)?.into_iter())
     }
@@ -96,6 +105,8 @@ pub(super) struct Tally<'a> {
     pub progress: &'a Progress,
     /// For each key, its first point and its outcome.
     slots: HashMap<&'a str, (usize, Option<Outcome>)>,
+    /// For a key that is worked out, the points that take its outcome.
+    twins: HashMap<&'a str, Vec<usize>>,
     done: usize,
     report: &'a mut dyn FnMut(Event),
 }
@@ -108,7 +119,7 @@ impl<'a> Tally<'a> {
         report: &'a mut dyn FnMut(Event),
     ) -> Self {
         let slots = keys.iter().enumerate().rev().map(|(point, key)| (key.as_str(), (point, None))).collect();
-        Self { sweep, keys, progress, slots, done: 0, report }
+        Self { sweep, keys, progress, slots, twins: HashMap::new(), done: 0, report }
     }
 
     /// Takes up earlier figures. Earlier failures are tried again, since their cause may have passed.
@@ -130,14 +141,37 @@ impl<'a> Tally<'a> {
         Ok(())
     }
 
+    /// Has the first of some pending points worked out for them all.
+    fn join(&mut self, mut twins: Vec<usize>) {
+        self.twins.insert(&self.keys[twins.remove(0)], twins);
+    }
+
+    /// Stores the outcomes that points have taken from their twins.
+    fn save_twins(&self, store: &Path) -> Result<()> {
+        let taken = self
+            .twins
+            .values()
+            .flatten()
+            .filter_map(|&point| Some((point, self.outcome(&self.keys[point])?)));
+        let mut taken = taken.peekable();
+        if taken.peek().is_none() {
+            return Ok(());
+        }
+        let mut journal = Journal::create(store)?;
+        taken.try_for_each(|(point, outcome)| {
+            journal.append(&self.keys[point], self.sweep.describe(point), outcome)
+        })
+    }
+
     fn outcome(&self, key: &str) -> Option<&Outcome> {
         self.slots[key].1.as_ref()
     }
 
     /// The points still to do. Those of long traces come first, so that short ones fill the end.
     pub fn pending(&self) -> Vec<usize> {
-        let mut points: Vec<_> =
-            self.slots.values().filter(|slot| slot.1.is_none()).map(|slot| slot.0).collect();
+        let taking = HashSet::<_>::from_iter(self.twins.values().flatten());
+        let open = self.slots.values().filter(|slot| slot.1.is_none() && !taking.contains(&slot.0));
+        let mut points: Vec<_> = open.map(|slot| slot.0).collect();
         points.sort_by_key(|&point| {
             (std::cmp::Reverse(self.sweep.subject(point).bytes), self.sweep.subject_index(point), point)
         });
@@ -150,14 +184,17 @@ impl<'a> Tally<'a> {
         self.pending().chunk_by(same_trace).map(Vec::from).collect()
     }
 
-    /// Notes an outcome, unless its point has one or is not this sweep's.
+    /// Notes an outcome for a point and its twins, unless its point has one or is not this sweep's.
     pub fn record(&mut self, key: &str, outcome: Outcome) {
         let Some((point, slot @ None)) = self.slots.get_mut(key) else { return };
-        if let Err(cause) = slot.insert(outcome) {
+        if let Err(cause) = slot.insert(outcome.clone()) {
             (self.report)(Event::Failed { point: self.sweep.describe(*point), cause: cause.clone() });
         }
         self.done += 1;
         (self.report)(Event::Finished { done: self.done, total: self.slots.len() });
+        for twin in self.twins.get(key).cloned().unwrap_or_default() {
+            self.record(&self.keys[twin], outcome.clone());
+        }
     }
 
     pub fn note(&mut self, text: String) {
