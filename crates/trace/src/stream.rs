@@ -17,6 +17,8 @@
 //! A long stream is cut into segments, only ever before a stretch number. Reading past the end of a
 //! damaged segment yields zeros; it never panics.
 
+use warpclock_base::hints::rarely;
+
 /// Bytes in a cache line.
 pub const LINE_BYTES: u64 = 128;
 /// Bytes in a sector.
@@ -265,9 +267,16 @@ impl WarpStream {
 
     #[inline(always)]
     fn take<const N: usize>(&mut self) -> [u8; N] {
-        let field = self.bytes.get(self.position..self.position.wrapping_add(N));
-        self.position += N;
-        field.and_then(|field| field.try_into().ok()).unwrap_or([0; N])
+        // No segment is that long, and the sum then needs no check.
+        let first = self.position as u32 as usize;
+        self.position = first + N;
+        match self.bytes.get(first..first + N).and_then(<[u8]>::first_chunk) {
+            Some(&field) => field,
+            None => {
+                rarely();
+                [0; N]
+            }
+        }
     }
 
     #[inline(always)]
@@ -299,6 +308,7 @@ impl WarpStream {
     pub fn line(&mut self, region: Region) -> Line {
         let word = self.word();
         let (number, masks) = if word & 15 == 0 {
+            rarely();
             (u64::from_le_bytes(self.take()), (word >> 8) as u8)
         } else {
             (self.bases[region as usize].wrapping_add_signed(i64::from(word as i32 >> 8)), word as u8)

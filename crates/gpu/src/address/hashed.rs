@@ -3,6 +3,7 @@
 use super::{AddressMap, DramAddress, MemoryShape};
 use crate::Gpu;
 use crate::cache::{scramble, spread};
+use warpclock_base::hints::rarely;
 use warpclock_trace::stream::LINE_BYTES;
 
 /// The built-in address map.
@@ -46,7 +47,12 @@ impl AddressMap for Hashed {
     fn slice(&self, line: u64) -> u32 {
         let parity = (line & self.partition_bits).count_ones() ^ (scramble(line >> self.page) >> 63) as u32;
         let split = self.shape.sides - 1;
-        (self.pair(line) << split | parity & split).min(self.shape.slices - 1)
+        let slice = self.pair(line) << split | parity & split;
+        if slice < self.shape.slices {
+            return slice;
+        }
+        rarely();
+        slice - 1
     }
 
     #[inline(always)]
@@ -54,9 +60,13 @@ impl AddressMap for Hashed {
         // Pairs and sets are cut from one hash, so that together they are used as evenly as each.
         let (split, pair) = (self.shape.sides - 1, self.pair(line));
         let fine = spread(line >> self.interleave, self.shape.slices * sets) - (pair << split) * sets;
-        let is_whole = (pair << split | split) < self.shape.slices;
-        let set = (fine >> (split & u32::from(is_whole))) + (line & ((1 << self.interleave) - 1)) as u32;
-        if set < sets { set } else { set % sets }
+        let within = (line & ((1 << self.interleave) - 1)) as u32;
+        let (set, is_whole) = ((fine >> split) + within, (pair << split | split) < self.shape.slices);
+        if is_whole && set < sets {
+            return set;
+        }
+        rarely();
+        (if is_whole { set } else { fine + within }) % sets
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ pub use hashed::Hashed;
 use crate::Gpu;
 use crate::cache::Geometry;
 use crate::mechanism::Kind;
+use warpclock_base::hints::rarely;
 use warpclock_trace::stream::LINE_BYTES;
 
 /// A line's place in DRAM.
@@ -183,6 +184,7 @@ impl MemoryMap {
         if slice | split < self.shape.slices {
             Location { pair, home: (slice & split) as u8, set }
         } else {
+            rarely();
             Location { pair, home: (set & 1) as u8, set: set / 2 }
         }
     }

@@ -107,30 +107,21 @@ impl Tags {
         self.memory.resize((2 * (self.places() - 1)).div_ceil(16), u32x16::default());
     }
 
-    /// Starts bringing a set into the host's cache.
+    /// Starts bringing a set into the host's cache. The caller may know its ways, as for [`Tags::access_known`].
     #[inline(always)]
-    pub fn prefetch(&self, set: u32) {
-        let tags = self.memory.as_ptr().cast::<u32>().wrapping_add(2 * set as usize * self.width);
+    pub fn prefetch(&self, set: u32, ways: Option<usize>) {
+        let width = ways.unwrap_or(self.width);
+        let tags = self.memory.as_ptr().cast::<u32>().wrapping_add(2 * set as usize * width);
         prefetch(tags);
-        prefetch(tags.wrapping_add(self.width));
-    }
-
-    /// The same for the way at a place.
-    #[inline(always)]
-    pub fn prefetch_way(&self, place: usize) {
-        prefetch(
-            self.memory.as_ptr().cast::<u32>().wrapping_add(place + (place & !(self.width - 1)) + self.width),
-        );
+        prefetch(tags.wrapping_add(width));
     }
 
     /// Brings every set into the host's cache. It reads them, since a host drops most of so many hints.
     #[inline(always)]
     pub fn prefetch_all(&self) {
-        let mut sum = 0;
-        for line in &self.memory {
-            sum ^= line.as_array()[0];
+        for lines in self.memory.as_chunks::<4>().0 {
+            std::hint::black_box(lines.iter().fold(0, |sum, line| sum ^ line.as_array()[0]));
         }
-        std::hint::black_box(sum);
     }
 
     /// The place of a line in `set`, if it is there. The policy is not told.
@@ -146,8 +137,10 @@ impl Tags {
     #[inline(always)]
     pub fn way(&mut self, place: usize) -> Way<'_> {
         let tag = place + (place & !(self.width - 1));
-        match cast_slice_mut(&mut self.memory).get_mut(tag..=tag + self.width) {
-            Some([tag, .., word]) if place < self.geometry.sets as usize * self.width => Way { tag, word },
+        match cast_slice_mut(&mut self.memory).get_mut(tag..).and_then(|words| words.split_first_mut()) {
+            Some((tag, rest)) if self.width.wrapping_sub(1) < rest.len() => {
+                Way { tag, word: &mut rest[self.width - 1] }
+            }
             _ => {
                 let [tag, word] = &mut self.spare;
                 Way { tag, word }
@@ -158,30 +151,29 @@ impl Tags {
     /// Finds a line in `set`, or makes room for it unless the policy keeps it out.
     #[inline(always)]
     pub fn access(&mut self, set: u32, access: Access) -> Visit<'_> {
-        if self.outside.is_some() {
-            self.access_outside(set, access)
-        } else {
-            self.access_built_in(set, access)
-        }
-    }
-
-    /// The same, for a caller who knows that the policy is the built-in one.
-    #[inline(always)]
-    pub fn access_built_in(&mut self, set: u32, access: Access) -> Visit<'_> {
         // Compiled for each width that a set can have, so that it has no loops.
         match self.width {
-            4 => self.access_lru::<4>(set, access),
-            8 => self.access_lru::<8>(set, access),
-            16 => self.access_lru::<16>(set, access),
-            _ => self.access_lru::<MAX_WAYS>(set, access),
+            _ if self.outside.is_some() => self.access_outside(set, access),
+            4 => self.access_lru::<4>(set, self.geometry.ways, access),
+            8 => self.access_lru::<8>(set, self.geometry.ways, access),
+            16 => self.access_lru::<16>(set, self.geometry.ways, access),
+            _ => self.access_lru::<MAX_WAYS>(set, self.geometry.ways, access),
         }
     }
 
+    /// The same, for a caller who knows that the policy is the built-in one, and that there are so many
+    /// ways: a power of two, from 4.
     #[inline(always)]
-    fn access_lru<const WIDTH: usize>(&mut self, set: u32, access: Access) -> Visit<'_> {
+    pub fn access_known<const WAYS: usize>(&mut self, set: u32, access: Access) -> Visit<'_> {
+        debug_assert!(self.outside.is_none() && self.geometry.ways as usize == WAYS && self.width == WAYS);
+        self.access_lru::<WAYS>(set, WAYS as u32, access)
+    }
+
+    #[inline(always)]
+    fn access_lru<const WIDTH: usize>(&mut self, set: u32, ways: u32, access: Access) -> Visit<'_> {
         let sets = cast_slice_mut::<_, u32>(&mut self.memory).as_chunks_mut::<WIDTH>().0.as_chunks_mut().0;
         let [tags, words] = &mut sets[set as usize];
-        visit(&mut Lru, [tags, words], &mut self.spare, self.geometry, set, &access)
+        visit(&mut Lru, [tags, words], &mut self.spare, Geometry { ways, ..self.geometry }, set, &access)
     }
 
     #[cold]

@@ -36,8 +36,13 @@ impl WarpSet {
 pub enum Pick {
     /// This warp issues. It must be ready.
     Warp(usize),
-    /// Nothing issues for so many cycles, and at least one.
+    /// Nothing issues for so many cycles: at least one, and at most [`Pick::LONGEST_IDLE`].
     Idle(u16),
+}
+
+impl Pick {
+    /// After so long, an idle scheduler is asked again.
+    pub const LONGEST_IDLE: u16 = 1 << 14;
 }
 
 /// What a warp did when it was picked.

@@ -20,6 +20,11 @@ const BURST: Cycle = 64;
 /// that needs one later begins a burst of its own.
 const UNIT_REACH: Cycle = 16;
 
+/// No window is longer, so that times within one fit in 16 bits.
+pub(crate) const LONGEST_WINDOW: Cycle = 1 << 13;
+/// The ways of a [plain](Job::plain_l1) L1. Even the smallest has room for a set of them.
+pub(crate) const PLAIN_WAYS: usize = 4;
+
 /// The length of the engine's windows, with or without clusters.
 pub(crate) fn window(gpu: &Gpu, options: &Options, clusters: bool) -> Cycle {
     let lookahead = nearest_hit(gpu);
@@ -30,7 +35,7 @@ pub(crate) fn window(gpu: &Gpu, options: &Options, clusters: bool) -> Cycle {
     }
     // Slack is counted from the trip to the L2, once it is as long as what clusters take off that.
     let slack = Cycle::from(options.slack);
-    (exact + slack).min(lookahead).clamp(1, 1 << 15) + slack.min(1 << 14)
+    ((exact + slack).min(lookahead) + slack).clamp(1, LONGEST_WINDOW)
 }
 
 /// A kernel's part in programmatic dependent launches.
@@ -100,12 +105,13 @@ impl Job {
             cluster_size,
             slot: 0,
             links: Links::default(),
-            plain_issue: gpu.sm.observer == "none" && gpu.opcode.is_empty(),
+            plain_issue: gpu.sm.observer == "none" && gpu.opcode.is_empty() && !options.detail,
             plain_l1: [&gpu.sm.observer, &gpu.sm.translation, &gpu.l1.prefetcher]
                 .iter()
                 .all(|name| *name == "none")
                 && LineShape::new(gpu.l1.line_bytes, gpu.l1.sectored) == LineShape::TRACED
                 && gpu.l1.policy == "lru"
+                && gpu.l1.ways as usize == PLAIN_WAYS
                 && gpu.l1.write_policy == L1WritePolicy::Through
                 && !(gpu.l1.perfect || gpu.l1.bypass),
             uses_cluster_barrier: program.runs.iter().any(|run| run.head == Head::ClusterArrive),

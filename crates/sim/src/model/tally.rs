@@ -10,6 +10,7 @@ use super::job::Job;
 use super::message::KernelSlot;
 use super::time::Stamp;
 use crate::results::{Activity, L1Traffic, Latency};
+use warpclock_base::hints::rarely;
 use warpclock_engine::Cycle;
 
 const GROWS: &str = "the histogram grows to fit";
@@ -34,22 +35,23 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    /// Charges a stall to what a stamp blames.
+    /// Charges a stall to what a stamp blames. `PLAIN` says that there is no detail.
     #[inline(always)]
-    pub fn charge(&mut self, blame: Stamp, cycles: Cycle) {
-        self.add(blame.run(), blame.cause(), cycles);
+    pub fn charge<const PLAIN: bool>(&mut self, blame: Stamp, cycles: Cycle) {
+        self.add(if PLAIN { None } else { Some(blame.run()) }, blame.cause(), cycles);
     }
 
     /// Charges a stall to the run that suffers it.
     #[inline(always)]
     pub fn stall(&mut self, run: u32, cause: Cause, cycles: Cycle) {
-        self.add(run, cause as usize, cycles);
+        self.add(Some(run), cause as usize, cycles);
     }
 
     #[inline(always)]
-    fn add(&mut self, run: u32, cause: usize, cycles: Cycle) {
+    fn add(&mut self, run: Option<u32>, cause: usize, cycles: Cycle) {
         self.stalls[cause] += cycles;
-        if let Some(stalls) = self.blame.get_mut(run as usize) {
+        if let Some(stalls) = run.and_then(|run| self.blame.get_mut(run as usize)) {
+            rarely();
             stalls[cause] += cycles;
         }
     }

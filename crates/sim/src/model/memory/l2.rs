@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use super::ledger::Account;
-use super::line::Line;
-use super::mshr::{Mshr, MshrId};
-use super::slice::Slice;
+use super::mshr::MshrId;
+use super::slice::{PLAIN_WAYS, Slice};
 use super::trip::{Backing, Progress, Target, Trip};
 use crate::model::message::{KernelSlot, Verb};
 use crate::model::time::{Stamp, Ticks};
@@ -61,7 +60,7 @@ pub(super) struct L2 {
     other_half: Option<u8>,
     /// Lines are long, or there is a prefetcher.
     has_followups: bool,
-    /// It has lines of 128 bytes that it allocates and writes back, built-in mechanisms, and no perfect part.
+    /// It has the usual ways, lines of 128 bytes that it allocates and writes back, built-in mechanisms, and no perfect part.
     pub is_plain: bool,
 }
 
@@ -75,6 +74,7 @@ impl L2 {
         let is_long = u64::from(gpu.l2.line_bytes) > LINE_BYTES;
         let (l2, has_followups) = (&gpu.l2, is_long || pairs[0][0].prefetcher.is_on());
         let is_usual = u64::from(l2.line_bytes) == LINE_BYTES
+            && shape.slice.ways as usize == PLAIN_WAYS
             && l2.write_allocate
             && l2.write_policy == WritePolicy::WriteBack;
         Self {
@@ -129,10 +129,11 @@ impl L2 {
 
     /// Starts bringing the sets that a request will touch into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&self, at: Location, side: u8) {
-        let pair = &self.pairs[self.index(at)];
-        pair[usize::from(side & 1)].lines.prefetch(at.set * self.parts);
-        pair[usize::from(at.home & 1)].lines.prefetch(at.set * self.parts);
+    pub fn prefetch<const PLAIN: bool>(&self, at: Location, side: u8) {
+        let (pair, set) = (&self.pairs[self.index(at)], if PLAIN { at.set } else { at.set * self.parts });
+        for side in [side, at.home] {
+            pair[usize::from(side & 1)].lines.prefetch(set, PLAIN.then_some(PLAIN_WAYS));
+        }
     }
 
     /// The sectors and the set of each of its lines within a request's.
@@ -236,34 +237,6 @@ impl L2 {
     #[inline(always)]
     pub fn prefetch_slices(&self) {
         prefetch_slice(&self.pairs[..1]);
-    }
-
-    /// Starts bringing an MSHR's line and its copy into the host's cache.
-    #[inline(always)]
-    pub fn prefetch_filled(&self, mshr: &Mshr) {
-        let (pair, home) = (&self.pairs[usize::from(mshr.slice / 2)], usize::from(mshr.slice & 1));
-        for (side, place) in [home, 1 - home].into_iter().zip(mshr.places) {
-            if let Some(place) = place {
-                pair[side].lines.prefetch_way(place.get() as usize - 1);
-            }
-        }
-    }
-
-    /// Tells an MSHR's line and its copy when the fill reaches the home.
-    #[inline(always)]
-    pub fn scheduled(&mut self, backing: &mut Backing, id: MshrId, mshr: &Mshr, time: Ticks) {
-        let (pair, home) = (&mut self.pairs[usize::from(mshr.slice / 2)], usize::from(mshr.slice & 1));
-        if let Some(place) = mshr.places[0] {
-            Line(pair[home].lines.way(place.get() as usize - 1)).scheduled(
-                id,
-                time.cycle(),
-                &mut backing.clock,
-            );
-        }
-        if let Some(place) = mshr.places[1] {
-            let time = (time + backing.costs.crossing).cycle();
-            Line(pair[1 - home].lines.way(place.get() as usize - 1)).scheduled(id, time, &mut backing.clock);
-        }
     }
 
     /// Leaves a line in its home, and a copy in the other partition if that has touched it. What it evicts

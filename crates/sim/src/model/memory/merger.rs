@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use super::mshr::WaiterId;
+use super::mshr::MshrId;
 use crate::model::cause::Cause;
 use crate::model::time::Stamp;
 use warpclock_base::hints::prefetch;
@@ -16,7 +16,8 @@ const ENTRIES: usize = 64;
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Answer {
     Known(Stamp),
-    Awaited(WaiterId),
+    /// So long after a fill is in its home.
+    Awaited(MshrId, u32),
 }
 
 /// A read that others may join.
@@ -25,7 +26,7 @@ pub(super) struct Leader {
     /// The low bits of the line's number and of the time at which a hit would be back; how many more may
     /// join; and the sectors.
     key: u64,
-    /// Its answer; or, under a cause that no answer has, the number of its waiter.
+    /// Its answer; or, under a cause that no answer has, the number of its fill and the time after that.
     done: Stamp,
 }
 
@@ -34,17 +35,12 @@ const TIME_SHIFT: u32 = ROOM_SHIFT + u8::BITS;
 const LINE_SHIFT: u32 = TIME_SHIFT + u16::BITS;
 const AWAITED: Cause = Cause::NotSelected;
 
-#[inline(always)]
-fn awaited(waiter: WaiterId) -> Stamp {
-    Stamp::new(waiter.number().into(), AWAITED)
-}
-
 impl Leader {
     #[inline(always)]
     pub fn new(line: u64, sectors: u8, followers: u8, answer: Answer, hit: Cycle) -> Self {
         let done = match answer {
             Answer::Known(done) => done,
-            Answer::Awaited(waiter) => awaited(waiter),
+            Answer::Awaited(MshrId(number), after) => Stamp::new(number.into(), AWAITED).by(after),
         };
         let key = line << LINE_SHIFT | u64::from(hit as u16) << TIME_SHIFT;
         Self { key: key | u64::from(followers) << ROOM_SHIFT | u64::from(sectors), done }
@@ -63,20 +59,12 @@ impl Leader {
             return None;
         }
         let answer = if self.done.cause() == AWAITED as usize {
-            Answer::Awaited(WaiterId::from_number(self.done.time() as u32)?)
+            Answer::Awaited(MshrId(self.done.time() as u32), self.done.run())
         } else {
             Answer::Known(Some(self.done).filter(|done| done.time() > by)?)
         };
         self.key -= 1 << ROOM_SHIFT;
         Some(answer)
-    }
-
-    /// Learns a waiter's answer, if it is still that waiter's read.
-    #[inline(always)]
-    pub fn answered(&mut self, waiter: WaiterId, done: Stamp) {
-        if self.done == awaited(waiter) {
-            self.done = done;
-        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A slice group: pairs of L2 slices, the links between the partitions, and the DRAM channels behind them.
 //!
 //! It takes a window's requests in the order that they were made. A hit is answered at once, with the time at
-//! which it will complete. A miss waits in an MSHR, and is answered in the window in which DRAM schedules it:
+//! which it will complete. A miss waits in an MSHR, and is answered by the window in which DRAM schedules it:
 //! its way back is no shorter than a window, so that is never too late.
 
 mod costs;
@@ -17,6 +17,7 @@ mod slice;
 #[cfg(test)]
 mod tests;
 mod trip;
+mod waiters;
 
 use std::ops::Range;
 
@@ -32,7 +33,7 @@ use self::mshr::Mshrs;
 pub(crate) use self::requests::Order;
 use self::requests::{answer_fills, serve_all, take_in};
 use self::trip::Backing;
-use super::message::{KernelSlot, Reply, Request};
+use super::message::{KernelSlot, PREFETCHED_MAIL, Reply, Request};
 use super::tally::Timeline;
 use super::time::Ticks;
 use crate::results::{DramTraffic, L2Traffic};
@@ -71,7 +72,6 @@ impl SliceGroup {
             backing: Backing {
                 costs: Costs::new(gpu, map, pairs.clone()),
                 links: Default::default(),
-                clock: Default::default(),
                 mshrs: Mshrs::default(),
                 dram: Dram::new(gpu, &map.shape, pairs),
                 map: map.clone(),
@@ -90,7 +90,7 @@ impl SliceGroup {
     pub fn flush(&mut self, gpu: &Gpu) {
         self.l2.renew(gpu);
         self.backing.dram.renew(gpu);
-        self.backing.clock = Default::default();
+        self.backing.mshrs.restart();
         self.warmed.clear();
     }
 
@@ -101,16 +101,15 @@ impl SliceGroup {
         if self.backing.dram.next() < Ticks::of(NEVER) {
             answer_fills(self, Ticks::of(NEVER), &mut Vec::new(), &mut Outbox::new(self.routes.len()));
         }
-        let Backing { costs, links, clock, dram, map, .. } = &mut self.backing;
+        let Backing { costs, links, dram, map, .. } = &mut self.backing;
         if std::mem::replace(&mut self.clock_mhz, gpu.sm.clock_mhz) != gpu.sm.clock_mhz {
             *costs = Costs::new(gpu, map, pairs_of(map, self.number));
             dram.retime(gpu, &map.shape, pairs_of(map, self.number));
             self.routes = routes(gpu, plan, map, self.number);
         }
         *links = Default::default();
-        clock.restart(start);
         dram.rest(Ticks::of(start));
-        self.backing.mshrs.clear();
+        self.backing.mshrs.rest();
         self.l2.rest();
         self.merger.clear();
         self.ledger.clear();
@@ -150,7 +149,7 @@ impl SliceGroup {
             self.l2.open();
             self.merger.open(self.routes.last().map_or(0, |route| usize::from(route.gpc) + 1));
         }
-        if self.backing.dram.next() < Ticks::of(window.end) {
+        if self.backing.dram.next() < Ticks::of(NEVER) || inbox.len() >= PREFETCHED_MAIL {
             self.backing.dram.prefetch();
         }
         match inbox {
@@ -158,7 +157,7 @@ impl SliceGroup {
             _ if self.l2.is_plain => serve_all::<true>(self, window, inbox, outbox, order),
             _ => serve_all::<false>(self, window, inbox, outbox, order),
         }
-        if self.backing.dram.next() < Ticks::of(window.end) {
+        if self.backing.dram.next() < Ticks::of(window.end) || self.backing.dram.untaken() != 0 {
             answer_fills(self, Ticks::of(window.end), &mut order.issued, outbox);
         }
         if let Some(start) = self.timeline_start {

@@ -1,167 +1,143 @@
-//! The L2's MSHRs: the fills that DRAM has yet to schedule, and the requests that wait for each.
+//! The L2's MSHRs: a slice group's latest fills, by serial number.
 //!
-//! Once a fill is scheduled its time is known and kept in its line, so later requests need no entry.
-//! A write that finds DRAM's queue full waits in the same way, for room.
+//! A line keeps only the number of its last fill, so it need not be found again when DRAM schedules that.
+//! The ring grows until it holds every fill that is on its way, so one that has left it has arrived.
 
-use std::num::NonZeroU32;
-use std::ops::{Index, IndexMut};
-
-use crate::model::cause::Cause;
+use super::waiters::{List, Waiter, Waiters};
 use crate::model::time::{Stamp, Ticks};
-use warpclock_engine::Cycle;
 
-/// Names an item of a [`Pool`].
-#[derive(Debug)]
-pub(super) struct Id<T>(NonZeroU32, std::marker::PhantomData<T>);
+const FIRST_LENGTH: usize = 64;
 
-pub(super) type MshrId = Id<Mshr>;
-pub(super) type WaiterId = Id<Waiter>;
+/// A fill's serial number. It wraps round.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub(super) struct MshrId(pub u32);
 
-impl<T> Id<T> {
-    #[inline(always)]
-    pub fn from_number(number: u32) -> Option<Self> {
-        NonZeroU32::new(number).map(|number| Self(number, std::marker::PhantomData))
-    }
-
-    /// Never 0.
-    #[inline(always)]
-    pub fn number(self) -> u32 {
-        self.0.get()
-    }
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub(super) enum Source {
+    /// It is a copy of what its home has.
+    #[default]
+    Home,
+    Dram,
+    /// DRAM has yet to schedule it. A `far` one was asked for from the other partition.
+    Queued {
+        far: bool,
+    },
 }
 
-impl<T> Clone for Id<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Id<T> {}
-
-/// Items that come and go. The last place to be freed is the next to be used, as it is in the host's cache.
-#[derive(Debug)]
-pub(super) struct Pool<T> {
-    items: Vec<T>,
-    free: Vec<Id<T>>,
-}
-
-impl<T> Default for Pool<T> {
-    fn default() -> Self {
-        Self { items: Vec::new(), free: Vec::new() }
-    }
-}
-
-impl<T: Copy> Pool<T> {
-    fn clear(&mut self) {
-        self.items.clear();
-        self.free.clear();
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, item: T) -> Id<T> {
-        if let Some(id) = self.free.pop() {
-            self[id] = item;
-            return id;
-        }
-        self.items.push(item);
-        Id::from_number(self.items.len() as u32).expect("one has just been added")
-    }
-
-    /// Starts bringing an item into the host's cache.
-    #[inline(always)]
-    pub fn prefetch(&self, id: Option<Id<T>>) {
-        if let Some(id) = id {
-            warpclock_base::hints::prefetch(self.items.as_ptr().wrapping_add(id.number() as usize - 1));
-        }
-    }
-
-    #[inline(always)]
-    pub fn take(&mut self, id: Id<T>) -> T {
-        self.free.push(id);
-        self[id]
-    }
-}
-
-impl<T> Index<Id<T>> for Pool<T> {
-    type Output = T;
-
-    #[inline(always)]
-    fn index(&self, id: Id<T>) -> &T {
-        &self.items[id.number() as usize - 1]
-    }
-}
-
-impl<T> IndexMut<Id<T>> for Pool<T> {
-    #[inline(always)]
-    fn index_mut(&mut self, id: Id<T>) -> &mut T {
-        &mut self.items[id.number() as usize - 1]
-    }
-}
-
+/// The default one arrived long ago.
 #[derive(Debug, Clone, Copy, Default)]
-#[repr(align(32))]
-pub(super) struct Mshr {
-    /// The fill reaches its home `latency` after this time, or after DRAM schedules it if that is later.
-    pub earliest: Ticks,
-    pub latency: Ticks,
-    /// The places of its line in the home slice and in the other, where it has them.
-    pub places: [Option<NonZeroU32>; 2],
-    pub waiters: Option<WaiterId>,
-    /// The home slice, within the group.
-    pub slice: u16,
+pub(super) struct Fill {
+    /// When it is in its home. While it is queued, the earliest that this can be.
+    pub time: Ticks,
+    pub source: Source,
+    waiters: List,
 }
 
-/// A request whose answer waits for an MSHR.
-#[derive(Debug, Clone, Copy)]
-#[repr(align(32))]
-pub(super) struct Waiter {
-    /// Its answer if the fill were there.
-    pub earliest: Stamp,
-    /// From the fill's arrival at its home to the answer.
-    pub after: u32,
-    pub token: u32,
-    pub next: Option<WaiterId>,
-    /// Where the merger remembers it, if others may join it.
-    pub leader: Option<NonZeroU32>,
-    pub sm: u16,
-    /// It rides on another SM's answer.
-    pub merged: bool,
-}
-
-impl Waiter {
-    /// Its answer, for a fill that reaches its home in cycle `filled`.
+impl Fill {
     #[inline(always)]
-    pub fn answer(&self, filled: Cycle) -> Stamp {
-        let own = self.earliest.cause() == Cause::Dram as usize;
-        self.earliest
-            .max(Stamp::new(filled + Cycle::from(self.after), if own { Cause::Dram } else { Cause::Joined }))
+    pub fn new(time: Ticks, source: Source) -> Self {
+        Self { time, source, waiters: List::default() }
+    }
+
+    #[inline(always)]
+    pub fn is_queued(&self) -> bool {
+        matches!(self.source, Source::Queued { .. })
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Mshrs {
-    pub entries: Pool<Mshr>,
-    pub waiters: Pool<Waiter>,
+    /// Its length is a power of two.
+    ring: Vec<Fill>,
+    /// The number of the next fill.
+    next: u32,
+    waiters: Waiters,
+}
+
+impl Default for Mshrs {
+    fn default() -> Self {
+        Self { ring: vec![Fill::default(); FIRST_LENGTH], next: 0, waiters: Waiters::default() }
+    }
 }
 
 impl Mshrs {
-    pub fn clear(&mut self) {
-        self.entries.clear();
-        self.waiters.clear();
+    /// Takes every fill to have arrived. None may be queued.
+    pub fn rest(&mut self) {
+        self.ring.clear();
+        self.ring.resize(FIRST_LENGTH, Fill::default());
+    }
+
+    /// Starts the numbers again, for an empty L2.
+    pub fn restart(&mut self) {
+        self.next = 0;
     }
 
     #[inline(always)]
-    pub fn wait(&mut self, mshr: MshrId, waiter: Waiter) -> WaiterId {
-        let first = &mut self.entries[mshr].waiters;
-        *first.insert(self.waiters.add(Waiter { next: *first, ..waiter }))
+    fn place(&self, MshrId(number): MshrId) -> usize {
+        number as usize & (self.ring.len().wrapping_sub(1))
     }
 
-    /// Lets a read wait with another SM's, for an answer no sooner than `earliest`.
+    /// Adds a fill. Those that were in their homes by `past` can be forgotten.
     #[inline(always)]
-    pub fn follow(&mut self, leader: WaiterId, sm: u16, token: u32, earliest: Cycle) {
-        let led = self.waiters[leader];
-        let earliest = Stamp::new(earliest.max(led.earliest.time()), Cause::Joined);
-        let follower = Waiter { earliest, token, leader: None, sm, merged: true, ..led };
-        self.waiters[leader].next = Some(self.waiters.add(follower));
+    pub fn add(&mut self, fill: Fill, past: Ticks) -> MshrId {
+        let id = MshrId(self.next);
+        let oldest = self.ring[self.place(id)];
+        if oldest.is_queued() || oldest.time > past {
+            self.grow();
+        }
+        let place = self.place(id);
+        (self.ring[place], self.next) = (fill, id.0.wrapping_add(1));
+        id
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let length = self.ring.len();
+        self.ring.extend_from_within(..);
+        for ahead in 0..length as u32 {
+            let place = self.place(MshrId(self.next.wrapping_add(ahead)));
+            self.ring[place] = Fill::default();
+        }
+    }
+
+    /// The latest fill whose number is `low` under `mask`.
+    #[inline(always)]
+    pub fn recall(&self, low: u32, mask: u32) -> (MshrId, Fill) {
+        let latest = self.next.wrapping_sub(1);
+        let age = latest.wrapping_sub(low) & mask;
+        let id = MshrId(latest.wrapping_sub(age));
+        (id, if (age as usize) < self.ring.len() { self.ring[self.place(id)] } else { Fill::default() })
+    }
+
+    /// Lets a request wait for a fill that is queued.
+    #[inline(always)]
+    pub fn wait(&mut self, id: MshrId, waiter: Waiter) {
+        let place = self.place(id);
+        self.waiters.push(&mut self.ring[place].waiters, waiter);
+    }
+
+    /// Starts bringing what waits for a fill into the host's cache.
+    #[inline(always)]
+    pub fn prefetch(&self, id: MshrId) {
+        self.waiters.prefetch(self.ring[self.place(id)].waiters);
+    }
+
+    /// Learns when a fill is in its home, if its request had no `crossing` to make, and answers what waited.
+    #[inline(always)]
+    pub fn schedule(
+        &mut self,
+        id: MshrId,
+        time: Ticks,
+        crossing: Ticks,
+        mut answer: impl FnMut(Waiter, Stamp),
+    ) {
+        let place = self.place(id);
+        let Fill { time: earliest, source, mut waiters } = self.ring[place];
+        let time =
+            earliest.max(if source == (Source::Queued { far: true }) { time + crossing } else { time });
+        self.ring[place] = Fill::new(time, Source::Dram);
+        while let Some(waiter) = self.waiters.pop(&mut waiters) {
+            answer(waiter, waiter.answer(time.cycle()));
+        }
     }
 }

@@ -1,70 +1,61 @@
-//! Putting a window's requests in the order that they were made.
+//! Putting a window's requests in the order that they were made, to within a 64th of the window.
 
-use warpclock_base::hints::bits;
+use warpclock_gpu::address::Location;
 
-/// Up to this many are sorted by comparison. More are counted by cycle, of which a window has few.
-const FEW: usize = 20;
+const SPANS: usize = 64;
+/// Up to this many are sorted by comparison. More are counted by span.
+const FEW: usize = 12;
 
-/// An item's cycle within the window, above its position among the items.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
-pub(super) struct Key(u64);
+/// A request's span of the window above its position among the requests, and where its line is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub(super) struct Key {
+    rank: u64,
+    pub at: Location,
+}
 
 impl Key {
     #[inline(always)]
-    pub fn new(cycle: u32, position: usize) -> Self {
-        Self(u64::from(cycle) << 32 | position as u64)
-    }
-
-    #[inline(always)]
-    pub fn cycle(self) -> usize {
-        (self.0 >> 32) as usize
+    fn span(self) -> usize {
+        (self.rank >> 32) as usize % SPANS
     }
 
     #[inline(always)]
     pub fn position(self) -> usize {
-        self.0 as u32 as usize
+        self.rank as u32 as usize
     }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Sorter {
-    /// For each cycle, its number of keys, and then the place of its next. All 0 between uses.
-    counts: Vec<[u32; 64]>,
-    /// The cycles that have keys, as bits.
-    used: Vec<u64>,
+    keys: Vec<Key>,
     sorted: Vec<Key>,
 }
 
 impl Sorter {
-    /// Sorts keys whose positions ascend, and whose cycles are below `length`.
+    /// Sorts items by the cycle, below `length`, that `describe` gives, and else leaves them as they came.
     #[inline(always)]
-    pub fn sort<'a>(&'a mut self, keys: &'a mut [Key], length: usize) -> &'a [Key] {
+    pub fn sort<T>(
+        &mut self,
+        items: &[T],
+        length: u64,
+        mut describe: impl FnMut(&T) -> (u16, Location),
+    ) -> &[Key] {
+        let shift = length.div_ceil(SPANS as u64).next_power_of_two().ilog2();
+        let (keys, mut places) = (room(&mut self.keys, items.len()), [0u32; SPANS]);
+        for ((position, item), key) in (0..).zip(items).zip(&mut *keys) {
+            let (cycle, at) = describe(item);
+            *key = Key { rank: u64::from(cycle) >> shift << 32 | position, at };
+            places[key.span()] += 1;
+        }
         if keys.len() <= FEW {
-            keys.sort_unstable();
+            keys.sort_unstable_by_key(|key| key.rank);
             return keys;
         }
-        self.counts.resize(length.div_ceil(64), [0; 64]);
-        self.used.resize(length.div_ceil(64), 0);
-        let (counts, used) = (self.counts.as_flattened_mut(), &mut self.used[..]);
-        for key in &*keys {
-            counts[key.cycle()] += 1;
-            used[key.cycle() / 64] |= 1 << (key.cycle() % 64);
-        }
-        let mut total = 0;
-        for (word, &used) in used.iter().enumerate() {
-            for bit in bits(used) {
-                total += std::mem::replace(&mut counts[64 * word + bit], total);
-            }
-        }
-        let sorted = room(&mut self.sorted, keys.len());
+        let (sorted, mut total) = (room(&mut self.sorted, keys.len()), 0);
+        places.iter_mut().for_each(|place| total += std::mem::replace(place, total));
         for &key in &*keys {
-            sorted[counts[key.cycle()] as usize] = key;
-            counts[key.cycle()] += 1;
-        }
-        for (word, used) in used.iter_mut().enumerate() {
-            if std::mem::take(used) != 0 {
-                self.counts[word] = [0; 64];
-            }
+            sorted[places[key.span()] as usize] = key;
+            places[key.span()] += 1;
         }
         sorted
     }
@@ -72,9 +63,9 @@ impl Sorter {
 
 /// The first `length` items of scratch space that only ever grows.
 #[inline(always)]
-pub(super) fn room<T: Clone + Default>(scratch: &mut Vec<T>, length: usize) -> &mut [T] {
+fn room(scratch: &mut Vec<Key>, length: usize) -> &mut [Key] {
     if scratch.len() < length {
-        scratch.resize(length, T::default());
+        scratch.resize(length, Key::default());
     }
     &mut scratch[..length]
 }

@@ -6,9 +6,9 @@ use super::costs::Costs;
 use super::dram::Issued;
 use super::l2::Demand;
 use super::merger::{Answer, Leader, Merger};
-use super::mshr::Waiter;
-use super::order::{Key, Sorter, room};
+use super::order::Sorter;
 use super::trip::Backing;
+use super::waiters::Waiter;
 use crate::model::cause::Cause;
 use crate::model::message::{LineRequest, Reply, Request, Verb};
 use crate::model::time::{Stamp, Ticks};
@@ -16,11 +16,12 @@ use warpclock_engine::{Cycle, Outbox, Window};
 use warpclock_gpu::address::Location;
 use warpclock_gpu::cache::Access;
 
+/// The most fills that are left unanswered, once DRAM has scheduled them.
+const BATCH: usize = 32;
+
 /// Scratch space for putting a window's requests in order.
 #[derive(Debug, Default)]
 pub(crate) struct Order {
-    keys: Vec<Key>,
-    locations: Vec<Location>,
     sorter: Sorter,
     pub(super) issued: Vec<Issued>,
 }
@@ -28,9 +29,9 @@ pub(crate) struct Order {
 impl SliceGroup {
     /// Finds a request's set and home, and starts bringing what it will touch into the host's cache.
     #[inline(always)]
-    fn locate(&self, request: &LineRequest) -> Location {
+    fn locate<const PLAIN: bool>(&self, request: &LineRequest) -> Location {
         let (at, route) = (self.backing.map.locate(request.line()), self.routes[usize::from(request.sm)]);
-        self.l2.prefetch(at, route.side);
+        self.l2.prefetch::<PLAIN>(at, route.side);
         if request.verb.returns_data() {
             self.merger.prefetch(Merger::place(route.gpc, request.line()));
         }
@@ -41,11 +42,12 @@ impl SliceGroup {
     fn serve<const PLAIN: bool>(
         &mut self,
         request: &LineRequest,
+        verb: Verb,
         at: Location,
         made: Cycle,
         outbox: &mut Outbox<Reply>,
     ) {
-        let LineRequest { token, sm, kernel, verb, .. } = *request;
+        let LineRequest { token, sm, kernel, .. } = *request;
         let (line, sectors, route) = (request.line(), request.sectors(), self.routes[usize::from(sm)]);
         let (sent, Costs { nearest, followers, .. }) =
             (made + Cycle::from(request.delay), self.backing.costs);
@@ -62,7 +64,18 @@ impl SliceGroup {
                 let done = Stamp::new(led.time().max(sent + nearest), cause);
                 return outbox.send(sm.into(), Reply::Answer { token, done, merged: true });
             }
-            Some(Answer::Awaited(led)) => return self.backing.mshrs.follow(led, sm, token, sent + nearest),
+            Some(Answer::Awaited(mshr, after)) => {
+                let earliest = Stamp::new(sent + nearest, Cause::Joined);
+                let (waiter, fill) = (
+                    Waiter { earliest, after, token, sm, merged: true },
+                    self.backing.mshrs.recall(mshr.0, u32::MAX).1,
+                );
+                if fill.is_queued() {
+                    return self.backing.mshrs.wait(mshr, waiter);
+                }
+                let done = waiter.answer(fill.time.cycle());
+                return outbox.send(sm.into(), Reply::Answer { token, done, merged: true });
+            }
             None => {}
         }
         let (write, prefetch) = (verb.sends_data(), verb == Verb::Prefetch);
@@ -80,8 +93,8 @@ impl SliceGroup {
         let done = completion.done.at(completion.done.time() + Cycle::from(route.latency));
         let answer = if let Some((mshr, further)) = completion.queued {
             let after = route.latency.saturating_add(further.cycle() as u32);
-            let waiter = Waiter { earliest: done, after, token, next: None, leader, sm, merged: false };
-            Answer::Awaited(self.backing.mshrs.wait(mshr, waiter))
+            self.backing.mshrs.wait(mshr, Waiter { earliest: done, after, token, sm, merged: false });
+            Answer::Awaited(mshr, after)
         } else {
             outbox.send(sm.into(), Reply::Answer { token, done, merged: false });
             Answer::Known(done)
@@ -106,24 +119,40 @@ pub(super) fn serve_all<const PLAIN: bool>(
     outbox: &mut Outbox<Reply>,
     order: &mut Order,
 ) {
-    let (keys, locations) = (room(&mut order.keys, inbox.len()), room(&mut order.locations, inbox.len()));
-    let (mut latest, mut in_order) = (0, true);
-    for (position, request) in inbox.iter().enumerate() {
-        let request = request.for_l2();
-        (keys[position], locations[position]) =
-            (Key::new(request.made.into(), position), group.locate(request));
-        in_order &= std::mem::replace(&mut latest, request.made) <= request.made;
-    }
-    let keys = if in_order { &*keys } else { order.sorter.sort(keys, (window.end - window.start) as usize) };
+    let keys = order.sorter.sort(
+        inbox,
+        window.end - window.start,
+        #[inline(always)]
+        |request| (request.for_l2().made, group.locate::<PLAIN>(request.for_l2())),
+    );
     // A request that finds a fill still on its way can as well wait in its MSHR, so fills are answered in batches.
     let patience = group.backing.dram.latency().min(Ticks::of(group.backing.costs.nearest * 3 / 4));
     for key in keys {
-        let made = window.start + key.cycle() as Cycle;
-        if group.backing.dram.next() + patience < Ticks::of(made) {
+        let (request, at) = (inbox[key.position()].for_l2(), key.at);
+        let made = window.start + Cycle::from(request.made);
+        if group.backing.dram.next() + patience < Ticks::of(made) || group.backing.dram.untaken() > BATCH {
             answer_fills(group, Ticks::of(made), &mut order.issued, outbox);
         }
-        group.serve::<PLAIN>(inbox[key.position()].for_l2(), locations[key.position()], made, outbox);
+        // The usual requests are compiled once more, with their verbs as constants.
+        match request.verb {
+            verb @ (Verb::Read | Verb::ReadAhead) if PLAIN => {
+                group.serve::<PLAIN>(request, verb, at, made, outbox)
+            }
+            Verb::Write if PLAIN => group.serve::<PLAIN>(request, Verb::Write, at, made, outbox),
+            _ => serve_any::<PLAIN>(group, request, at, made, outbox),
+        }
     }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn serve_any<const PLAIN: bool>(
+    group: &mut SliceGroup,
+    request: &LineRequest,
+    at: Location,
+    made: Cycle,
+    outbox: &mut Outbox<Reply>,
+) {
+    group.serve::<PLAIN>(request, request.verb, at, made, outbox);
 }
 
 /// Lets DRAM decide all that falls before `until`, and answers the requests that waited for that.
@@ -134,35 +163,24 @@ pub(super) fn answer_fills(
     issued: &mut Vec<Issued>,
     outbox: &mut Outbox<Reply>,
 ) {
-    let SliceGroup { l2, backing, merger, ledger, .. } = group;
-    backing.dram.take(until, issued);
-    // What waited in a long queue has left the host's cache, so it is fetched a step at a time for all.
-    for transfer in &*issued {
-        backing.mshrs.entries.prefetch(transfer.owner);
-        let traffic = &mut ledger.account(transfer.kernel).dram;
-        traffic.row_opens += u64::from(transfer.activated);
-        traffic.row_hits += u64::from(!transfer.activated);
-        traffic.turnarounds += u64::from(transfer.turned);
-    }
-    for owner in issued.iter().filter_map(|transfer| transfer.owner) {
-        let mshr = &backing.mshrs.entries[owner];
-        backing.mshrs.waiters.prefetch(mshr.waiters);
-        l2.prefetch_filled(mshr);
-    }
-    for &Issued { time, owner, .. } in &*issued {
-        let Some(owner) = owner else { continue };
-        let mshr = backing.mshrs.entries.take(owner);
-        let filled = mshr.earliest.max(time) + mshr.latency;
-        l2.scheduled(backing, owner, &mshr, filled);
-        let mut next = mshr.waiters;
-        while let Some(id) = next {
-            let waiter = backing.mshrs.waiters.take(id);
-            let done = waiter.answer(filled.cycle());
-            if let Some(place) = waiter.leader {
-                merger.leader(place).answered(id, done);
-            }
-            outbox.send(waiter.sm.into(), Reply::Answer { token: waiter.token, done, merged: waiter.merged });
-            next = waiter.next;
+    let SliceGroup { backing: Backing { dram, mshrs, costs, .. }, ledger, .. } = group;
+    dram.take(until, issued);
+    issued.iter().filter_map(|transfer| transfer.owner).for_each(|owner| mshrs.prefetch(owner));
+    for &Issued { time, kernel, activated, turned, owner } in &*issued {
+        let traffic = &mut ledger.account(kernel).dram;
+        traffic.row_opens += u64::from(activated);
+        traffic.row_hits += u64::from(!activated);
+        traffic.turnarounds += u64::from(turned);
+        if let Some(owner) = owner {
+            mshrs.schedule(
+                owner,
+                time + dram.latency(),
+                costs.crossing,
+                #[inline(always)]
+                |Waiter { sm, token, merged, .. }, done| {
+                    outbox.send(sm.into(), Reply::Answer { token, done, merged })
+                },
+            );
         }
     }
     issued.clear();

@@ -6,6 +6,9 @@ use warpclock_gpu::Gpu;
 use warpclock_gpu::cache::{Access, Geometry, Outcome, Prefetching, Regions, Tags, Visit, WHOLE_LINE};
 use warpclock_gpu::mechanism::Counters;
 
+/// The ways of a [plain](super::l2::L2::is_plain) L2.
+pub(super) const PLAIN_WAYS: usize = 16;
+
 /// The dirty sectors of a line, on their way to DRAM.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct WriteBack {
@@ -20,7 +23,6 @@ pub(super) struct WriteBack {
 pub(super) struct Admitted<'a> {
     pub line: Line<'a>,
     pub outcome: Outcome,
-    pub place: usize,
     pub evicted: Option<WriteBack>,
 }
 
@@ -83,8 +85,11 @@ impl Slice {
     #[inline(always)]
     pub fn admit<const PLAIN: bool>(&mut self, set: u32, access: Access) -> Admitted<'_> {
         let places = self.lines.places();
-        let Visit { mut way, mut outcome, victim, place } =
-            if PLAIN { self.lines.access_built_in(set, access) } else { self.lines.access(set, access) };
+        let Visit { mut way, mut outcome, victim, place } = if PLAIN {
+            self.lines.access_known::<PLAIN_WAYS>(set, access)
+        } else {
+            self.lines.access(set, access)
+        };
         let mut evicted = None;
         if !PLAIN && self.perfect {
             way.mark(WHOLE_LINE, 0);
@@ -93,10 +98,10 @@ impl Slice {
             let (line, sectors) = (self.regions.line(place, victim), victim.dirty());
             evicted = Some(WriteBack { line, sectors, partial: sectors & !victim.valid() });
         }
-        if access.write {
+        if access.write && way.dirty() == 0 {
             self.regions.note(place, places, access.line);
         }
-        Admitted { line: Line(way), outcome, place, evicted }
+        Admitted { line: Line(way), outcome, evicted }
     }
 
     /// Drops sectors of a copy that its home has overwritten.

@@ -1,7 +1,7 @@
 //! A slice group's answers, merged reads, and the order of requests.
 
 use super::merger::{Answer, Leader};
-use super::order::{Key, Sorter};
+use super::order::Sorter;
 use super::{Order, SliceGroup};
 use crate::model::cause::Cause;
 use crate::model::message::{LineRequest, Reply, Request, Verb};
@@ -139,13 +139,15 @@ fn a_read_joins_one_of_the_same_sectors_while_there_is_room_and_time() {
 }
 
 #[test]
-fn requests_are_ordered_by_cycle_and_then_as_they_came() {
+fn requests_are_ordered_by_span_and_then_as_they_came() {
     let mut sorter = Sorter::default();
-    for (count, length) in [(0, 220), (20, 220), (21, 220), (900, 1), (900, 64), (50, 5000), (900, 65)] {
-        let mut keys =
-            Vec::from_iter((0..count).map(|position| Key::new(spread(position as u64, length), position)));
-        let mut expected = keys.clone();
-        expected.sort();
-        assert_eq!(sorter.sort(&mut keys, length as usize), expected);
+    for (count, length, span) in
+        [(0, 220, 4), (12, 220, 4), (13, 220, 4), (900, 1, 1), (900, 64, 1), (50, 5000, 128), (900, 65, 2)]
+    {
+        let cycles = Vec::from_iter((0..count).map(|position| spread(position, length) as u16));
+        let mut expected = Vec::from_iter(0..cycles.len());
+        expected.sort_by_key(|&position| cycles[position] / span);
+        let keys = sorter.sort(&cycles, length.into(), |&cycle| (cycle, Default::default()));
+        assert_eq!(Vec::from_iter(keys.iter().map(|key| key.position())), expected);
     }
 }

@@ -3,12 +3,10 @@
 //! It reaches the slice on its SM's side. If that is not the line's home, a read is served from a copy
 //! or fetches one, and a write or an atomic goes on to the home.
 
-use std::num::NonZeroU32;
-
 use super::costs::Costs;
 use super::dram::{Direction, Dram, Transfer};
-use super::line::{Arrival, FillClock, Line};
-use super::mshr::{Mshr, MshrId, Mshrs};
+use super::line::Line;
+use super::mshr::{Fill, MshrId, Mshrs, Source};
 use super::slice::{Admitted, Slice, WriteBack};
 use crate::model::cause::Cause;
 use crate::model::message::{KernelSlot, Verb};
@@ -24,7 +22,6 @@ pub(super) struct Backing {
     pub costs: Costs,
     /// Out of each partition.
     pub links: [Port; 2],
-    pub clock: FillClock,
     pub mshrs: Mshrs,
     pub dram: Dram,
     pub map: MemoryMap,
@@ -103,13 +100,13 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
         let (sectors, [side, home_side]) = (at.access.sectors, at.sides());
         let [near, far] = pair.get_disjoint_mut([side, 1 - side]).expect("these are 0 and 1");
         self.progress.wait(near.reserve(self.now, self.backing.costs.access[count(sectors) as usize]));
-        let Admitted { mut line, place, evicted, .. } = near.admit::<PLAIN>(at.set, at.access);
+        let Admitted { mut line, evicted, .. } = near.admit::<PLAIN>(at.set, at.access);
         let missing = sectors & !line.0.valid();
         let mut unknown = 0;
         if self.join(&mut line, sectors, at.far) && at.far {
             // A slice that is fetching a copy does not know yet what will come with it.
             unknown = sectors & self.fetched(line.pending()) & !line.pending();
-            line.add_pending(unknown);
+            line.set_pending(line.pending() | unknown);
         }
         if at.access.prefetch {
             self.l2.prefetched_sectors += count(missing);
@@ -123,7 +120,7 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
         }
         let wanted = if ahead { at.reach & !line.0.valid() } else { missing };
         if !at.far {
-            self.fetch(&mut line, place, at, wanted);
+            self.fetch(&mut line, at, wanted);
             return false;
         }
         let Costs { access, link_sector, crossing, .. } = &self.backing.costs;
@@ -139,21 +136,25 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
         let absent = wanted & !original.line.0.valid();
         let before = std::mem::take(&mut self.progress.arrival);
         self.join(&mut original.line, wanted, false);
-        self.fetch(&mut original.line, original.place, at, absent);
+        self.fetch(&mut original.line, at, absent);
 
         let progress = &mut self.progress;
         (progress.latency, progress.arrival) =
             (progress.latency + crossing, before.max(progress.arrival + crossing));
-        let arrival = match &mut progress.queued {
-            Some((mshr, further)) => {
+        let done = progress.done();
+        let fill = match (&mut progress.queued, line.fill(&self.backing.mshrs)) {
+            (Some((mshr, further)), _) => {
                 *further = crossing;
-                self.backing.mshrs.entries[*mshr].places[1] = noted(place);
-                Arrival::Queued(*mshr)
+                *mshr
             }
-            None => Arrival::At { time: progress.done(), from_dram: progress.from_dram },
+            (None, Some((last, fill))) if fill.is_queued() || fill.time + crossing > done => last,
+            (None, _) => {
+                let source = if self.progress.from_dram { Source::Dram } else { Source::Home };
+                self.add_fill(Fill::new(done - crossing, source))
+            }
         };
-        progress.queued = progress.queued.or(earlier);
-        line.expect(wanted, arrival, &mut self.backing.clock, self.now.cycle());
+        self.progress.queued = self.progress.queued.or(earlier);
+        line.expect(wanted, fill);
         line.0.mark(copied, 0);
         false
     }
@@ -217,11 +218,11 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
         let repeat = repeat[usize::from(matches!(verb, Verb::ReduceFloat | Verb::AtomicFloat))];
         self.l2.atomic_sectors += count(sectors);
         self.take_home(&mut pair[home], at, cost, repeat);
-        let Admitted { mut line, outcome, place, evicted } = pair[home].admit::<PLAIN>(at.set, at.access);
+        let Admitted { mut line, outcome, evicted } = pair[home].admit::<PLAIN>(at.set, at.access);
         self.write_back(home, evicted);
         self.join(&mut line, sectors, false);
         let missing = sectors & !line.0.valid();
-        self.fetch(&mut line, place, at, missing);
+        self.fetch(&mut line, at, missing);
         self.change(&mut line, at, outcome);
         if line.copied() {
             pair[1 - home].invalidate(at.set, &at.access);
@@ -245,21 +246,26 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
     /// Waits for those of some sectors that are on their way to a line, and says whether any are.
     #[inline(always)]
     fn join(&mut self, line: &mut Line, sectors: u8, is_copy: bool) -> bool {
-        if self.fetched(line.pending()) & sectors == 0 {
+        let Some((mshr, fill)) = line.fill(&self.backing.mshrs) else { return false };
+        let further = if is_copy { self.backing.costs.crossing } else { Ticks::ZERO };
+        let time = fill.time + further;
+        if !fill.is_queued() && (time <= self.now || fill.time == Ticks::ZERO) {
+            line.set_pending(0);
             return false;
         }
-        let progress = &mut self.progress;
-        match line.arrival(&self.backing.clock, self.now.cycle()) {
-            Arrival::At { time, from_dram } => {
-                progress.from_dram |= from_dram & (time > progress.turn);
-                progress.arrival = progress.arrival.max(time);
-                time > self.now
-            }
-            Arrival::Queued(mshr) => {
-                progress.queued = Some((mshr, self.backing.costs.crossing * is_copy.into()));
-                true
-            }
+        let (waits, progress) = (self.fetched(line.pending()) & sectors != 0, &mut self.progress);
+        if waits && fill.is_queued() {
+            progress.queued = Some((mshr, further));
+        } else if waits {
+            progress.from_dram |= (fill.source == Source::Dram) & (time > progress.turn);
+            progress.arrival = progress.arrival.max(time);
         }
+        waits
+    }
+
+    #[inline(always)]
+    fn add_fill(&mut self, fill: Fill) -> MshrId {
+        self.backing.mshrs.add(fill, self.now.saturating_sub(self.backing.costs.crossing))
     }
 
     /// Takes the home slice for a change to a line.
@@ -293,7 +299,7 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
 
     /// Reads sectors of a line from DRAM into its home.
     #[inline(always)]
-    fn fetch(&mut self, line: &mut Line, place: usize, at: Target, sectors: u8) {
+    fn fetch(&mut self, line: &mut Line, at: Target, sectors: u8) {
         if sectors == 0 {
             return;
         }
@@ -303,28 +309,25 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
         if !PLAIN && self.backing.costs.perfect_dram {
             return;
         }
-        let (Backing { mshrs, clock, dram, .. }, progress) = (&mut *self.backing, &mut self.progress);
-        progress.latency += dram.latency();
-        let (earliest, latency, slice) = (progress.turn, progress.latency, at.home as u16);
+        self.progress.latency += self.backing.dram.latency();
+        let far = at.far && !at.access.write;
         let mshr =
-            mshrs.entries.add(Mshr { earliest, latency, places: [noted(place), None], waiters: None, slice });
-        (progress.from_dram, progress.queued) = (true, Some((mshr, Ticks::ZERO)));
-        line.expect(sectors, Arrival::Queued(mshr), clock, self.now.cycle());
+            self.add_fill(Fill::new(self.progress.turn + self.progress.latency, Source::Queued { far }));
+        (self.progress.from_dram, self.progress.queued) = (true, Some((mshr, Ticks::ZERO)));
+        line.expect(sectors, mshr);
         let origin = self.origin(at.home & 1);
         queue_read(self.backing, origin, at.access.line, coming, mshr);
     }
 
-    /// Queues a write to DRAM. If there is no room, a request that waits for nothing else waits for that.
+    /// Queues a write to DRAM. The request waits until there is room for it.
     #[inline(always)]
     fn write_back(&mut self, side: usize, write_back: Option<WriteBack>) {
         let Some(write_back) = write_back else { return };
         self.dram.read_sectors += count(write_back.partial);
         self.dram.write_sectors += count(write_back.sectors);
         if PLAIN || !self.backing.costs.perfect_dram {
-            let (origin, may_wait) = (self.origin(side), self.progress.queued.is_none());
-            if let Some(mshr) = queue_write(self.backing, origin, write_back, may_wait) {
-                self.progress.queued = Some((mshr, Ticks::ZERO));
-            }
+            let origin = self.origin(side);
+            self.progress.wait(queue_write(self.backing, origin, write_back));
         }
     }
 
@@ -367,20 +370,15 @@ fn queue_read(backing: &mut Backing, origin: Origin, line: u64, sectors: u8, msh
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
-fn queue_write(backing: &mut Backing, origin: Origin, write: WriteBack, may_wait: bool) -> Option<MshrId> {
-    let Backing { map, dram, mshrs, .. } = backing;
-    let (channel, transfer) = origin.transfer(map, write.line, write.sectors);
+fn queue_write(backing: &mut Backing, origin: Origin, write: WriteBack) -> Ticks {
+    let (channel, transfer) = origin.transfer(&backing.map, write.line, write.sectors);
     // Error correction covers whole sectors, so one that was written in part is read first.
     if write.partial != 0 {
-        dram.push(channel, Direction::Read, Transfer { sectors: count(write.partial) as u8, ..transfer });
+        backing.dram.push(
+            channel,
+            Direction::Read,
+            Transfer { sectors: count(write.partial) as u8, ..transfer },
+        );
     }
-    let owner = (may_wait && dram.is_full(channel, origin.now)).then(|| mshrs.entries.add(Mshr::default()));
-    dram.push(channel, Direction::Write, Transfer { owner, ..transfer });
-    owner
-}
-
-/// A place, as an MSHR keeps it.
-#[inline(always)]
-fn noted(place: usize) -> Option<NonZeroU32> {
-    NonZeroU32::new(place as u32 + 1)
+    backing.dram.push(channel, Direction::Write, transfer)
 }

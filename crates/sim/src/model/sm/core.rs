@@ -10,6 +10,7 @@ use warpclock_gpu::layout::SUB_CORES;
 use super::block::Block;
 use super::feed::{Feed, outside_code};
 use super::groups::Arrival;
+use super::pipes::measure_crowding;
 use super::polls::Polls;
 use super::step::Step;
 use super::tenant::Tenant;
@@ -28,8 +29,8 @@ pub(super) struct Core {
     /// By kernel slot.
     tenants: Vec<Tenant>,
     resident_blocks: u32,
-    /// When the last window began.
-    clock: Cycle,
+    /// The last window's [`Step::epoch`].
+    epoch: Cycle,
     pub issued: u64,
     /// Scratch space.
     arrivals: Vec<Arrival>,
@@ -44,7 +45,7 @@ impl Core {
         blocks.clear();
         (*pipes, *barrier_unit, *copies, *products, *polls) = Default::default();
         self.tenants.clear();
-        (self.resident_blocks, self.clock, self.issued) = (0, 0, 0);
+        (self.resident_blocks, self.epoch, self.issued) = (0, 0, 0);
     }
 
     pub fn forget_translation(&mut self) {
@@ -67,28 +68,34 @@ impl Core {
     #[inline(always)]
     pub fn run(&mut self, step: &mut Step, inbox: &[Reply]) -> Result<Cycle> {
         let (window, issued) = (step.window, self.issued);
-        let passed = window.start - std::mem::replace(&mut self.clock, window.start);
-        self.units.pipes.iter_mut().for_each(|pipes| pipes.advance(passed));
-        self.units.warps.schedulers.renew(window.start, window.end);
+        if self.epoch != step.epoch {
+            let passed = step.epoch - std::mem::replace(&mut self.epoch, step.epoch);
+            self.units.pipes.iter_mut().for_each(|pipes| pipes.advance(passed));
+        }
+        if self.units.warps.schedulers.renew(window.start, window.end) {
+            self.units.warps.wake_far(step);
+        }
         self.prefetch(step);
         self.receive(step, inbox)?;
         for warp in self.units.warps.schedulers.due(window.end) {
             self.feed.read_ahead(step, &mut self.units.warps, warp)?;
         }
-        let next = if step.job.plain_issue && !self.units.polls.are_possible() {
-            self.issue::<true>(step)
+        let is_plain = step.job.plain_issue && step.jobs.len() == 1 && !self.units.polls.are_possible();
+        let mut next = if is_plain && self.units.warps.schedulers.is_plain() {
+            issue_plain(self, step)
         } else {
             issue_watched(self, step)
         }?;
+        if next == self.units.warps.schedulers.horizon() {
+            next = self.units.warps.wake_far(step);
+        }
         if self.units.warps.schedulers.wayward {
             return Err(Error::invalid(format!(
                 "the scheduler `{}` picked a warp that was not ready",
                 step.job.gpu.sm.scheduler
             )));
         }
-        for pipes in &mut self.units.pipes {
-            self.issued += pipes.measure_crowding(step);
-        }
+        self.issued += measure_crowding(&mut self.units.pipes, step);
         if step.job.detail {
             let counts = [self.issued - issued, self.units.lsu.sectors(), 0];
             step.tally.timeline.add(window.start.saturating_sub(step.job.start) / step.job.window, counts);
@@ -108,25 +115,26 @@ impl Core {
     /// Gives warps their turns until the window ends. Returns when the next can issue.
     #[inline(always)]
     fn issue<const PLAIN: bool>(&mut self, step: &mut Step) -> Result<Cycle> {
+        let (mut job, end) = (step.job, step.window.end);
+        self.units.warps.schedulers.begin();
         loop {
-            let (warp, now) = match self.units.warps.schedulers.pick(step.window.end) {
+            let (warp, now) = match self.units.warps.schedulers.pick::<PLAIN>(end) {
                 Ok(turn) => turn,
                 Err(next) => return Ok(next),
             };
-            step.select(self.units.warps.seats[warp].kernel);
-            let fetch = &mut self.tenants[usize::from(step.job.slot)].fetch;
-            let (burst, end) = self.units.turn::<PLAIN>(step, fetch, warp, now);
+            if !PLAIN {
+                step.select(self.units.warps.seats[warp].kernel);
+                job = step.job;
+            }
+            let fetch = &mut self.tenants[if PLAIN { 0 } else { usize::from(job.slot) }].fetch;
+            let (burst, end) = self.units.turn::<PLAIN>(step, job, fetch, warp, now);
             let ready = match end {
                 End::Stalled(ready) => ready,
                 End::OutOfStream => self.go_on_or_exit(step, warp)?,
                 End::OutsideCode => return Err(outside_code(step)),
             };
-            self.units.warps.schedulers.issued(
-                warp,
-                burst.instructions,
-                now + Cycle::from(burst.port),
-                ready,
-            );
+            let port = now + Cycle::from(burst.port());
+            self.units.warps.schedulers.issued::<PLAIN>(warp, burst.instructions(), port, ready);
         }
     }
 
@@ -157,11 +165,8 @@ impl Core {
         let units = &mut self.units;
         let rest = units.lsu.receive(step, inbox);
         for sub_core in 0..SUB_CORES {
-            while let Some((id, done)) = units.lsu.next_copy(step, &mut units.warps, sub_core) {
-                let warps = &mut units.warps;
-                units.copies.of(id).land(step, warps, id, done, &mut self.arrivals);
-                let block = &mut units.blocks[usize::from(warps.seats[id].block)];
-                self.arrivals.drain(..).for_each(|arrival| block.arrive_after_copies(step, warps, arrival));
+            if units.lsu.has_misses(sub_core) {
+                end_loads(units, step, sub_core, &mut self.arrivals);
             }
         }
         while let Some(load) = units.lsu.next_bulk() {
@@ -340,6 +345,23 @@ impl Core {
             .filter(|(_, seat)| seat.phase != Phase::Vacant && seat.kernel == job.slot);
         seats.map(|(id, seat)| blocks[usize::from(seat.block)].describe_wait(job, warps, id)).collect()
     }
+}
+
+/// Ends the loads of a sub-core whose answers have come. `arrivals` is scratch space.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn end_loads(units: &mut Units, step: &mut Step, sub_core: usize, arrivals: &mut Vec<Arrival>) {
+    let Units { warps, lsu, copies, blocks, .. } = units;
+    while let Some((id, done)) = lsu.next_copy(step, warps, sub_core) {
+        copies.of(id).land(step, warps, id, done, arrivals);
+        while !arrivals.is_empty() {
+            blocks[usize::from(warps.seats[id].block)].arrive_after_copies(step, warps, arrivals.remove(0));
+        }
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn issue_plain(core: &mut Core, step: &mut Step) -> Result<Cycle> {
+    core.issue::<true>(step)
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]

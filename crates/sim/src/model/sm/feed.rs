@@ -56,7 +56,9 @@ impl Feed {
     /// Puts a warp at the start of its next stretch. False if it has none.
     pub fn advance(&mut self, step: &Step, warp: &mut Warp, id: usize) -> Result<bool> {
         let program = &step.job.program;
-        if warp.stream.at_end() && !program.kernel.refill(&mut warp.stream, &mut self.rests[id])? {
+        if warp.stream.at_end()
+            && !(self.segmented && program.kernel.refill(&mut warp.stream, &mut self.rests[id])?)
+        {
             return Ok(false);
         }
         let runs = program.stretches.get(warp.stream.stretch() as usize).ok_or_else(|| outside_code(step))?;

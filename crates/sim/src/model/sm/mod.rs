@@ -133,7 +133,8 @@ impl Partition for Sm {
         }
         let Some(core) = self.core.as_deref_mut() else { return NEVER };
         tally.select(job);
-        let mut step = Step { job, jobs: &self.jobs, address: self.address, window, outbox, tally };
+        let epoch = window.start - window.start % pipes::EPOCH_SPAN;
+        let mut step = Step { job, jobs: &self.jobs, address: self.address, window, epoch, outbox, tally };
         let next = run_window(core, &mut step, inbox);
         // A window's figures that belong to no one kernel go to the one that this SM worked on last.
         self.latest = step.job.slot;

@@ -3,11 +3,14 @@
 use warpclock_engine::Cycle;
 use warpclock_gpu::Pipe;
 use warpclock_gpu::layout::SUB_CORES;
-use wide::f32x4;
+use wide::{f32x4, i32x4};
 
 use super::step::{Issue, Step};
 use crate::model::cause::Cause;
-use crate::model::program::{Busy, UnitUse};
+use crate::model::program::{Busy, Program, Run, UnitUse};
+
+/// Times count from an epoch that moves up this often, which keeps their fractions to a 4,000th of a cycle.
+pub(super) const EPOCH_SPAN: Cycle = 2048;
 
 /// The runs that a warp has issued since the scheduler chose it.
 #[derive(Clone, Copy)]
@@ -15,17 +18,41 @@ pub(super) struct Burst {
     pub warp: usize,
     /// When it began.
     pub now: Cycle,
-    pub instructions: u32,
-    /// Its time at the issue port, and at the fixed-latency pipes.
-    pub port: u32,
-    pub busy: Busy,
-    /// The index of the last run.
-    pub last: u32,
+    /// Its instructions, and above them its time at the issue port.
+    counts: u64,
+    /// Its time at the fixed-latency pipes.
+    busy: Busy,
+    /// The index of the last run, and its [`Run::tail`].
+    last: u32,
+    tail: u16,
+}
+
+impl Burst {
+    #[inline(always)]
+    pub fn new(warp: usize, now: Cycle, first: u32) -> Self {
+        Self { warp, now, counts: 0, busy: Busy::ZERO, last: first, tail: 0 }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, run: &Run, index: u32) {
+        self.counts += u64::from(run.instructions) | u64::from(run.port) << 32;
+        (self.busy, self.last, self.tail) = (self.busy + run.busy, index, run.tail);
+    }
+
+    #[inline(always)]
+    pub fn instructions(&self) -> u32 {
+        self.counts as u32
+    }
+
+    #[inline(always)]
+    pub fn port(&self) -> u32 {
+        (self.counts >> 32) as u32
+    }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Pipes {
-    /// When each pipe is free, from the start of the window. The fixed-latency ones are the first vector.
+    /// When each pipe is free, from the epoch. The fixed-latency ones are the first vector.
     free: [Busy; Pipe::MOST / Pipe::FIXED],
     /// The instructions issued in this window, and the warps that issued them, as bits.
     issued: u32,
@@ -36,17 +63,17 @@ pub(super) struct Pipes {
 
 #[inline(always)]
 fn offset(step: &Step, time: Cycle) -> f32 {
-    time.wrapping_sub(step.window.start) as i64 as f32
+    time.wrapping_sub(step.epoch) as i64 as f32
 }
 
 #[inline(always)]
 fn time(step: &Step, offset: f32) -> Cycle {
     // A cast would saturate, which takes six times as long.
-    step.window.start.wrapping_add_signed(f32x4::splat(offset).fast_trunc_int().to_array()[0].into())
+    step.epoch.wrapping_add_signed(f32x4::splat(offset).fast_trunc_int().to_array()[0].into())
 }
 
 impl Pipes {
-    /// Starts a window that begins so long after the last.
+    /// Moves the epoch up.
     #[inline(always)]
     pub fn advance(&mut self, cycles: Cycle) {
         let passed = Busy::splat(cycles as i64 as f32);
@@ -101,36 +128,39 @@ impl Pipes {
     /// Puts a burst's instructions through the fixed-latency pipes and past the other warps'. Returns
     /// when the warp is free, which it would be at `alone` with nothing in its way.
     #[inline(always)]
-    pub fn pass(&mut self, step: &mut Step, burst: &Burst, alone: Cycle) -> Cycle {
-        let program = &step.job.program;
-        self.issued += burst.instructions;
+    pub fn pass(&mut self, step: &mut Step, program: &Program, burst: &Burst, alone: Cycle) -> Cycle {
+        self.issued += burst.instructions();
         self.issuers |= 1 << (burst.warp / SUB_CORES);
         let free = self.free[0].fast_max(Busy::splat(offset(step, burst.now))) + burst.busy;
         self.free[0] = free;
         // When the last of its instructions gets its turn at each pipe, and when it would have.
         let turns = (free - program.intervals) & burst.busy.simd_gt(Busy::ZERO);
-        let tail = Cycle::from(program.runs[burst.last as usize].tail);
+        let tail = Cycle::from(burst.tail);
         let mut throttled = alone;
-        if turns.simd_gt(Busy::splat(offset(step, alone.wrapping_sub(tail)).max(0.0))).any() {
+        let [low, high]: [f32x4; 2] = bytemuck::cast(turns);
+        let turns = low.fast_max(high);
+        if turns.simd_gt(f32x4::splat(offset(step, alone.wrapping_sub(tail))).fast_max(f32x4::ZERO)).any() {
             let last =
                 turns.to_array().into_iter().fold(0.0, |last, turn| if turn > last { turn } else { last });
             throttled = alone.max(time(step, last) + tail);
             step.tally.stall(burst.last, Cause::Pipe, throttled - alone);
         }
-        let collisions = Cycle::from((self.crowding * burst.instructions.saturating_sub(1) + 128) >> 8);
+        let collisions = Cycle::from((self.crowding * burst.instructions().saturating_sub(1) + 128) >> 8);
         step.tally.stalls[Cause::NotSelected as usize] += collisions;
         throttled + collisions
     }
+}
 
-    /// Finds, at a window's end, how busy each warp has found its sub-core with the others' instructions.
-    /// A burst's instructions are not placed one by one, so their collisions are charged at that rate.
-    /// Returns the window's instructions.
-    #[inline(always)]
-    pub fn measure_crowding(&mut self, step: &Step) -> u64 {
-        let (issued, warps) =
-            (std::mem::take(&mut self.issued), std::mem::take(&mut self.issuers).count_ones());
-        let others = issued as f32 * (1.0 - 1.0 / warps.max(1) as f32) / step.job.window as f32;
-        self.crowding = (256.0 * others.min(1.0)) as u32;
-        issued.into()
-    }
+/// Finds, at a window's end, how busy each warp has found its sub-core with the others' instructions.
+/// A burst's instructions are not placed one by one, so their collisions are charged at that rate.
+/// Returns the window's instructions.
+#[inline(always)]
+pub(super) fn measure_crowding(sub_cores: &mut [Pipes; SUB_CORES], step: &Step) -> u64 {
+    let issued = sub_cores.each_mut().map(|pipes| std::mem::take(&mut pipes.issued) as i32);
+    let warps = sub_cores.each_mut().map(|pipes| std::mem::take(&mut pipes.issuers).count_ones() as i32);
+    let others = f32x4::ONE - f32x4::ONE / i32x4::from(warps).round_float().fast_max(f32x4::ONE);
+    let busy = i32x4::from(issued).round_float() * others / f32x4::splat(step.job.window as i32 as f32);
+    let crowding = (busy.fast_min(f32x4::ONE) * 256.0).fast_trunc_int().to_array();
+    sub_cores.iter_mut().zip(crowding).for_each(|(pipes, crowding)| pipes.crowding = crowding as u32);
+    issued.into_iter().sum::<i32>() as u64
 }

@@ -28,6 +28,8 @@ pub(super) struct Step<'a> {
     pub jobs: &'a [Option<Arc<Job>>],
     pub address: Address,
     pub window: Window,
+    /// A time shortly before the window, from which the pipes count theirs.
+    pub epoch: Cycle,
     pub outbox: &'a mut Outbox<Request>,
     pub tally: &'a mut Tallies,
 }

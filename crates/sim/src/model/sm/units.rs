@@ -14,8 +14,9 @@ use super::polls::Polls;
 use super::step::{Issue, Step};
 use super::warps::Warps;
 use crate::model::cause::Cause;
+use crate::model::job::Job;
 use crate::model::message::{Request, Signal, Verb};
-use crate::model::program::{Busy, Global, HOLD, Head, UNUSED, UnitUse};
+use crate::model::program::{Global, HOLD, Head, UNUSED, UnitUse};
 use crate::model::time::Port;
 use crate::model::time::Ticks;
 
@@ -48,31 +49,31 @@ impl Units {
     ///
     /// The warp is taken for each run's length and each wait, but the issue port only for the number
     /// of instructions: other warps fill the gaps, as they would have. Only a `PLAIN` job is known to
-    /// have no observer, no flags, and no pipe in front of a memory instruction.
+    /// be alone, and to have no observer, no flags, no detail, and no pipe in front of a memory instruction.
     #[inline(always)]
     pub fn turn<const PLAIN: bool>(
         &mut self,
         step: &mut Step,
+        job: &Job,
         fetch: &mut Fetch,
         id: usize,
         now: Cycle,
     ) -> (Burst, End) {
-        let job = step.job;
-        let (runs, [longest, unit_reach]) = (&job.program.runs[..], job.burst);
-        let (limit, unit_limit) =
-            ((now + longest).min(step.window.end), (now + unit_reach).min(step.window.end));
+        let runs = &job.program.runs[..];
+        let [limit, unit_limit] = job.burst.map(|reach| (now + reach).min(step.window.end));
         let (mut index, mut free) = (self.warps.hot[id].run, self.warps.hot[id].free);
-        let mut burst = Burst { warp: id, now, instructions: 0, port: 0, busy: Busy::ZERO, last: index };
-        let mut passed_over = 0;
+        let (mut burst, mut passed_over) = (Burst::new(id, now, index), 0);
         let end = loop {
             let run = &runs[index as usize];
+            if run.waits & self.warps.seats[id].open != 0 {
+                break End::Stalled(NEVER);
+            }
             let blocker = self.warps.hot[id].blocker(run);
-            let ready =
-                if run.waits & self.warps.seats[id].open == 0 { free.max(blocker.time()) } else { NEVER };
-            if ready >= if matches!(run.head, Head::Fixed) { limit } else { unit_limit } {
+            let ready = free.max(blocker.time());
+            if ready >= unit_limit && (ready >= limit || !matches!(run.head, Head::Fixed)) {
                 break End::Stalled(ready);
             }
-            step.tally.charge(blocker, ready - free);
+            step.tally.charge::<PLAIN>(blocker, ready - free);
             let mut issue = Issue { warp: id, run, index, now, time: ready.max(now) };
             passed_over += issue.time - ready;
             if fetch.is_late(run, issue.time) {
@@ -83,10 +84,7 @@ impl Units {
                 self.polls.pass(step, &mut self.warps, issue);
             }
             free = self.execute(step, fetch, issue) + Cycle::from(run.length);
-            burst.instructions += u32::from(run.instructions);
-            burst.port += u32::from(run.port);
-            burst.busy += run.busy;
-            burst.last = index;
+            burst.add(run, index);
             index += 1;
             let warp = &mut self.warps.hot[id];
             if index == warp.stretch_end {
@@ -100,8 +98,8 @@ impl Units {
                 (index, warp.stretch_end) = (next.start, next.end);
             }
         };
+        let free = self.pipes[id % SUB_CORES].pass(step, &job.program, &burst, free);
         step.tally.stalls[Cause::NotSelected as usize] += passed_over;
-        let free = self.pipes[id % SUB_CORES].pass(step, &burst, free);
         (self.warps.hot[id].run, self.warps.hot[id].free) = (index, free);
         (burst, if let End::Stalled(ready) = end { End::Stalled(ready.max(free)) } else { end })
     }
@@ -147,32 +145,12 @@ impl Units {
                 time
             }
             Head::Shared => self.lsu.shared(step, warps, issue),
-            Head::Barrier { waits } => {
-                if let Some(barrier) = warps.stream(issue.warp).barrier() {
-                    let time = pass_barrier_unit(&mut self.barrier_unit, step, issue);
-                    let block = &mut self.blocks[usize::from(warps.seats[issue.warp].block)];
-                    block.arrive(step, warps, issue, barrier, waits, time);
-                }
-                issue.time
+            Head::Barrier { .. } => {
+                execute_barrier(self, step, issue.warp, issue.index, issue.now, issue.time)
             }
-            _ => execute_apart(self, step, issue.warp, issue.index, issue.now, issue.time),
-        }
-    }
-
-    #[inline(always)]
-    fn execute_global(&mut self, step: &mut Step, issue: Issue) -> Cycle {
-        let (lsu, warps) = (&mut self.lsu, &mut self.warps);
-        match issue.run.head {
-            // The usual accesses are compiled once more, with what is known of them as constants.
-            Head::Load(load @ Global { verb: Verb::Read | Verb::ReadAhead, local: false, .. })
-                if step.job.plain_l1 =>
-            {
-                lsu.load::<true>(step, warps, issue, Global { local: false, ..load }, &mut self.copies)
-            }
-            Head::Write(write @ Global { verb: Verb::Write, local: false, .. }) if step.job.plain_l1 => {
-                lsu.write::<true>(step, warps, issue, Global { verb: Verb::Write, local: false, ..write })
-            }
-            _ => execute_rare(self, step, issue),
+            Head::Load(_) => execute_load(self, step, issue.warp, issue.index, issue.now, issue.time),
+            Head::Write(_) => execute_write(self, step, issue.warp, issue.index, issue.now, issue.time),
+            _ => execute_rare(self, step, issue.warp, issue.index, issue.now, issue.time),
         }
     }
 
@@ -271,9 +249,78 @@ fn pass_barrier_unit(unit: &mut Port, step: &Step, issue: Issue) -> Cycle {
         .max(issue.time)
 }
 
-/// The instructions that are long. Within the issue loop, they would take its registers.
+// The instructions that are long. Within the issue loop, they would take its registers. The usual accesses are
+// compiled once more, with what is known of them as constants.
+
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
-fn execute_apart(
+fn execute_load(
+    units: &mut Units,
+    step: &mut Step,
+    warp: usize,
+    index: u32,
+    now: Cycle,
+    time: Cycle,
+) -> Cycle {
+    let issue = Issue { warp, run: &step.job.program.runs[index as usize], index, now, time };
+    match issue.run.head {
+        Head::Load(load @ Global { verb: Verb::Read | Verb::ReadAhead, local: false, .. })
+            if step.job.plain_l1 =>
+        {
+            units.lsu.load::<true>(
+                step,
+                &mut units.warps,
+                issue,
+                Global { local: false, ..load },
+                &mut units.copies,
+            )
+        }
+        _ => execute_rare(units, step, warp, index, now, time),
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn execute_write(
+    units: &mut Units,
+    step: &mut Step,
+    warp: usize,
+    index: u32,
+    now: Cycle,
+    time: Cycle,
+) -> Cycle {
+    let issue = Issue { warp, run: &step.job.program.runs[index as usize], index, now, time };
+    match issue.run.head {
+        Head::Write(write @ Global { verb: Verb::Write, local: false, .. }) if step.job.plain_l1 => {
+            units.lsu.write::<true>(
+                step,
+                &mut units.warps,
+                issue,
+                Global { verb: Verb::Write, local: false, ..write },
+            )
+        }
+        _ => execute_rare(units, step, warp, index, now, time),
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn execute_barrier(
+    units: &mut Units,
+    step: &mut Step,
+    warp: usize,
+    index: u32,
+    now: Cycle,
+    time: Cycle,
+) -> Cycle {
+    let (issue, warps) =
+        (Issue { warp, run: &step.job.program.runs[index as usize], index, now, time }, &mut units.warps);
+    if let (Head::Barrier { waits }, Some(barrier)) = (issue.run.head, warps.stream(warp).barrier()) {
+        let time = pass_barrier_unit(&mut units.barrier_unit, step, issue);
+        units.blocks[usize::from(warps.seats[warp].block)].arrive(step, warps, issue, barrier, waits, time);
+    }
+    time
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn execute_rare(
     units: &mut Units,
     step: &mut Step,
     warp: usize,
@@ -282,10 +329,5 @@ fn execute_apart(
     time: Cycle,
 ) -> Cycle {
     let run = &step.job.program.runs[index as usize];
-    units.execute_global(step, Issue { warp, run, index, now, time })
-}
-
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
-fn execute_rare(units: &mut Units, step: &mut Step, issue: Issue) -> Cycle {
-    units.execute_other(step, issue)
+    units.execute_other(step, Issue { warp, run, index, now, time })
 }

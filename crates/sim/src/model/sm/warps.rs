@@ -6,7 +6,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use warpclock_base::hints::{bits, prefetch};
+use warpclock_base::hints::{bits, prefetch, rarely};
 use warpclock_engine::{Cycle, NEVER};
 use warpclock_gpu::layout::SUB_CORES;
 use warpclock_trace::stream::WarpStream;
@@ -47,6 +47,7 @@ impl Warp {
         let entry = |entry: u8| self.scoreboard[usize::from(entry % 8)];
         let mut latest = entry(run.first_waits[0]).max(entry(run.first_waits[1])).max(entry(HOLD));
         for more in bits(run.more_waits) {
+            rarely();
             latest.raise(entry(more as u8));
         }
         latest
@@ -188,6 +189,7 @@ impl Warps {
     pub fn open(&mut self, warp: usize, entry: u8) {
         let seat = &mut self.seats[warp];
         if seat.add_holder(entry) == u8::MAX {
+            rarely();
             seat.add_holder(HOLD);
         }
     }
@@ -213,12 +215,13 @@ impl Warps {
         let left = seat.remove_holder(entry);
         let has_room_again = left == u8::MAX - 1;
         if has_room_again {
+            rarely();
             seat.remove_holder(HOLD);
             self.hot[warp].entry(HOLD).raise(until);
         }
         if left == 0 || has_room_again {
             match seat.phase {
-                Phase::Running => self.wake(step, warp),
+                Phase::Running => self.wake_for(step, warp, if has_room_again { HOLD } else { entry }),
                 Phase::Draining if seat.open == 0 => self.drained.push(warp as u8),
                 _ => {}
             }
@@ -241,6 +244,27 @@ impl Warps {
     #[inline(always)]
     pub fn wake(&mut self, step: &Step, warp: usize) {
         self.schedulers.wake(warp, self.ready(step, warp));
+    }
+
+    /// The same when one entry has been closed, which changes nothing for a warp that waits for others.
+    #[inline(always)]
+    fn wake_for(&mut self, step: &Step, warp: usize, entry: u8) {
+        let waits = step.job.program.runs.get(self.hot[warp].run as usize).map_or(0, |run| run.waits);
+        if (waits >> (entry % 8) & 1 == 1) & (waits & self.seats[warp].open == 0) {
+            self.wake(step, warp);
+        }
+    }
+
+    /// Tells the scheduler again when its [far](Schedulers::far) warps can issue. Returns the first such time.
+    #[inline(never)]
+    pub fn wake_far(&mut self, step: &mut Step) -> Cycle {
+        let mut first = NEVER;
+        for warp in self.schedulers.far() {
+            step.select(self.seats[warp].kernel);
+            first = first.min(self.ready(step, warp));
+            self.wake(step, warp);
+        }
+        first
     }
 
     /// Under slack, notes that warps which have just been released should have gone on before this window.

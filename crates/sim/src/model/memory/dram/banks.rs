@@ -3,7 +3,7 @@
 use super::timing::Timing;
 use super::{Direction, IDLE, Transfer};
 use crate::model::time::Ticks;
-use warpclock_base::hints::{prefetch, rarely};
+use warpclock_base::hints::{prefetch_slice, rarely};
 
 /// The most bank groups.
 const GROUPS: usize = 16;
@@ -11,7 +11,7 @@ const GROUPS: usize = 16;
 #[derive(Debug, Clone, Copy)]
 #[repr(align(32))]
 struct Bank {
-    row: Option<u32>,
+    row: u32,
     /// When the row closes if no request for it has come.
     closes: Ticks,
     /// The earliest precharge: after tRAS, and after tRTP or tWR.
@@ -65,23 +65,24 @@ impl Banks {
     pub fn start(&mut self, timing: &Timing, phase: Ticks) {
         let step = timing.refi / timing.banks.into();
         self.banks.extend((0..timing.banks.into()).map(|bank| Bank {
-            row: None,
+            row: u32::MAX,
             closes: Ticks::ZERO,
             precharge: Ticks::ZERO,
             refresh: if timing.rfc == Ticks::ZERO { IDLE } else { phase + step * bank },
         }));
     }
 
-    /// Starts bringing a bank into the host's cache.
+    /// Starts bringing the banks into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&self, bank: u8) {
-        prefetch(self.banks.as_ptr().wrapping_add(bank.into()));
+    pub fn prefetch(&self) {
+        prefetch_slice(&self.banks);
     }
 
-    /// Whether a request's row is the one that its bank opened last.
+    /// Whether a request finds its row open. A refresh or a time-out then waits for it.
     #[inline(always)]
-    pub fn has_row(&self, transfer: &Transfer) -> bool {
-        self.banks[usize::from(transfer.bank)].row == Some(transfer.row)
+    pub fn is_open(&self, transfer: &Transfer) -> bool {
+        let bank = &self.banks[usize::from(transfer.bank)];
+        (bank.row == transfer.row) & (transfer.since <= bank.closes) & (transfer.since < bank.refresh)
     }
 
     /// No request that needs an activation is ready before this.
@@ -90,16 +91,14 @@ impl Banks {
         self.activation + timing.rcd
     }
 
-    /// A refresh or a time-out waits for the requests that were queued before it fell due.
     #[inline(always)]
-    pub fn plan(&self, timing: &Timing, transfer: &Transfer) -> Plan {
-        let (bank, since) = (&self.banks[usize::from(transfer.bank)], transfer.since);
+    pub fn plan(&self, timing: &Timing, transfer: &Transfer, is_open: bool) -> Plan {
         let group = self.groups[group_of(timing, transfer)];
-        if bank.row == Some(transfer.row) && since <= bank.closes && since < bank.refresh {
+        if is_open {
             return Plan { ready: group, opening: None };
         }
-        let precharge = bank.precharge.max(since.min(bank.closes));
-        let closed = if bank.row.is_some() { precharge + timing.rp } else { Ticks::ZERO };
+        let (bank, since) = (&self.banks[usize::from(transfer.bank)], transfer.since);
+        let closed = bank.precharge.max(since.min(bank.closes)) + timing.rp;
         let (mut activation, mut refresh) = (since.max(closed).max(self.activation), bank.refresh);
         if activation >= refresh {
             rarely();
@@ -122,7 +121,7 @@ impl Banks {
     ) {
         let bank = &mut self.banks[usize::from(transfer.bank)];
         if let Some([activation, refresh]) = plan.opening {
-            (bank.row, bank.refresh, bank.precharge) = (Some(transfer.row), refresh, activation + timing.ras);
+            (bank.row, bank.refresh, bank.precharge) = (transfer.row, refresh, activation + timing.ras);
             let [_, second, third, fourth] = self.window;
             self.window = [second, third, fourth, activation + timing.faw];
             self.activation = second.max(activation + timing.rrd);

@@ -40,7 +40,7 @@ pub(super) struct Transfer {
     /// When it came, and then when it entered the queue that the scheduler sees.
     pub since: Ticks,
     pub row: u32,
-    /// Who waits: for a read, until it is scheduled; for a write, until the queue has room for it.
+    /// Who waits for a read.
     pub owner: Option<MshrId>,
     pub bank: u8,
     pub sectors: u8,
@@ -111,51 +111,35 @@ impl Dram {
 
     /// Starts bringing the controllers into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&self) {
-        self.channels.iter().take(2).for_each(Channel::prefetch);
+    pub fn prefetch(&mut self) {
+        self.channels.iter_mut().take(2).for_each(Channel::prefetch);
     }
 
+    /// The requests that have been issued and not yet taken.
     #[inline(always)]
-    fn run(&mut self, channel: usize, until: Ticks) {
+    pub fn untaken(&self) -> usize {
+        self.issued.len()
+    }
+
+    /// Takes a request, and returns when it enters its controller. Requests come in order of time.
+    #[inline(always)]
+    pub fn push(&mut self, channel: usize, direction: Direction, transfer: Transfer) -> Ticks {
         let channel = &mut self.channels[channel];
-        if channel.next < until {
-            decide_until(channel, &self.timing, until, &mut self.issued);
-        }
-    }
-
-    /// Whether a channel has no room for a write.
-    #[inline(always)]
-    pub fn is_full(&mut self, channel: usize, now: Ticks) -> bool {
-        self.run(channel, now);
-        self.channels[channel].is_full(&self.timing)
-    }
-
-    /// Takes a request. Requests come in order of time.
-    #[inline(always)]
-    pub fn push(&mut self, channel: usize, direction: Direction, transfer: Transfer) {
-        self.run(channel, transfer.since);
-        let channel = &mut self.channels[channel];
-        channel.push(&self.timing, direction, transfer);
+        let entered = channel.push(&self.timing, direction, transfer, &mut self.issued);
         self.next = self.next.min(channel.next);
+        entered
     }
 
     /// Makes the decisions that fall before `until`, and swaps all that has been issued for an empty list.
     #[inline(always)]
     pub fn take(&mut self, until: Ticks, issued: &mut Vec<Issued>) {
         self.next = IDLE;
-        for channel in 0..self.channels.len() {
-            self.run(channel, until);
-            self.next = self.next.min(self.channels[channel].next);
+        for channel in &mut self.channels {
+            while channel.next < until {
+                channel.decide(&self.timing, &mut self.issued);
+            }
+            self.next = self.next.min(channel.next);
         }
         std::mem::swap(&mut self.issued, issued);
-    }
-}
-
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
-fn decide_until(channel: &mut Channel, timing: &Timing, until: Ticks, issued: &mut Vec<Issued>) {
-    while channel.next < until {
-        if let Some(transfer) = channel.decide(timing) {
-            issued.push(transfer);
-        }
     }
 }

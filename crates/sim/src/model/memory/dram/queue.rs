@@ -1,28 +1,24 @@
-//! A channel's requests of one direction: those that the scheduler sees, and a backlog behind them.
+//! A channel's requests of one direction, as its scheduler sees them.
 //!
 //! Sets of requests are bit masks, in which lower bits are older, so a pick seldom looks at more than one.
-
-use std::collections::VecDeque;
 
 use wide::u8x16;
 
 use super::Transfer;
-use super::banks::Banks;
-use warpclock_base::hints::bits;
+use super::banks::{Banks, Plan};
+use super::timing::Timing;
+use warpclock_base::hints::{bits, prefetch_slice};
 
 const SLOTS: usize = u64::BITS as usize;
 
 #[derive(Debug)]
 #[repr(C, align(64))]
 pub(super) struct Queue {
-    /// The slots in use, and those of them whose row is the last that their bank opened.
+    /// The slots in use, and those of them whose row is open for them.
     pub live: u64,
     pub hits: u64,
-    /// Those that are not known to be hits or not. Asking as they enter would wait for the host's memory.
-    fresh: u64,
-    /// The sectors of all its requests, the backlog's included.
+    /// The sectors of all its requests, and of the writes gathered behind them.
     pub sectors: i64,
-    pub backlog: VecDeque<Transfer>,
     /// Each slot's bank again, side by side for searching.
     banks: [u8; SLOTS],
     slots: [Transfer; SLOTS],
@@ -31,14 +27,20 @@ pub(super) struct Queue {
 impl Default for Queue {
     fn default() -> Self {
         let slots = [Transfer::default(); SLOTS];
-        Self { live: 0, hits: 0, fresh: 0, sectors: 0, backlog: VecDeque::new(), banks: [0; SLOTS], slots }
+        Self { live: 0, hits: 0, sectors: 0, banks: [0; SLOTS], slots }
     }
 }
 
 impl Queue {
     pub fn clear(&mut self) {
-        (self.live, self.hits, self.fresh, self.sectors) = (0, 0, 0, 0);
-        self.backlog.clear();
+        (self.live, self.hits, self.sectors) = (0, 0, 0);
+    }
+
+    /// Starts bringing its requests into the host's cache.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        let used = self.live.trailing_zeros() as usize..SLOTS - self.live.leading_zeros() as usize;
+        prefetch_slice(self.slots.get(used).unwrap_or_default());
     }
 
     #[inline(always)]
@@ -53,32 +55,28 @@ impl Queue {
 
     /// Shows the scheduler a request. There must be fewer than [`SLOTS`].
     #[inline(always)]
-    pub fn enter(&mut self, transfer: Transfer) {
+    pub fn enter(&mut self, transfer: Transfer, banks: &Banks) {
         if self.live.leading_zeros() == 0 {
             self.close_gaps();
         }
         let slot = (SLOTS - self.live.leading_zeros() as usize) % SLOTS;
         (self.slots[slot], self.banks[slot]) = (transfer, transfer.bank);
         self.live |= 1 << slot;
-        self.fresh |= 1 << slot;
+        self.hits |= u64::from(banks.is_open(&transfer)) << slot;
     }
 
-    /// Brings `hits` up to date.
     #[inline(always)]
-    pub fn sort_out(&mut self, banks: &Banks) {
-        for slot in bits(std::mem::take(&mut self.fresh)) {
-            self.hits |= u64::from(banks.has_row(self.at(slot))) << slot;
-        }
+    pub fn plan(&self, timing: &Timing, banks: &Banks, slot: usize) -> Plan {
+        banks.plan(timing, self.at(slot), self.hits >> (slot % SLOTS) & 1 == 1)
     }
 
     #[inline(never)]
     fn close_gaps(&mut self) {
-        let [live, hits, fresh] = [&mut self.live, &mut self.hits, &mut self.fresh].map(std::mem::take);
+        let [live, hits] = [&mut self.live, &mut self.hits].map(std::mem::take);
         for (to, from) in bits(live).enumerate() {
             (self.slots[to], self.banks[to]) = (self.slots[from], self.banks[from]);
             self.live |= 1 << to;
             self.hits |= (hits >> from & 1) << to;
-            self.fresh |= (fresh >> from & 1) << to;
         }
     }
 

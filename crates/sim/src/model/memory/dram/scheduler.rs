@@ -1,6 +1,6 @@
 //! The DRAM scheduler: which queued request goes next.
 
-use super::banks::Banks;
+use super::banks::{Banks, Plan};
 use super::queue::Queue;
 use super::timing::Timing;
 use super::{Direction, IDLE, Transfer};
@@ -95,38 +95,26 @@ impl DramQueue<'_> {
 
     /// A request's details.
     pub fn request(&self, queued: Queued) -> DramRequest {
-        let transfer = self.queue.at(queued.0);
-        DramRequest::new(
-            transfer,
-            self.direction,
-            !self.banks.plan(self.timing, transfer).activates(),
-            self.now,
-        )
+        DramRequest::new(self.queue.at(queued.0), self.direction, !self.plan(queued).activates(), self.now)
+    }
+
+    #[inline(always)]
+    fn plan(&self, queued: Queued) -> Plan {
+        self.queue.plan(self.timing, self.banks, queued.0)
     }
 
     /// Whether a request's timings let it go now. Its row may have been opened for it meanwhile.
     #[inline(always)]
     pub fn is_ready(&self, queued: Queued) -> bool {
-        self.banks.plan(self.timing, self.queue.at(queued.0)).ready <= self.now
+        self.plan(queued).ready <= self.now
     }
 
     /// The oldest request that is ready and needs no activation.
     #[inline(always)]
     pub fn ready_row_hit(&self) -> Option<Queued> {
-        let mut hits = self.queue.hits;
-        while hits != 0 {
-            let slot = hits.trailing_zeros() as usize;
-            let transfer = self.queue.at(slot);
-            let plan = self.banks.plan(self.timing, transfer);
-            if plan.activates() {
-                hits &= hits - 1;
-            } else if plan.ready <= self.now {
-                return Some(Queued(slot));
-            } else {
-                hits &= !self.queue.of_bank(transfer.bank);
-            }
-        }
-        None
+        let is_ready =
+            |&slot: &usize| self.banks.plan(self.timing, self.queue.at(slot), true).ready <= self.now;
+        bits(self.queue.hits).find(is_ready).map(Queued)
     }
 
     /// The oldest request that is ready, or else the one that will be first.
@@ -137,11 +125,11 @@ impl DramQueue<'_> {
             if only_misses { self.now.max(self.banks.earliest_opened(self.timing)) } else { self.now };
         let mut best = (IDLE, self.oldest());
         for queued in self.all() {
-            let ready = self.banks.plan(self.timing, self.queue.at(queued.0)).ready;
+            let ready = self.plan(queued).ready;
             if ready <= least {
                 return queued;
             }
-            best = best.min((ready, queued));
+            best = if ready < best.0 { (ready, queued) } else { best };
         }
         best.1
     }

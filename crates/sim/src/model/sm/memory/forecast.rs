@@ -7,7 +7,7 @@ use warpclock_gpu::layout::SUB_CORES;
 
 use super::returns::Returns;
 use crate::model::cause::Cause;
-use crate::model::sm::step::{Issue, Step};
+use crate::model::sm::step::Step;
 use crate::model::time::Stamp;
 
 /// Instructions whose latency is remembered, by their run's index.
@@ -44,17 +44,17 @@ impl Forecast {
     pub fn guess(
         &mut self,
         step: &Step,
-        issue: Issue,
+        (warp, run): (usize, u32),
         time: Cycle,
         own: Range<u32>,
         returns: &Returns,
     ) -> Option<Stamp> {
         let end = Stamp::new(step.window.end, Cause::L2);
-        let latency = self.latencies[issue.index as usize % SITES];
+        let latency = self.latencies[run as usize % SITES];
         let alone = if latency.time() == 0 { end } else { latency.at(time + latency.time()) };
         self.expected.resize(own.start.wrapping_sub(self.first) as usize, end);
         self.expected.resize(own.end.wrapping_sub(self.first) as usize, alone);
-        let returned = &mut self.returned[issue.sub_core()];
+        let returned = &mut self.returned[warp % SUB_CORES];
         returned.raise(returns.returned);
         for token in returns.joined().chain((own.start != own.end).then_some(own.start)) {
             returned

@@ -3,10 +3,11 @@
 
 use std::ops::Range;
 
+use warpclock_base::hints::rarely;
 use warpclock_engine::{Cycle, NEVER};
 use warpclock_gpu::layout::{SUB_CORES, local_base};
 use warpclock_trace::isa::Caching;
-use warpclock_trace::stream::{Line, Region};
+use warpclock_trace::stream::{Footprint, Line, Region};
 
 use super::forecast::Forecast;
 use super::l1::{L1, Walk};
@@ -45,19 +46,18 @@ struct Lookup {
 #[inline(always)]
 fn look_up(
     step: &mut Step,
-    warps: &mut Warps,
     pipeline: &mut Pipeline,
     issue: Issue,
+    footprint: Footprint,
     writes: bool,
-) -> Option<Lookup> {
-    let footprint = Some(warps.stream(issue.warp).footprint()).filter(|footprint| footprint.lines != 0)?;
+) -> Lookup {
     let (lines, passes, now) = (footprint.lines, footprint.wavefronts.max(1), Ticks::of(issue.now));
     // A write takes a further pass to bring its data from the registers.
     let (tags, data) =
         (step.job.tag_interval * lines.into(), step.job.wavefront * (u64::from(passes) + u64::from(writes)));
     let turn = pipeline.tags.reserve(now, tags).max(pipeline.banks.reserve(now, data));
     let passage = pipeline.enqueue(step, issue, Path::Global, turn);
-    Some(Lookup { passage, lines, passes, end: passage.start + tags.max(data).cycle().saturating_sub(1) })
+    Lookup { passage, lines, passes, end: passage.start + tags.max(data).cycle().saturating_sub(1) }
 }
 
 #[inline(always)]
@@ -97,10 +97,10 @@ impl GlobalPath {
         warps: &mut Warps,
         pipeline: &mut Pipeline,
         issue: Issue,
-        load: Global,
+        (load, footprint): (Global, Footprint),
         copies: &mut WarpGroups,
     ) -> Cycle {
-        let Some(mut lookup) = look_up(step, warps, pipeline, issue, false) else { return issue.time };
+        let mut lookup = look_up(step, pipeline, issue, footprint, false);
         let (job, first_token) = (step.job, self.uplink.token());
         // The addresses may be the same, so a load stays behind its warp's stores until they are through.
         let behind = warps.seats[issue.warp].stored.saturating_sub(lookup.passage.start);
@@ -177,9 +177,13 @@ impl GlobalPath {
         }
         let entry = if load.is_some_and(|load| load.copy) { UNUSED } else { issue.run.write };
         let (copy, issued) = (load.is_some_and(|load| load.copy || load.commits), lookup.passage.time);
-        let forecast =
-            self.forecast.as_mut().filter(|_| !copy && self.uplink.mshrs.sent() == self.uplink.token());
-        let guess = forecast.and_then(|forecast| forecast.guess(step, issue, issued, own.clone(), returns));
+        let guess = match &mut self.forecast {
+            Some(forecast) if !copy && self.uplink.mshrs.sent() == self.uplink.token() => {
+                rarely();
+                forecast.guess(step, (issue.warp, issue.index), issued, own.clone(), returns)
+            }
+            _ => None,
+        };
         match guess {
             Some(guess) => warps.hold(issue.warp, entry, guess.by(issue.index)),
             None => warps.open(issue.warp, entry),
@@ -207,9 +211,9 @@ impl GlobalPath {
         warps: &mut Warps,
         pipeline: &mut Pipeline,
         issue: Issue,
-        write: Global,
+        (write, footprint): (Global, Footprint),
     ) -> Cycle {
-        let Some(lookup) = look_up(step, warps, pipeline, issue, true) else { return issue.time };
+        let lookup = look_up(step, pipeline, issue, footprint, true);
         let (job, first_token, start) = (step.job, self.uplink.token(), lookup.passage.start);
         let (l1, mut walk) = self.walk(issue.warp, issue.run.pc_units, issue.now, start);
         let bypasses = !PLAIN && job.gpu.l1.bypass && !write.local;
@@ -253,13 +257,10 @@ impl GlobalPath {
         for _ in 0..warps.stream(issue.warp).byte() {
             let operand = warps.stream(issue.warp).remote();
             let Some(peer) = peers.get(usize::from(operand.rank)) else { continue };
-            let target = Target::Remote {
-                sm: peer.sm(),
-                pieces: operand.sectors.max(operand.wavefronts),
-                wavefronts: operand.wavefronts,
-            };
-            let request =
-                Outgoing { target, verb, pc_units: issue.run.pc_units, earliest: Ticks::of(passage.start) };
+            let target =
+                Target::remote(peer.sm(), operand.sectors.max(operand.wavefronts), operand.wavefronts);
+            let (pc_units, earliest) = (issue.run.pc_units, Ticks::of(passage.start));
+            let request = Outgoing { target, is_remote: true, verb, pc_units, earliest };
             self.uplink.post::<false>(step, request, issue.now);
         }
         let lookup = Lookup { passage, lines: 0, passes: 1, end: passage.start };

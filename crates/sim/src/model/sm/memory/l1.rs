@@ -8,9 +8,9 @@ use warpclock_gpu::cache::{Access, Field, LineShape, Prefetching, Regions, Tags,
 use warpclock_trace::stream::Line;
 
 use super::returns::Returns;
-use super::uplink::{Outgoing, Target, Uplink};
+use super::uplink::{Outgoing, Uplink};
 use crate::mechanism::{Counters, Observer};
-use crate::model::job::Job;
+use crate::model::job::{Job, PLAIN_WAYS};
 use crate::model::message::Verb;
 use crate::model::sm::step::Step;
 use crate::model::time::{Stamp, Ticks};
@@ -39,9 +39,7 @@ pub(super) struct Walk<'a> {
 impl Walk<'_> {
     #[inline(always)]
     pub fn post<const PLAIN: bool>(&mut self, step: &mut Step, line: Line, verb: Verb) {
-        let request =
-            Outgoing { target: Target::Line(line), verb, pc_units: self.pc_units, earliest: self.at_tags };
-        self.uplink.post::<PLAIN>(step, request, self.now);
+        self.uplink.post::<PLAIN>(step, Outgoing::line(line, verb, self.pc_units, self.at_tags), self.now);
     }
 
     #[inline(always)]
@@ -51,8 +49,8 @@ impl Walk<'_> {
     }
 }
 
-/// Its methods are compiled twice. `PLAIN` is for an L1 with a trace's lines that writes through, replaces
-/// by LRU and has no prefetcher or observer, for which most of their work falls away.
+/// Its methods are compiled twice. `PLAIN` is for an L1 with a trace's lines and the usual ways that writes through,
+/// replaces by LRU and has no prefetcher or observer, for which most of their work falls away.
 #[derive(Default)]
 pub(super) struct L1 {
     tags: Tags,
@@ -103,7 +101,7 @@ impl L1 {
     #[inline(always)]
     pub fn open(&mut self, lines: u8) {
         self.tags.open();
-        self.lookups = self.lookups.saturating_add(lines.into());
+        self.lookups = self.lookups.wrapping_add(lines.into());
     }
 
     /// Starts bringing the tags into the host's cache, if the last window used enough of them.
@@ -126,8 +124,11 @@ impl L1 {
     #[inline(always)]
     fn visit<const PLAIN: bool>(&mut self, step: &mut Step, walk: &mut Walk, access: Access) -> Visit<'_> {
         let set = self.tags.geometry().set_of(access.line);
-        let visit =
-            if PLAIN { self.tags.access_built_in(set, access) } else { self.tags.access(set, access) };
+        let visit = if PLAIN {
+            self.tags.access_known::<PLAIN_WAYS>(set, access)
+        } else {
+            self.tags.access(set, access)
+        };
         if !PLAIN && visit.victim.dirty() != 0 {
             let own = self.regions.line(visit.place, visit.victim);
             write_back(self.shape, step, walk, own, visit.victim.dirty(), visit.victim.valid());

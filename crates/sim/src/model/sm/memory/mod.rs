@@ -12,11 +12,12 @@ mod returns;
 mod tma;
 mod uplink;
 
+use warpclock_base::hints::rarely;
 use warpclock_engine::{Cycle, NEVER};
 use warpclock_gpu::layout::SUB_CORES;
 use warpclock_trace::Instruction;
-use warpclock_trace::isa::{Scope, Transfer};
-use warpclock_trace::stream::{LINE_BYTES, Line, SECTOR_BYTES, part};
+use warpclock_trace::isa::{Caching, Scope, Transfer};
+use warpclock_trace::stream::{Footprint, LINE_BYTES, Line, SECTOR_BYTES, part};
 
 use self::fences::Fences;
 use self::global::GlobalPath;
@@ -118,7 +119,20 @@ impl Lsu {
         load: Global,
         copies: &mut WarpGroups,
     ) -> Cycle {
-        self.global.load::<PLAIN>(step, warps, &mut self.pipeline, issue, load, copies)
+        let (Self { global, pipeline, .. }, footprint) = (self, warps.stream(issue.warp).footprint());
+        let simple = Global { caching: Caching::Normal, copy: false, commits: false, ..load };
+        match footprint {
+            Footprint { lines: 1, wavefronts } if PLAIN && load == simple => global.load::<PLAIN>(
+                step,
+                warps,
+                pipeline,
+                issue,
+                (simple, Footprint { lines: 1, wavefronts }),
+                copies,
+            ),
+            Footprint { lines: 0, .. } => issue.time,
+            _ => global.load::<PLAIN>(step, warps, pipeline, issue, (load, footprint), copies),
+        }
     }
 
     #[inline(always)]
@@ -129,7 +143,18 @@ impl Lsu {
         issue: Issue,
         write: Global,
     ) -> Cycle {
-        self.global.write::<PLAIN>(step, warps, &mut self.pipeline, issue, write)
+        let Self { global, pipeline, .. } = self;
+        match warps.stream(issue.warp).footprint() {
+            Footprint { lines: 1, wavefronts } if PLAIN => global.write::<PLAIN>(
+                step,
+                warps,
+                pipeline,
+                issue,
+                (write, Footprint { lines: 1, wavefronts }),
+            ),
+            Footprint { lines: 0, .. } => issue.time,
+            footprint => global.write::<PLAIN>(step, warps, pipeline, issue, (write, footprint)),
+        }
     }
 
     /// An access whose lanes may each go to any space, the shared memory of `peers` among them.
@@ -164,6 +189,7 @@ impl Lsu {
     }
 
     /// Starts a bulk copy. Returns it if it is a load that needs no request, and so is complete.
+    #[inline(always)]
     pub fn bulk(
         &mut self,
         step: &mut Step,
@@ -244,6 +270,11 @@ impl Lsu {
         &inbox[others..]
     }
 
+    #[inline(always)]
+    pub fn has_misses(&self, sub_core: usize) -> bool {
+        !self.global.returns[sub_core].is_empty()
+    }
+
     /// Ends the loads of a sub-core whose answers have come. Stops at a copy, and returns its warp and its end.
     #[inline(always)]
     pub fn next_copy(
@@ -259,12 +290,16 @@ impl Lsu {
             let (warp, done) = (usize::from(miss.warp), returned.by(miss.run));
             let seat = &warps.seats[warp];
             // Under slack, a warp may have exited on a guess.
-            if miss.guessed != NEVER && (seat.phase != Phase::Running || seat.started > miss.issued) {
+            if global.forecast.is_some()
+                && miss.guessed != NEVER
+                && (seat.phase != Phase::Running || seat.started > miss.issued)
+            {
                 continue;
             }
             step.select(seat.kernel);
             step.tally.miss_latency.record(done.time().saturating_sub(miss.issued));
             if let Some(forecast) = &mut global.forecast {
+                rarely();
                 if miss.own {
                     forecast.learn(miss.run, miss.issued, answer);
                 }

@@ -3,7 +3,7 @@
 //! They are used in a ring, as the L1 returns its misses in order: a request gets the register of the one
 //! that was sent `l1.outstanding` before it, once that has completed. A request's *token* is its serial number.
 
-use warpclock_base::hints::prefetch;
+use warpclock_base::hints::{prefetch, rarely};
 use warpclock_engine::Cycle;
 
 use crate::model::cause::Cause;
@@ -51,6 +51,7 @@ impl Mshr {
 pub(super) struct Mshrs {
     /// The latest requests, by token. Its length is a power of two.
     ring: Vec<Mshr>,
+    mask: u32,
     count: u32,
     /// The token of the next request to be sent.
     sent: u32,
@@ -68,12 +69,18 @@ impl Mshrs {
             (count as usize).next_power_of_two() * if job.slack { SLACK_MARGIN } else { 1 },
             Mshr::default(),
         );
-        Self { ring: self.ring, count, latency: job.slack.then_some(32 * job.lookahead), ..Self::default() }
+        Self {
+            mask: self.ring.len() as u32 - 1,
+            ring: self.ring,
+            count,
+            latency: job.slack.then_some(32 * job.lookahead),
+            ..Self::default()
+        }
     }
 
     #[inline(always)]
     fn place(&self, token: u32) -> usize {
-        token as usize & (self.ring.len() - 1)
+        (token & self.mask) as usize
     }
 
     /// The token of the next request to be sent.
@@ -86,12 +93,16 @@ impl Mshrs {
     #[inline(always)]
     pub fn free_at(&self, window_start: Cycle) -> Option<Cycle> {
         let last = self.ring[self.place(self.sent.wrapping_sub(self.count))];
-        match self.latency {
-            None => (!last.is_unanswered()).then_some(last.0.time()),
-            Some(_) if self.ring[self.place(self.sent)].is_unanswered() => None,
-            Some(latency) if last.is_unanswered() => Some((last.0.time() + latency / 16).max(window_start)),
-            Some(_) => Some(last.0.time()),
+        let Some(latency) = self.latency else { return (!last.is_unanswered()).then_some(last.0.time()) };
+        rarely();
+        if self.ring[self.place(self.sent)].is_unanswered() {
+            return None;
         }
+        Some(if last.is_unanswered() {
+            (last.0.time() + latency / 16).max(window_start)
+        } else {
+            last.0.time()
+        })
     }
 
     /// Gives that register to a request, and returns its token.
@@ -106,6 +117,7 @@ impl Mshrs {
     pub fn answer(&mut self, token: u32, done: Stamp) {
         let place = self.place(token);
         if let Some(latency) = &mut self.latency {
+            rarely();
             *latency = *latency - *latency / 16 + done.time().saturating_sub(self.ring[place].0.time());
         }
         self.settle(place, self.ring[place].answered(done));
@@ -124,6 +136,7 @@ impl Mshrs {
         self.ring[place] = mshr;
         if let Some(kernel) = mshr.writer().map(usize::from) {
             if self.written.len() <= kernel {
+                rarely();
                 self.written.resize(kernel + 1, 0);
             }
             self.written[kernel] = self.written[kernel].max(mshr.0.time());
@@ -133,10 +146,11 @@ impl Mshrs {
     /// The register of a request; `None` if it has not been sent. One of long ago has completed.
     #[inline(always)]
     fn of(&self, token: u32) -> Option<Mshr> {
-        let age = self.sent.wrapping_sub(token) as i32;
-        (age > 0).then(|| {
-            if age as usize <= self.ring.len() { self.ring[self.place(token)] } else { Mshr::default() }
-        })
+        let age = self.sent.wrapping_sub(token).wrapping_sub(1);
+        if age > self.mask {
+            return (age as i32 >= 0).then(Mshr::default);
+        }
+        Some(self.ring[self.place(token)])
     }
 
     /// When a request completes and what serves it, if that is known.
@@ -169,8 +183,12 @@ impl Mshrs {
     pub fn prefetch(&self, recent: u32) {
         // DRAM answers some windows late.
         let reach = recent.min(self.ring.len() as u32 / 4);
-        for token in (0..4 * reach).step_by(8) {
-            prefetch(&self.ring[self.place(self.sent.wrapping_sub(3 * reach).wrapping_add(token))]);
+        for line in 0..reach.div_ceil(2) {
+            prefetch(
+                self.ring
+                    .as_ptr()
+                    .wrapping_add(self.place(self.sent.wrapping_sub(3 * reach).wrapping_add(8 * line))),
+            );
         }
     }
 }

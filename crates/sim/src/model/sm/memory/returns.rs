@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use warpclock_base::hints::prefetch;
 use warpclock_engine::Cycle;
 
 use super::mshrs::Mshrs;
@@ -25,11 +26,15 @@ impl Awaited {
     /// The last answer, if all have come.
     #[inline(always)]
     pub fn poll(&mut self, mshrs: &Mshrs) -> Option<Stamp> {
-        while self.own.start != self.own.end {
-            self.latest.raise(mshrs.completion(self.own.start)?);
-            self.own.start = self.own.start.wrapping_add(1);
+        let (mut token, mut latest) = (self.own.start, self.latest);
+        while token != self.own.end {
+            let Some(done) = mshrs.completion(token) else {
+                (self.own.start, self.latest) = (token, latest);
+                return None;
+            };
+            (token, latest) = (token.wrapping_add(1), latest.max(done));
         }
-        Some(self.latest)
+        Some(latest)
     }
 }
 
@@ -97,6 +102,11 @@ impl Returns {
         self.returned = Stamp::default();
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.waiting.items.is_empty()
+    }
+
     /// Makes the load that is being issued wait for an earlier request.
     #[inline(always)]
     pub fn merge_with(&mut self, token: u32) {
@@ -145,7 +155,8 @@ impl Returns {
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        let first = &self.waiting.items[self.waiting.head..];
-        warpclock_base::hints::prefetch_slice(&first[..first.len().min(16)]);
+        let first = self.waiting.items.as_ptr().wrapping_add(self.waiting.head);
+        (0..(self.waiting.items.len() - self.waiting.head).min(16))
+            .for_each(|miss| prefetch(first.wrapping_add(miss)));
     }
 }

@@ -8,7 +8,7 @@ use warpclock_trace::stream::{BulkOperand, Region};
 
 use super::mshrs::Mshrs;
 use super::returns::Awaited;
-use super::uplink::{Outgoing, Target, Uplink};
+use super::uplink::{Outgoing, Uplink};
 use crate::model::cause::Cause;
 use crate::model::message::Verb;
 use crate::model::sm::step::{Issue, Step};
@@ -35,6 +35,7 @@ pub(super) struct Tma {
 
 impl Tma {
     /// Makes a copy's requests. Returns when its turn starts, and when its last request leaves.
+    #[inline(always)]
     pub fn copy(
         &mut self,
         step: &mut Step,
@@ -55,13 +56,9 @@ impl Tma {
         };
         let (first_token, mut last) = (uplink.token(), start);
         for sent in 0..operand.lines {
-            let target = Target::Line(warps.stream(issue.warp).line(Region::Global));
+            let line = warps.stream(issue.warp).line(Region::Global);
             let earliest = Ticks::of(start + Cycle::from(tma.latency)) + line_interval * sent.into();
-            uplink.post::<false>(
-                step,
-                Outgoing { target, verb, pc_units: issue.run.pc_units, earliest },
-                issue.now,
-            );
+            uplink.post::<false>(step, Outgoing::line(line, verb, issue.run.pc_units, earliest), issue.now);
             last = earliest.max(uplink.room).cycle();
         }
         uplink.close(step, warps, issue, first_token);

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use warpclock_base::hints::prefetch;
+use warpclock_base::hints::{prefetch_slice, rarely};
 use warpclock_engine::{Cycle, NEVER};
-use warpclock_gpu::layout::SUB_CORES;
+use warpclock_gpu::layout::{SUB_CORES, count};
 use warpclock_trace::stream::{LINE_BYTES, Line};
 
 use super::gpc_load::GpcLoad;
@@ -21,39 +21,63 @@ use crate::model::time::{Port, Stamp, Ticks};
 /// A request is kept back until it can leave within this time, so that its message can say when.
 const LONGEST_DELAY: Cycle = 1 << 14;
 /// How many waiting requests are kept in the host's cache.
-const PREFETCHED: usize = 8;
+const PREFETCHED: usize = 16;
 
+/// Where a request goes, in one word: a line as in [`LineRequest::target`], or else another SM.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Target {
-    Line(Line),
+pub(super) struct Target(u64);
+
+impl Target {
+    #[inline(always)]
+    pub fn line(line: Line) -> Self {
+        Self(line.number << 8 | u64::from(line.sectors | line.partial << 4))
+    }
+
     /// Another SM's shared memory, in so many sector-sized pieces.
-    Remote {
-        sm: u16,
-        pieces: u8,
-        wavefronts: u8,
-    },
+    pub fn remote(sm: u16, pieces: u8, wavefronts: u8) -> Self {
+        Self(u64::from(sm) << 24 | u64::from(pieces) << 16 | u64::from(wavefronts) << 8)
+    }
+
+    #[inline(always)]
+    fn number(self) -> u64 {
+        self.0 >> 8
+    }
+
+    #[inline(always)]
+    fn sectors(self) -> u64 {
+        count(self.0 as u8)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Outgoing {
     pub target: Target,
+    pub is_remote: bool,
     pub verb: Verb,
     pub pc_units: u16,
     /// When it is through the L1.
     pub earliest: Ticks,
 }
 
-/// A request that waits for an MSHR.
+impl Outgoing {
+    #[inline(always)]
+    pub fn line(line: Line, verb: Verb, pc_units: u16, earliest: Ticks) -> Self {
+        Self { target: Target::line(line), is_remote: false, verb, pc_units, earliest }
+    }
+}
+
+/// A request that waits for an MSHR. Tens of thousands can, so it is kept short.
 #[derive(Debug, Clone, Copy)]
 struct Held {
     request: Outgoing,
     kernel: KernelSlot,
-    /// The token of a request that must complete first.
-    behind: Option<u32>,
-    /// If it is its instruction's last.
-    closes: Option<Issuer>,
+    /// It follows the first of [`Uplink::awaited`].
+    is_behind: bool,
+    /// It is the last of the first of [`Uplink::issuers`].
+    closes: bool,
 }
 
+/// An instruction whose requests wait.
 #[derive(Debug, Clone, Copy)]
 struct Issuer {
     warp: u8,
@@ -73,6 +97,9 @@ pub(super) struct Uplink {
     /// The latest time at which a request has found room. The L1's tags stand still until then.
     pub room: Ticks,
     held: VecDeque<Held>,
+    issuers: VecDeque<Issuer>,
+    /// The tokens of requests that must complete before some of those are sent.
+    awaited: VecDeque<u32>,
     /// The token of a request that the next must wait for.
     pub behind: Option<u32>,
     /// Each sub-core's instructions among those.
@@ -81,8 +108,14 @@ pub(super) struct Uplink {
 }
 
 impl Uplink {
-    pub fn renewed(self, job: &Job) -> Self {
-        Self { mshrs: self.mshrs.renewed(job), translation: self.translation, ..Self::default() }
+    pub fn renewed(mut self, job: &Job) -> Self {
+        self.held.clear();
+        Self {
+            mshrs: self.mshrs.renewed(job),
+            held: self.held,
+            translation: self.translation,
+            ..Self::default()
+        }
     }
 
     /// The token of the next request.
@@ -95,40 +128,56 @@ impl Uplink {
     /// known to need no translation.
     #[inline(always)]
     pub fn post<const PLAIN: bool>(&mut self, step: &mut Step, mut request: Outgoing, now: Cycle) {
-        if !PLAIN && let (Some(translation), Target::Line(line)) = (&mut self.translation, request.target) {
-            let delay = translation.translate(line.number.wrapping_mul(LINE_BYTES), request.earliest.cycle());
+        if !PLAIN
+            && !request.is_remote
+            && let Some(translation) = &mut self.translation
+        {
+            let delay = translation
+                .translate(request.target.number().wrapping_mul(LINE_BYTES), request.earliest.cycle());
             request.earliest += Ticks::of(delay.min(u32::MAX.into()));
         }
-        let time = self.admission(step, request.earliest, None);
-        if time < step.window.end && self.held.is_empty() && self.behind.is_none() {
-            self.send(step, request, step.job.slot, now, time);
-        } else {
-            self.queue(step, request, now);
+        if self.held.is_empty() && self.behind.is_none() {
+            let time = self.admission(step, request.earliest);
+            if time < step.window.end {
+                return self.send(step, request, step.job.slot, now, time);
+            }
         }
-    }
-
-    #[inline(never)]
-    fn queue(&mut self, step: &mut Step, request: Outgoing, now: Cycle) {
         self.held.push_back(Held {
             request,
             kernel: step.job.slot,
-            behind: self.behind.take(),
-            closes: None,
+            is_behind: self.behind.is_some(),
+            closes: false,
         });
-        if self.held.len() > 1 || self.send_held(step, now).is_none() {
+        if self.behind.is_none() || !self.follow(step, now) {
             self.room = self.room.max(Ticks::of(step.window.end));
         }
+    }
+
+    /// Puts the request that has just been kept behind another. Returns whether it could be sent all the same.
+    #[inline(never)]
+    fn follow(&mut self, step: &mut Step, now: Cycle) -> bool {
+        self.awaited.extend(self.behind.take());
+        self.held.len() == 1 && self.send_held(step, now).is_some()
+    }
+
+    /// When the first request that waits can be sent; [`NEVER`] if there is none, or if that hangs on an answer.
+    #[inline(always)]
+    fn next_admission(&self, step: &Step) -> Cycle {
+        let Some(held) = self.held.front() else { return NEVER };
+        let time = self.admission(step, held.request.earliest);
+        if !held.is_behind {
+            return time;
+        }
+        time.max(self.mshrs.completion(self.awaited[0]).map_or(NEVER, Stamp::time))
     }
 
     /// Sends the first request that waits, if it can go in this window. Returns it, and when it found room.
     #[inline(always)]
     fn send_held(&mut self, step: &mut Step, now: Cycle) -> Option<(Held, Cycle)> {
-        let held = *self.held.front()?;
-        let time = Some(self.admission(step, held.request.earliest, held.behind))
-            .filter(|&time| time < step.window.end)?;
-        self.held.pop_front();
-        if let Some(later) = self.held.get(PREFETCHED) {
-            prefetch(later);
+        let time = Some(self.next_admission(step)).filter(|&time| time < step.window.end)?;
+        let held = self.held.pop_front()?;
+        if held.is_behind {
+            self.awaited.pop_front();
         }
         self.send(step, held.request, held.kernel, now, time);
         Some((held, time.max(now)))
@@ -142,27 +191,22 @@ impl Uplink {
 
     /// Sends a prefetch into the L2 at the start of the window, or drops it if it would have to wait.
     pub fn relay(&mut self, step: &mut Step, line: Line, kernel: KernelSlot) {
-        let (now, target) = (step.window.start, Target::Line(line));
-        let request = Outgoing { target, verb: Verb::Prefetch, pc_units: 0, earliest: Ticks::of(now) };
-        if self.held.is_empty() && self.admission(step, request.earliest, None) <= now {
+        let now = step.window.start;
+        let request = Outgoing::line(line, Verb::Prefetch, 0, Ticks::of(now));
+        if self.held.is_empty() && self.admission(step, request.earliest) <= now {
             self.send(step, request, kernel, now, now);
         }
     }
 
     /// When a request can be sent; [`NEVER`] if that hangs on an answer.
     #[inline(always)]
-    fn admission(&self, step: &Step, earliest: Ticks, behind: Option<u32>) -> Cycle {
+    fn admission(&self, step: &Step, earliest: Ticks) -> Cycle {
         let leaves = earliest.max(self.inward.free).max(self.outward.free).cycle();
-        let cleared = if let Some(token) = behind {
-            self.mshrs.completion(token).map_or(NEVER, Stamp::time)
-        } else {
-            0
-        };
-        self.mshrs
-            .free_at(step.window.start)
-            .unwrap_or(NEVER)
-            .max(cleared)
-            .max(leaves.saturating_sub(LONGEST_DELAY))
+        if leaves >= step.window.end + LONGEST_DELAY {
+            rarely();
+            return leaves - LONGEST_DELAY;
+        }
+        self.mshrs.free_at(step.window.start).unwrap_or(NEVER)
     }
 
     #[inline(always)]
@@ -170,8 +214,8 @@ impl Uplink {
         let (job, sm, Outgoing { verb, pc_units, .. }) = (step.job, step.address.sm, request);
         let made = now.max(admitted).max(step.window.start);
         let mut room = Ticks::of(admitted);
-        if let Target::Line(line) = request.target {
-            let sectors = u64::from(line.sectors.count_ones());
+        if !request.is_remote {
+            let sectors = request.target.sectors();
             let (read, written) =
                 (sectors * u64::from(verb.returns_data()), sectors * u64::from(verb.sends_data()));
             self.load.add(read, written);
@@ -183,18 +227,18 @@ impl Uplink {
         self.room = self.room.max(room);
         let leaves = room.max(request.earliest).cycle().max(made);
         let token = self.mshrs.allocate(leaves, verb.sends_data(), kernel);
-        let (made, delay) = ((made - step.window.start) as u16, (leaves - made).min(u16::MAX.into()) as u16);
-        match request.target {
-            Target::Line(line) => {
-                let target = line.number << 8 | u64::from(line.sectors | line.partial << 4);
-                let request = LineRequest { target, token, delay, made, pc_units, sm, kernel, verb };
-                step.outbox.send(job.map.group_of(line.number) as usize, Request::Line(request));
-            }
-            Target::Remote { sm: to, pieces, wavefronts } => {
-                let (made, delay) = (made.into(), delay.into());
-                let request = RemoteRequest { token, made, delay, sm, to, kernel, verb, pieces, wavefronts };
-                step.outbox.send(step.address.gpc, Request::Remote(request));
-            }
+        let (made, delay) = ((made - step.window.start) as u16, (leaves - made) as u16);
+        let Target(target) = request.target;
+        if request.is_remote {
+            let (made, delay, [_, wavefronts, pieces, ..]) =
+                (made.into(), delay.into(), target.to_le_bytes());
+            let to = (target >> 24) as u16;
+            let request = RemoteRequest { token, made, delay, sm, to, kernel, verb, pieces, wavefronts };
+            step.outbox.send(step.address.gpc, Request::Remote(request));
+        } else {
+            let group = job.map.group_of(request.target.number()) as usize;
+            let request = LineRequest { target, token, delay, made, pc_units, sm, kernel, verb };
+            step.outbox.send(group, Request::Line(request));
         }
     }
 
@@ -202,12 +246,15 @@ impl Uplink {
     /// instructions that wait for MSHRs, its warp waits until it has left.
     #[inline(always)]
     pub fn close(&mut self, step: &Step, warps: &mut Warps, issue: Issue, first_token: u32) {
-        let has_requests = self.token() != first_token;
-        if let Some(last) = self.held.back_mut().filter(|_| has_requests) {
+        if !self.held.is_empty()
+            && self.token() != first_token
+            && let Some(last) = self.held.back_mut()
+        {
             let queued = &mut self.held_instructions[issue.sub_core()];
             *queued += 1;
             let waits = *queued > step.job.gpu.l1.global_queue;
-            last.closes = Some(Issuer { warp: issue.warp as u8, run: issue.index, waits });
+            last.closes = true;
+            self.issuers.push_back(Issuer { warp: issue.warp as u8, run: issue.index, waits });
             if waits {
                 warps.open(issue.warp, HOLD);
             }
@@ -229,10 +276,17 @@ impl Uplink {
     pub fn begin(&mut self, step: &mut Step, warps: &mut Warps) {
         self.load.turn_over();
         self.first = self.mshrs.sent();
+        if !self.held.is_empty() {
+            send_due(self, step, warps);
+        }
+    }
+
+    #[inline(always)]
+    fn send_due(&mut self, step: &mut Step, warps: &mut Warps) {
         let mut now = step.window.start;
         while let Some((Held { kernel, closes, .. }, time)) = self.send_held(step, now) {
             now = time;
-            if let Some(Issuer { warp, run, waits }) = closes {
+            if closes && let Some(Issuer { warp, run, waits }) = self.issuers.pop_front() {
                 self.held_instructions[usize::from(warp) % SUB_CORES] -= 1;
                 if waits {
                     step.select(kernel);
@@ -249,14 +303,18 @@ impl Uplink {
     #[inline(always)]
     pub fn end(&mut self, step: &mut Step) -> Cycle {
         self.load.report(step);
-        self.held.front().map_or(NEVER, |held| {
-            self.admission(step, held.request.earliest, held.behind).max(step.window.end)
-        })
+        self.next_admission(step).max(step.window.end)
     }
 
     #[inline(always)]
     pub fn prefetch(&self) {
         self.mshrs.prefetch(self.token().wrapping_sub(self.first));
-        self.held.iter().take(PREFETCHED + 1).for_each(|held| prefetch(held));
+        let held = self.held.as_slices().0;
+        prefetch_slice(&held[..held.len().min(PREFETCHED)]);
     }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn send_due(uplink: &mut Uplink, step: &mut Step, warps: &mut Warps) {
+    uplink.send_due(step, warps);
 }

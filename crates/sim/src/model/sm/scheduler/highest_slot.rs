@@ -11,7 +11,8 @@ pub(super) struct HighestSlot {
 impl WarpScheduler for HighestSlot {
     #[inline(always)]
     fn pick(&mut self, ready: WarpSet, _: Cycle) -> Pick {
-        self.last = std::hint::select_unpredictable(ready.contains(self.last), self.last, ready.highest());
+        let last = self.last % WarpSet::SLOTS;
+        self.last = std::hint::select_unpredictable(ready.contains(last), last, ready.highest());
         Pick::Warp(self.last)
     }
 }

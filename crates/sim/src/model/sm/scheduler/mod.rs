@@ -13,59 +13,53 @@ use warpclock_base::hints::{bits, rarely};
 use warpclock_engine::{Cycle, NEVER};
 use warpclock_gpu::Gpu;
 use warpclock_gpu::layout::SUB_CORES;
-use wide::i32x8;
+use wide::i16x16;
 
 use self::policy::{Policy, ask};
 use crate::mechanism::{Counters, Pick, Stall, Turn, WarpScheduler, WarpSet};
+use crate::model::job::LONGEST_WINDOW;
 
 /// Slots are searched in groups of this many; the second group is only for over 64 warps.
 const GROUP: usize = 16;
-/// The time of a warp that cannot issue until it is woken. It is all ones, with room for a sub-core's number.
-const ASLEEP: i32 = i32::MAX / SUB_CORES as i32;
-/// Times count from an epoch, which moves up once a window ends this long after it.
-const EPOCH_SPAN: Cycle = 1 << 26;
+/// The time of a warp that cannot issue until it is woken.
+const ASLEEP: i16 = i16::MAX;
+/// That of one which can issue so much later that the time is not kept. No window reaches it.
+const FAR: i16 = ASLEEP - 1;
+/// Times count from an epoch, which moves up once a window ends this long after it. No window is longer.
+const EPOCH_SPAN: Cycle = LONGEST_WINDOW;
 
-/// When each of a sub-core's warps can issue.
+/// When each of a sub-core's warps can issue. So short, a group's times are searched in a few instructions.
 #[derive(Debug, Clone, Copy, Default)]
-#[repr(align(32))]
-struct Times([i32; WarpSet::SLOTS]);
+#[repr(align(16))]
+struct Times([i16; WarpSet::SLOTS]);
 
 impl Times {
-    /// The warps of a group that can issue by `time`.
     #[inline(always)]
-    fn ready(&self, first: usize, time: i32) -> u32 {
-        let (limit, mut ready) = (i32x8::splat(time + 1), 0);
-        for eight in self.0[first..first + GROUP].as_chunks::<8>().0.iter().rev() {
-            ready = ready << 8 | limit.simd_gt(i32x8::from(*eight)).to_bitmask();
-        }
-        ready << first
+    fn group(&self, first: usize) -> [i16; GROUP] {
+        self.0.as_chunks().0[first / GROUP]
     }
 
-    /// The earliest time in a group, but for one warp's.
+    /// The warps of a group that can issue before `time`.
     #[inline(always)]
-    fn earliest(&self, first: usize, but: usize) -> i32 {
-        /// Slid along the times, it hides one of them.
-        static MASK: [i32; 2 * WarpSet::SLOTS] = {
-            let mut mask = [0; 2 * WarpSet::SLOTS];
-            mask[WarpSet::SLOTS] = ASLEEP;
-            mask
-        };
-        let (mask, mut earliest) = (&MASK[WarpSet::SLOTS - but..], ASLEEP);
-        for (time, hidden) in self.0[first..first + GROUP].iter().zip(&mask[first..first + GROUP]) {
-            earliest = earliest.min(time | hidden);
-        }
-        earliest
+    fn ready(&self, first: usize, time: i16) -> u32 {
+        i16x16::splat(time).simd_gt(i16x16::from(self.group(first))).to_bitmask() << first
+    }
+
+    #[inline(always)]
+    fn earliest(&self, wide: bool) -> i16 {
+        let earliest = |first| i16x16::from(self.group(first)).reduce_min();
+        if wide { earliest(0).min(earliest(GROUP)) } else { earliest(0) }
     }
 }
 
 /// Each one's times lie apart from the others'. A vector load of what has just been stored alone stalls the host.
 #[derive(Default)]
-#[repr(C)]
+#[repr(C, align(64))]
 struct SubCore {
-    /// When it next issues, above its number. While a warp has its turn, that is without it.
-    next: i32,
+    /// When it next issues, above its number.
+    next: u32,
     /// When its issue port is free.
-    port: i32,
+    port: i16,
     policy: Policy,
     times: Times,
 }
@@ -74,6 +68,8 @@ struct SubCore {
 pub(super) struct Schedulers {
     /// The warp that has its turn, if any.
     issuing: usize,
+    /// The least of the sub-cores' `next`, between turns.
+    least: u32,
     epoch: Cycle,
     wide: bool,
     /// A policy has picked a warp that was not ready.
@@ -82,19 +78,26 @@ pub(super) struct Schedulers {
 }
 
 #[inline(always)]
-fn key(time: i32, sub_core: usize) -> i32 {
-    time * SUB_CORES as i32 + sub_core as i32
+fn key(time: i16, sub_core: usize) -> u32 {
+    u32::from(time as u16) * SUB_CORES as u32 + sub_core as u32
+}
+
+/// A time, which is so long after the epoch, as a warp's is kept.
+#[inline(always)]
+fn encode(passed: Cycle, time: Cycle) -> i16 {
+    passed.min(FAR as Cycle) as i16 + i16::from(time >= NEVER)
 }
 
 impl Schedulers {
     pub fn new(gpu: &Gpu, sm: usize) -> Self {
         Self {
             issuing: usize::MAX,
+            least: u32::MAX,
             epoch: 0,
             wide: gpu.sm.max_warps as usize > GROUP * SUB_CORES,
             wayward: false,
             sub_cores: std::array::from_fn(|number| SubCore {
-                next: i32::MAX,
+                next: key(ASLEEP, number),
                 port: 0,
                 policy: Policy::new(gpu, sm * SUB_CORES + number),
                 times: Times([ASLEEP; WarpSet::SLOTS]),
@@ -102,26 +105,37 @@ impl Schedulers {
         }
     }
 
-    /// The next warp to issue and when, which has its turn until [`Schedulers::issued`]; or else the
-    /// time from `end` on at which one may. A time far ahead may be early: the warp is then not ready.
+    /// Whether its policy is the default, and it has no more than the usual 64 warps.
     #[inline(always)]
-    pub fn pick(&mut self, end: Cycle) -> Result<(usize, Cycle), Cycle> {
+    pub fn is_plain(&self) -> bool {
+        !self.wide && matches!(self.sub_cores[0].policy, Policy::HighestSlot(_))
+    }
+
+    /// Comes before a window's first pick.
+    #[inline(always)]
+    pub fn begin(&mut self) {
+        self.least = self.sub_cores.iter().fold(u32::MAX, |least, it| least.min(it.next));
+    }
+
+    /// The next warp to issue and when, which has its turn until [`Schedulers::issued`]; or else the
+    /// time from `end` on at which one may. That may only be the [horizon](Schedulers::horizon).
+    /// `PLAIN` says that it [is plain](Schedulers::is_plain).
+    #[inline(always)]
+    pub fn pick<const PLAIN: bool>(&mut self, end: Cycle) -> Result<(usize, Cycle), Cycle> {
+        let wide = !PLAIN && self.wide;
         loop {
-            let least = self.sub_cores[0]
-                .next
-                .min(self.sub_cores[1].next)
-                .min(self.sub_cores[2].next.min(self.sub_cores[3].next)) as usize;
-            let (sub_core, time) = (least % SUB_CORES, (least / SUB_CORES) as i32);
-            let now = self.epoch + time as Cycle;
+            let (sub_core, time) = (self.least as usize % SUB_CORES, self.least / SUB_CORES as u32);
+            let now = self.epoch + Cycle::from(time);
             if now >= end {
-                return Err(if time == ASLEEP { NEVER } else { now });
+                return Err(if time == ASLEEP as u32 { NEVER } else { now });
             }
-            let times = &self.sub_cores[sub_core].times;
-            let ready = WarpSet(times.ready(0, time) | if self.wide { times.ready(GROUP, time) } else { 0 });
-            match ask!(&mut self.sub_cores[sub_core].policy, pick(ready, now)) {
-                Pick::Warp(slot) if ready.contains(slot) => {
-                    self.sub_cores[sub_core].next = key(self.earliest(sub_core, slot), sub_core);
-                    self.issuing = slot * SUB_CORES + sub_core;
+            let (it, after) = (&mut self.sub_cores[sub_core], time as i16 + 1);
+            let ready =
+                WarpSet(it.times.ready(0, after) | if wide { it.times.ready(GROUP, after) } else { 0 });
+            match ask!(PLAIN, &mut it.policy, pick(ready, now)) {
+                Pick::Warp(slot) if PLAIN || ready.contains(slot) => {
+                    it.times.0[slot % WarpSet::SLOTS] = ASLEEP;
+                    self.issuing = slot % WarpSet::SLOTS * SUB_CORES + sub_core;
                     return Ok((self.issuing, now));
                 }
                 Pick::Warp(_) => {
@@ -129,39 +143,37 @@ impl Schedulers {
                     return Err(NEVER);
                 }
                 Pick::Idle(cycles) => {
-                    rarely();
-                    self.sub_cores[sub_core].port = time + i32::from(cycles.max(1));
-                    self.sub_cores[sub_core].next = key(self.sub_cores[sub_core].port, sub_core);
+                    it.port = time as i16 + cycles.clamp(1, Pick::LONGEST_IDLE) as i16;
+                    it.next = key(it.port, sub_core);
+                    self.begin();
                 }
             }
         }
     }
 
-    #[inline(always)]
-    fn earliest(&self, sub_core: usize, but: usize) -> i32 {
-        let times = &self.sub_cores[sub_core].times;
-        let near = times.earliest(0, but);
-        if self.wide { near.min(times.earliest(GROUP, but)) } else { near }
-    }
-
     /// Ends a warp's turn: it has had the issue port until `port`, and can next issue at `ready`.
     #[inline(always)]
-    pub fn issued(&mut self, warp: usize, instructions: u32, port: Cycle, ready: Cycle) {
+    pub fn issued<const PLAIN: bool>(&mut self, warp: usize, instructions: u32, port: Cycle, ready: Cycle) {
         let (sub_core, slot) = (warp % SUB_CORES, warp / SUB_CORES % WarpSet::SLOTS);
         // A turn starts within its window and is short, so the port's time needs no clamping.
-        let (port, time) = ((port - self.epoch) as i32, self.encode(ready));
-        (self.sub_cores[sub_core].port, self.sub_cores[sub_core].times.0[slot], self.issuing) =
-            (port, time, usize::MAX);
-        self.sub_cores[sub_core].next =
-            self.sub_cores[sub_core].next.min(key(time, sub_core)).max(key(port, sub_core));
+        let (port, time) = ((port - self.epoch) as i16, encode(ready - self.epoch, ready));
+        let it = &mut self.sub_cores[sub_core];
+        it.next = key(it.times.earliest(!PLAIN && self.wide).min(time).max(port), sub_core);
+        (it.port, it.times.0[slot], self.issuing) = (port, time, usize::MAX);
+        let other = |step: usize| self.sub_cores[(sub_core + step) % SUB_CORES].next;
+        self.least = other(1).min(other(2)).min(other(3));
+        // The next turn is mostly another sub-core's, and the host can start on it before this one is through.
+        if self.sub_cores[sub_core].next < self.least {
+            rarely();
+            self.least = self.sub_cores[sub_core].next;
+        }
         let stall = if ready >= NEVER { Stall::Long } else { Stall::Until(ready) };
-        ask!(&mut self.sub_cores[sub_core].policy, issued(Turn { warp: slot, instructions, stall }));
+        ask!(PLAIN, &mut self.sub_cores[sub_core].policy, issued(Turn { warp: slot, instructions, stall }));
     }
 
     #[inline(always)]
-    fn encode(&self, time: Cycle) -> i32 {
-        let near = time.saturating_sub(self.epoch).min(ASLEEP as Cycle - 1) as i32;
-        if time >= NEVER { ASLEEP } else { near }
+    fn encode(&self, time: Cycle) -> i16 {
+        encode(time.saturating_sub(self.epoch), time)
     }
 
     /// Sets when a warp can issue. If that is later than it was, [`Schedulers::refresh`] must follow.
@@ -176,46 +188,64 @@ impl Schedulers {
     }
 
     pub fn refresh(&mut self) {
-        for sub_core in 0..SUB_CORES {
-            self.sub_cores[sub_core].next =
-                key(self.earliest(sub_core, WarpSet::SLOTS).max(self.sub_cores[sub_core].port), sub_core);
+        for (number, it) in self.sub_cores.iter_mut().enumerate() {
+            it.next = key(it.times.earliest(self.wide).max(it.port), number);
         }
     }
 
     /// Of the first 64 warps, those that can issue before `end`.
     #[inline(always)]
     pub fn due(&self, end: Cycle) -> impl Iterator<Item = usize> + use<> {
-        let (last, mut due) = (self.encode(end) - 1, 0u64);
+        let (end, mut due) = (self.encode(end), 0u64);
         for SubCore { times, .. } in self.sub_cores.iter().rev() {
-            due = due << GROUP | u64::from(times.ready(0, last));
+            due = due << GROUP | u64::from(times.ready(0, end));
         }
         bits(due).map(|bit| bit % GROUP * SUB_CORES + bit / GROUP)
     }
 
     #[inline(always)]
     pub fn admit(&mut self, warp: usize) {
-        ask!(&mut self.sub_cores[warp % SUB_CORES].policy, admit(warp / SUB_CORES));
+        ask!(false, &mut self.sub_cores[warp % SUB_CORES].policy, admit(warp / SUB_CORES));
     }
 
     #[inline(always)]
     pub fn retire(&mut self, warp: usize) {
-        ask!(&mut self.sub_cores[warp % SUB_CORES].policy, retire(warp / SUB_CORES));
+        ask!(false, &mut self.sub_cores[warp % SUB_CORES].policy, retire(warp / SUB_CORES));
     }
 
     pub fn report(&mut self, counters: &mut Counters) {
-        self.sub_cores.iter_mut().for_each(|sub_core| ask!(&mut sub_core.policy, report(counters)));
+        self.sub_cores.iter_mut().for_each(|sub_core| ask!(false, &mut sub_core.policy, report(counters)));
     }
 
-    /// Moves the epoch to `start` if it is too old for a window that ends at `end`.
+    /// The time from which warps are [far](Schedulers::far).
     #[inline(always)]
-    pub fn renew(&mut self, start: Cycle, end: Cycle) {
-        if end - self.epoch > EPOCH_SPAN {
-            let passed = start - std::mem::replace(&mut self.epoch, start);
-            let times = self.sub_cores.iter_mut().flat_map(|it| it.times.0.iter_mut().chain([&mut it.port]));
-            for time in times.filter(|time| **time != ASLEEP) {
-                *time = (*time as Cycle).saturating_sub(passed) as i32;
+    pub fn horizon(&self) -> Cycle {
+        self.epoch + FAR as Cycle
+    }
+
+    /// The warps that can issue at times too far ahead to be kept.
+    pub fn far(&self) -> impl Iterator<Item = usize> + use<> {
+        let far = self.sub_cores.each_ref().map(|it| {
+            let before = |time| it.times.ready(0, time) | it.times.ready(GROUP, time);
+            before(ASLEEP) & !before(FAR)
+        });
+        (0..SUB_CORES)
+            .flat_map(move |sub_core| bits(far[sub_core]).map(move |slot| slot * SUB_CORES + sub_core))
+    }
+
+    /// Moves the epoch to `start` if it is too old for a window that ends at `end`. Returns whether it has:
+    /// the warps that were far must then be woken again.
+    #[inline(always)]
+    pub fn renew(&mut self, start: Cycle, end: Cycle) -> bool {
+        let is_old = end - self.epoch > EPOCH_SPAN;
+        if is_old {
+            let passed = (start - std::mem::replace(&mut self.epoch, start)).min(FAR as Cycle) as i16;
+            for it in &mut self.sub_cores {
+                it.port = (it.port - passed).max(0);
+                it.times.0 = it.times.0.map(|time| if time >= FAR { time } else { (time - passed).max(0) });
             }
             self.refresh();
         }
+        is_old
     }
 }

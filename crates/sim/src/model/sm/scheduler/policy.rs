@@ -33,11 +33,12 @@ impl Policy {
     }
 }
 
-/// Calls a method of [`WarpScheduler`] on a [`Policy`].
+/// Calls a method of [`WarpScheduler`] on a [`Policy`], which may be known to be the default.
 macro_rules! ask {
-    ($policy:expr, $method:ident($($argument:expr),*)) => {
+    ($is_default:expr, $policy:expr, $method:ident($($argument:expr),*)) => {
         match $policy {
             Policy::HighestSlot(policy) => policy.$method($($argument),*),
+            _ if $is_default => unreachable!("the policy is the default"),
             Policy::ByAge(policy) => policy.$method($($argument),*),
             Policy::RoundRobin(policy) => policy.$method($($argument),*),
             Policy::Outside(policy) => policy.$method($($argument),*),

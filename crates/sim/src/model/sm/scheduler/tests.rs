@@ -12,6 +12,7 @@ fn with_warps(policy: &str, warps: &[usize]) -> Schedulers {
         schedulers.admit(warp);
         schedulers.wake(warp, 0);
     }
+    schedulers.begin();
     schedulers
 }
 
@@ -19,9 +20,9 @@ fn with_warps(policy: &str, warps: &[usize]) -> Schedulers {
 fn issuers<const N: usize>(policy: &str, stalls: [Cycle; N]) -> [usize; N] {
     let (mut schedulers, mut cycles) = (with_warps(policy, &[8, 124, 0]), 0..);
     stalls.map(|stall| {
-        let (warp, now) = schedulers.pick(1000).unwrap();
+        let (warp, now) = schedulers.pick::<false>(1000).unwrap();
         assert_eq!(Some(now), cycles.next());
-        schedulers.issued(warp, 1, now + 1, now + stall);
+        schedulers.issued::<false>(warp, 1, now + 1, now + stall);
         warp
     })
 }
@@ -43,10 +44,24 @@ fn round_robin_takes_turns_and_passes_over_a_stalled_warp() {
 fn each_sub_core_has_an_issue_port_of_its_own() {
     let mut schedulers = with_warps("oldest", &[0, 4, 1]);
     for (warp, now, port) in [(0, 0, 10), (1, 0, 1), (4, 10, 11)] {
-        assert_eq!(schedulers.pick(1000), Ok((warp, now)));
-        schedulers.issued(warp, 1, port, NEVER);
+        assert_eq!(schedulers.pick::<false>(1000), Ok((warp, now)));
+        schedulers.issued::<false>(warp, 1, port, NEVER);
     }
-    assert_eq!(schedulers.pick(1000), Err(NEVER));
+    assert_eq!(schedulers.pick::<false>(1000), Err(NEVER));
     schedulers.wake(0, 5);
-    assert_eq!(schedulers.pick(1000), Ok((0, 11)));
+    schedulers.begin();
+    assert_eq!(schedulers.pick::<false>(1000), Ok((0, 11)));
+}
+
+#[test]
+fn a_warp_that_is_far_ahead_stays_so_until_it_is_woken_again() {
+    let mut schedulers = with_warps("oldest", &[125]);
+    assert_eq!(schedulers.pick::<false>(100), Ok((125, 0)));
+    schedulers.issued::<false>(125, 1, 1, 1_000_000);
+    assert_eq!(schedulers.pick::<false>(100), Err(schedulers.horizon()));
+    assert!(schedulers.renew(999_990, 1_000_090));
+    assert_eq!(Vec::from_iter(schedulers.far()), [125]);
+    schedulers.wake(125, 1_000_000);
+    schedulers.begin();
+    assert_eq!(schedulers.pick::<false>(1_000_090), Ok((125, 1_000_000)));
 }
