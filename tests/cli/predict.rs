@@ -55,7 +55,7 @@ fn on_the_simulated_gpu_the_prediction_is_the_simulation() {
 fn it_follows_the_simulator_and_names_the_bottleneck() {
     let cases = [
         (chase(1, 1, 64), "dram.latency_ns=500", "latency"),
-        (chase(8, 16, 16), "dram.bandwidth_gb_s=20 --set dram.channels=4", "dram"),
+        (chase(8, 16, 16), "dram.bandwidth_gb_s=20", "dram"),
         (chase(64, 8, 4), "sm.max_warps=8", "latency"),
         (special(32), "sm.count=2", "special"),
         (special(32), "pipes.special_interval=16", "special"),

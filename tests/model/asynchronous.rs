@@ -117,3 +117,14 @@ fn the_warps_of_a_warpgroup_meet_and_other_warpgroups_do_not() {
     };
     assert_eq!(Launch::new(1, 8, code).time(""), 100 + 2000);
 }
+
+#[test]
+fn a_commit_of_tensor_memory_products_arrives_once_they_are_complete() {
+    // 128×128×16 takes the four tensor cores together for 128 cycles.
+    let code = |products| {
+        let products = vec![plain("UTCHMMA", 0); products];
+        [vec![BAR.init(1)], products, vec![BAR.arrive_after_products(), BAR.wait(0)]].concat()
+    };
+    assert_eq!([1, 3].map(|products| time(&code(products))), [1, 3].map(|n| 1 + n * 128 + 100 + MBARRIER));
+    assert_eq!([1, 2].map(|warps| each(warps, "", |_| plain("UTCHMMA", 0))), [128.0, 256.0]);
+}

@@ -33,9 +33,9 @@ const ROUND: &str = "
     pipes.fp32_interval=1 pipes.multiply_interval=2 pipes.alu_interval=2 pipes.fp64_interval=16
     pipes.fp64_latency=40 pipes.special_interval=8 pipes.special_latency=20 pipes.special_register_latency=25
     pipes.special_register_interval=1 pipes.mma_macs_per_cycle=256 pipes.warpgroup_macs_per_cycle=512
-    pipes.tensor_latency=100
+    pipes.tensor_latency=100 pipes.wide_product_hold=0 pipes.fp32_start_hold=0 fetch.constant_line_latency=0
     fetch.cache_kib=128 fetch.first_line_latency=0 fetch.miss_latency=0 fetch.prefetch_lines=0
-    fetch.near_lines=0 fetch.near_latency=0 l1.waiting_stores=1024
+    fetch.near_lines=0 fetch.near_latency=0 l1.waiting_stores=1024 l1.operand_interval=0
     fetch.constant_latency=30 fetch.constant_interval=1 fetch.constant_miss_latency=300
     l1.size_kib=128 l1.carveouts_kib=[0,64] l1.reserved_bytes=0 l1.lost_kib=0 l1.ways=4 l1.latency=30
     l1.shared_latency=20 l1.texture_latency=90 l1.outstanding=512 l1.issue_interval=1 l1.shared_queue=16
@@ -49,11 +49,12 @@ const ROUND: &str = "
     l2.size_mib=1 l2.clock_mhz=1000 l2.partitions=1 l2.slices=4 l2.ways=8 l2.latency=100 l2.latency_spread=0
     l2.sm_spread=0 l2.far_latency=100 l2.slice_bytes=128 l2.fabric_bytes=1e6 l2.atomic_interval=1
     l2.repeated_atomic_interval=1 l2.repeated_write_interval=1 l2.fence_latency=400
+    l2.replay_latency=0 l2.fabric_request_bytes=0 l2.partial_write_interval=1 l2.allocation_cycles=0
     dram.bandwidth_gb_s=1e7 dram.latency_ns=300 dram.row_miss_ns=0 dram.row_open_ns=1000 dram.refresh_ns=0
     dram.read_efficiency=1 dram.write_efficiency=1 dram.row_miss_sectors=0 dram.write_batch_sectors=0
     dram.channels=4 dram.banks=64 dram.bank_groups=4 dram.row_bytes=1024 dram.queue=32 dram.trp_ns=0 dram.tras_ns=0
     dram.trtp_ns=0 dram.twr_ns=0 dram.trrd_ns=0 dram.tfaw_ns=0 dram.tccd_l_bursts=1 dram.trtw_ns=0 dram.twtr_ns=0
-    dram.tcl_ns=0 l2.outstanding=16384 l2.fetch_bytes=64";
+    dram.tcl_ns=0 dram.partial_write_ns=0 l2.outstanding=16384 l2.fetch_bytes=64";
 
 /// The round GPU, with further settings such as `sm.count=1 l1.ways=2`.
 pub fn gpu(changes: &str) -> Gpu {

@@ -159,6 +159,11 @@ impl Mbarrier {
         Op::new(format!("0 ARRIVES.LDGSTSBAR.64.ARVCNT 0 8 1 {:#x} 0 0 0 NoVal", self.address())).lanes(1)
     }
 
+    /// One arrival, once the warp's products in tensor memory are complete.
+    pub fn arrive_after_products(self) -> Op {
+        Op::new(format!("0 UTCBAR 0 8 1 {:#x} 0 0 0 NoVal", self.address())).lanes(1)
+    }
+
     /// Stores 128 bytes in its block's shared memory, and completes them.
     pub fn store(self) -> Op {
         access("STAS", u64::from(self.address()) << 32 | u64::from(self.0 << 24 | 0x800))

@@ -143,3 +143,19 @@ fn an_access_without_active_lanes_takes_only_its_issue_slot() {
     let result = Launch::block(&[&[access("LD.E", line(0)).lanes(0).sets(0), use_of(0)]]).run("");
     assert_eq!((result.cycles, result.l1.load_sectors), (3, 0));
 }
+
+#[test]
+fn stores_to_parts_of_sectors_combine_until_a_load_misses() {
+    let written = |code: &[Op]| Launch::block(&[code]).run("l1.combine_window=100").l2.write_sectors;
+    let fields = [0, 8, 16, 24].map(|offset| strided("STG.E.64", line(0) + offset, 32));
+    assert_eq!(written(&fields), 32);
+    let (flag, load) = (access("STG.E", line(0)).lanes(1), access("LDG.E", line(1)));
+    assert_eq!(written(&[flag.clone(), load.clone(), flag.clone(), load, flag]), 2);
+}
+
+#[test]
+fn a_copy_to_shared_memory_takes_the_banks_for_no_fill() {
+    let interval =
+        |opcode| each(1, "l1.fill_interval=4 l2.perfect=true", |index| access(opcode, line(index)));
+    assert_eq!(["LDG.E", "LDGSTS.E"].map(interval), [5.0, 2.0]);
+}

@@ -77,6 +77,24 @@ fn each_preset_reaches_its_published_rates() {
 }
 
 #[test]
+fn a_product_in_tensor_memory_has_the_shape_of_its_descriptor() {
+    let product = |opcode: &str, moves: &[&str]| {
+        let run = launch(&gpu(""), Synthetic::new("k").architecture(100), |warp| {
+            moves.iter().for_each(|sass| warp.op(sass));
+            warp.op(&format!("{opcode} gdesc[UR8], gdesc[UR10], tmem[UR6], tmem[UR4], idesc[UR5], UPT"));
+        });
+        (run.pipes["tensor"].operations / 2, run.pipes["tensor"].busy_cycles / 4.0)
+    };
+    assert_eq!(product("UTCHMMA", &["UMOV UR5, 0x8400010"]), (128 * 256 * 16, 256.0));
+    assert_eq!(product("UTCQMMA", &["MOV R2, 0x8100010", "R2UR UR5, R2"]), (128 * 64 * 32, 64.0));
+    // Half of the rows, of TF32, take as long as all of them.
+    assert_eq!(product("UTCHMMA", &["UMOV UR5, 0x4100910"]), (64 * 64 * 8, 64.0));
+    assert_eq!(product("UTCHMMA.2CTA", &["UMOV UR5, 0x10400010"]), (128 * 256 * 16, 256.0));
+    let unknown = product("UTCHMMA", &["UMOV UR5, 0x8400010", "ULOP3.LUT UR5, UR5, UR7, URZ, 0xfc, !UPT"]);
+    assert_eq!(unknown, (128 * 128 * 16, 128.0));
+}
+
+#[test]
 fn a_gemm_has_twice_m_n_k_operations() {
     let (m, n, k) = (64, 32, 128);
     let on_tensor_cores = launch(&gpu(""), Synthetic::new("gemm").blocks(m / 16).warps(n / 8), |warp| {

@@ -3,6 +3,10 @@
 use warpclock_trace::isa::{Format, Op, Opcode, Unit};
 
 use crate::Gpu;
+use crate::layout::SUB_CORES;
+
+/// The rows of tensor memory.
+const TILE_ROWS: u32 = 128;
 
 /// An execution unit of a sub-core: a built-in one, or one that the description adds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,7 +73,8 @@ pub struct Timing {
     pub pipe: Pipe,
     /// The pipe that it holds. Most GPUs have one datapath for several kinds of work.
     pub holds: Pipe,
-    /// The cycles for which it holds that; 0 if nothing but the issue port limits it.
+    /// The cycles for which it holds that, summed over the sub-cores that it takes; 0 if nothing
+    /// but the issue port limits it.
     pub interval: f64,
     /// From its turn at the pipe to its result, if the description gives that. Otherwise the
     /// compiler's stall counts, or the keys of the memory system, decide.
@@ -182,9 +187,16 @@ impl Gpu {
             Format::Int4 => (Pipe::TENSOR, fp16 * pipes.int4_rate),
             Format::Binary => (Pipe::TENSOR, fp16 * pipes.binary_rate),
         };
-        let interval = f64::from(macs) / rate;
+        // A tile in tensor memory is spread over the sub-cores by its rows, and a short one leaves some idle.
+        let (sub_cores, used) = match opcode.is_tensor_memory_product() {
+            true => {
+                (SUB_CORES as f64, f64::from(opcode.tile()[0].clamp(1, TILE_ROWS)) / f64::from(TILE_ROWS))
+            }
+            false => (1.0, 1.0),
+        };
+        let interval = f64::from(macs) / rate / used;
         let after = if warpgroup { pipes.tensor_latency } else { pipes.mma_latency };
-        let latency = Some((interval.round() as u32).saturating_add(after));
+        let latency = Some(((interval / sub_cores).round() as u32).saturating_add(after));
         Timing { pipe: Pipe::TENSOR, holds, interval, latency, described: false }
     }
 }

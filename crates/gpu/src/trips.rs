@@ -1,5 +1,7 @@
 //! What a load takes at each level when nothing else is under way, for the models that do not simulate.
 
+use warpclock_trace::stream::LINE_BYTES;
+
 use super::Gpu;
 
 /// The parts of a load's latency, in SM cycles. Each adds to those before it.
@@ -31,9 +33,19 @@ impl Gpu {
             l2: f64::from(self.interconnect.effective().latency) + l2_cycles(l2.latency),
             spread: l2_cycles(l2.latency_spread),
             far: if l2.partitions > 1 && l2.slices > 1 { l2_cycles(l2.far_latency) } else { 0.0 },
-            dram: in_dram(dram.latency_ns),
+            dram: in_dram(self.dram_latency_ns()),
             row: in_dram(dram.row_miss_ns),
         }
+    }
+
+    /// The time for which a line holds its DRAM channel, at the peak rate.
+    pub fn dram_line_ns(&self) -> f64 {
+        LINE_BYTES as f64 * f64::from(self.dram.channels) / self.dram.bandwidth_gb_s
+    }
+
+    /// `dram.latency_ns`, unless a channel is so slow that a line takes longer than that to cross it.
+    pub fn dram_latency_ns(&self) -> f64 {
+        self.dram.latency_ns.max(self.dram_line_ns())
     }
 
     /// The GB/s of DRAM's bus that refresh leaves. Queues hide about half of the time for which a bank is away.

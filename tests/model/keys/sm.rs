@@ -111,6 +111,9 @@ keys! {
 
     fp32_interval: "pipes.fp32_interval" "1" => "1.5", "", rate("FFMA"), CYCLES, 50;
     multiply_interval: "pipes.multiply_interval" "2" => "3", "", rate("IMAD"), CYCLES, 100;
+    fp32_start_hold: "pipes.fp32_start_hold" "0" => "0.5", "", warp((0..300).map(|index| arithmetic(["FFMA", "FFMA", "IADD3"][index % 3]))), CYCLES, 50;
+    wide_product_hold: "pipes.wide_product_hold" "0" => "2", "",
+        warp((0..500).map(|index| arithmetic(if index % 5 == 0 { "IMAD.WIDE" } else { "FADD" }))), CYCLES, 200;
     half_on_tensor: "pipes.half_on_tensor" "true" => "false", "",
         warp((0..200).map(|index| arithmetic(["HFMA2", "HFMA2.MMA"][index % 2]))), CYCLES, 200;
     alu_interval: "pipes.alu_interval" "2" => "1", "", rate("IADD3"), CYCLES, -100;
@@ -150,6 +153,8 @@ keys! {
     constant_latency: "fetch.constant_latency" "30" => "40", "", chain("LDC"), CYCLES, 1000;
     constant_interval: "fetch.constant_interval" "10" => "20", "", times(101, arithmetic("LDC").sets(0)), CYCLES, 1000;
     constant_miss_latency: "fetch.constant_miss_latency" "300" => "400", "", chain("LDC"), CYCLES, 100;
+    constant_line_latency: "fetch.constant_line_latency" "0" => "100", "", times(24, plain("ULDC", 0)), CYCLES, 300 - 24;
+    constant_line_reads: "fetch.constant_line_reads" "16" => "8", "fetch.constant_line_latency=1000", times(32, plain("ULDC", 0)), CYCLES, 2000;
 
     size_kib: "l1.size_kib" "1" => "2", "l1.carveouts_kib=[0] l1.ways=16", twice(16), HITS, 64;
     carveouts: "l1.carveouts_kib" "[0,64]" => "[0,32]", "", with_shared(8192), BLOCKS, -4;
@@ -176,6 +181,7 @@ keys! {
     texture_interval: "l1.texture_interval" "8" => "4", "", rate("TEX"), CYCLES, -400;
     outstanding: "l1.outstanding" "32" => "8", "", warp((0..4).map(|index| strided("LDG.E", line(32 * index), 128).sets(0))), CYCLES, 12 * DRAM as i64;
     issue_interval: "l1.issue_interval" "1" => "4", "", times(101, access("LDS", 0x400)), CYCLES, 300;
+    operand_interval: "l1.operand_interval" "1" => "3", "", times(101, strided("STG.E.64", line(0), 8)), CYCLES, 800;
     shared_queue: "l1.shared_queue" "16" => "4", "", queued("LDS", 0x400), CYCLES, 12 * 32;
     global_queue: "l1.global_queue" "16" => "4", "", queued("LDG.E", line(0)), CYCLES, 12 * 32;
     tag_interval: "l1.tag_interval" "1" => "1.5", "l1.perfect=true", times(20, strided("LDG.E", line(0), 128)), CYCLES, 320;

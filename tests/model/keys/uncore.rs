@@ -51,6 +51,11 @@ fn one_sector() -> Launch {
     warp([access(BYPASS, line(0)).lanes(1).sets(0), use_of(0)])
 }
 
+/// One sector of each of many lines, of which half are in the far partition.
+fn far_sectors() -> Launch {
+    warp((0..LINES).map(|index| access(BYPASS, line(index)).lanes(1).sets(0)).chain([use_of(0)]))
+}
+
 /// Stores and loads in turn, all to one row.
 fn mixed() -> Launch {
     let pair = |index| [access("STG.E", line(index)), access(BYPASS, line(LINES + index)).sets(0)];
@@ -125,6 +130,11 @@ keys! {
     far: "l2.far_latency" "100" => "160", HALVES, chase([0, 32]), CYCLES, 60;
     slice_width: "l2.slice_bytes" "8" => "6.4", ONE_SLICE, stream(1), CYCLES, 5120 - 4096;
     fabric: "l2.fabric_bytes" "4" => "3.2", HALVES, stream(1), CYCLES, 5120 - 4096;
+    fabric_request: "l2.fabric_request_bytes" "128" => "160", format!("{HALVES} l2.fabric_bytes=4"), far_sectors(), CYCLES, 128 * 8;
+    coherent_copies: "l2.coherent_copies" "true" => "false", HALVES, chase([0, 32, 0, 32]), CYCLES, 100;
+    replay: "l2.replay_latency" "0" => "50", "", warp(loads([0, 0])), CYCLES, 50;
+    partial_write: "l2.partial_write_interval" "4" => "6", ONE_SLICE, writes(|index| access("STG.E", line(index)).lanes(1)), CYCLES, 512;
+    allocation: "l2.allocation_cycles" "2" => "4", ONE_SLICE, stores(), CYCLES, 512;
     atomic: "l2.atomic_interval" "2" => "2.5", ONE_SLICE, writes(|index| access(REDUCE, line(index % 8))), CYCLES, 512;
     repeated_atomic: "l2.repeated_atomic_interval" "8" => "9.5", "", writes(|_| access(REDUCE, line(0)).lanes(1)), CYCLES, 384;
     repeated_write: "l2.repeated_write_interval" "8" => "9.5", "", writes(|_| access("STG.E", line(0))), CYCLES, 384;
@@ -145,6 +155,8 @@ keys! {
     write_efficiency: "dram.write_efficiency" "1" => "0.8", format!("{THROUGH} dram.queue=1"), stores(), CYCLES, 512;
     row_waste: "dram.row_miss_sectors" "0" => "8", CHANNEL, stream(1), CYCLES, 32 * 16;
     batch: "dram.write_batch_sectors" "4" => "16", format!("{THROUGH} dram.row_bytes=65536"), mixed(), |run| run.dram.turnarounds, 16 - 64;
+    merge: "dram.partial_write_ns" "0" => "20", format!("{THROUGH} dram.queue=1"),
+        writes(|index| access("STG.E", line(index)).lanes(1)), CYCLES, 255 * 20;
     trp: "dram.trp_ns" "0" => "30", BANK, chase([0, 1, 8, 2]), CYCLES, 60;
     tras: "dram.tras_ns" "100" => "130", BANK, stream(8), CYCLES, 255 * 30;
     trtp: "dram.trtp_ns" "0" => "5.5", BANK, stream(8), CYCLES, 255 * 11 / 2;

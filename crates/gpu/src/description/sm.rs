@@ -49,8 +49,12 @@ sections! {
     pub struct Pipes {
         /// FP32 multiply-add.
         pub fp32_interval: f64,
+        /// What FP32 adds to its time at the issue port, on average, after an instruction of another pipe.
+        pub fp32_start_hold: f64,
         /// Integer multiply-add and packed FP16.
         pub multiply_interval: f64,
+        /// What a 64-bit integer product adds to its time at the issue port.
+        pub wide_product_hold: f64,
         /// Packed FP16 that is marked `.MMA` takes the tensor pipe, which doubles its rate.
         pub half_on_tensor: bool,
         /// Integer addition and logic.
@@ -125,10 +129,14 @@ sections! {
         pub far_line_interval: u32,
         /// A constant load that hits.
         pub constant_latency: u32,
-        /// Between two constant loads of one sub-core.
+        /// Between two constant loads of one sub-core, for each word.
         pub constant_interval: u32,
         /// An SM's first use of a kernel's constants.
         pub constant_miss_latency: u32,
+        /// What an SM's first use of each line of constants adds to the fetch of that code.
+        pub constant_line_latency: u32,
+        /// The loads in the code that are taken to share a line of constants, since traces lack their addresses.
+        pub constant_line_reads: u32,
     }
 
     /// The L1 and shared memory of one SM.
@@ -173,6 +181,8 @@ sections! {
         pub outstanding: u32,
         /// Between two memory instructions of one sub-core.
         pub issue_interval: u32,
+        /// The time that each register of an address or of stored data takes to leave its sub-core.
+        pub operand_interval: u32,
         /// Shared accesses that a sub-core can queue; up to 16 count.
         pub shared_queue: u32,
         /// Global and local accesses that a sub-core can queue; up to 16 count.
@@ -181,9 +191,9 @@ sections! {
         pub tag_interval: f64,
         /// The time that a pass takes at the data banks.
         pub wavefront_interval: f64,
-        /// The time that a fill takes at the data banks.
+        /// The time that a fill takes at the data banks, unless it is for a copy to shared memory.
         pub fill_interval: f64,
-        /// The time that each pass of a missed load takes on its way to the registers.
+        /// The time that each pass of a missed load, or each register of a hit, takes on its way to the warp.
         pub return_interval: u32,
         /// From a store's turn at the tags until a later load of its warp can have one.
         pub store_latency: u32,
@@ -191,7 +201,7 @@ sections! {
         pub waiting_stores: u32,
         /// Of what shared memory leaves, the part that does not hold lines.
         pub lost_kib: u32,
-        /// A store to part of a sector joins another that is no older than this.
+        /// A store to part of a sector joins another within this time, unless a load has missed in between.
         pub combine_window: u32,
     }
 

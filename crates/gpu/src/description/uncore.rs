@@ -98,16 +98,26 @@ sections! {
         pub sm_spread: u32,
         /// What the far partition adds.
         pub far_latency: u32,
+        /// What a request adds that finds its sectors on their way, and is replayed once they have come.
+        pub replay_latency: u32,
         /// What a slice reads in a cycle.
         pub slice_bytes: f64,
         /// What crosses between the partitions in a cycle, each way.
         pub fabric_bytes: f64,
+        /// What a read's request takes of that.
+        pub fabric_request_bytes: f64,
+        /// A load that must see other SMs' stores, such as `ld.cg`, can be served by the copy in its own partition.
+        pub coherent_copies: bool,
         /// A slice's time for each sector of an atomic.
         pub atomic_interval: f64,
         /// Between integer atomics on one sector.
         pub repeated_atomic_interval: f64,
         /// Between stores, or floating-point atomics, on one sector.
         pub repeated_write_interval: f64,
+        /// A slice's least time for a store to part of a sector, which it must read first.
+        pub partial_write_interval: f64,
+        /// What a store adds to its home slice's time if its line is new there.
+        pub allocation_cycles: f64,
         /// A fence for the whole GPU, with no writes outstanding.
         pub fence_latency: u32,
     }
@@ -148,6 +158,8 @@ sections! {
         pub row_miss_sectors: f64,
         /// Writes that a channel gathers before it turns its bus round for them.
         pub write_batch_sectors: u32,
+        /// What a channel loses to a write of part of a sector, which it must first read and merge.
+        pub partial_write_ns: f64,
         /// tRP: closing a row.
         pub trp_ns: f64,
         /// tRAS: the least time for which a row is open.

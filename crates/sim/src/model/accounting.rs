@@ -82,16 +82,27 @@ pub(crate) fn account(result: &mut KernelResult, program: &Program, tally: &Tall
 
     let states = &mut result.warp_states;
     let ready = states.not_selected.saturating_add(states.math_pipe_throttle);
-    // While an instruction holds the port for its operands, its own warp waits and so does every ready one.
+    // While an instruction holds the port every ready warp waits, and its own once its stall count is over.
     let held = |(instruction, cost): (&Instruction, &Cost)| {
         instruction.executions.saturating_mul(cost.conflict.into())
     };
     let conflicts = total(code.iter().zip(&program.costs).map(held));
-    let own = conflicts.min(states.wait);
+    let unhidden = |(instruction, cost): (&Instruction, &Cost)| {
+        instruction.executions.saturating_mul(cost.conflict.saturating_sub(cost.stall - 1).into())
+    };
+    let own = total(code.iter().zip(&program.costs).map(unhidden)).min(states.wait);
     let others = (ready as f64 * conflicts as f64 / (issued as f64 + conflicts as f64).max(1.0)) as u64;
     (states.wait, states.dispatch_stall) = (states.wait - own, own + others);
     states.math_pipe_throttle = ((ready - others) as f64 * throttled_share(program)) as u64;
     states.not_selected = ready - others - states.math_pipe_throttle;
+
+    // Each time that a full queue has room, all the warps that wait for it are ready for a cycle.
+    let passes = tally.l1.shared_wavefronts as f64 / tally.l1.shared_accesses.max(1) as f64;
+    let shared_interval = (SUB_CORES as f64 * passes.max(1.0) * gpu.l1.wavefront_interval).max(1.0);
+    let woken = (stalls[Cause::SharedQueue as usize] as f64 / shared_interval
+        + stalls[Cause::UnitQueue as usize] as f64 / gpu.pipes.special_interval) as u64;
+    let woken = woken.min(states.mio_throttle);
+    (states.mio_throttle, states.not_selected) = (states.mio_throttle - woken, states.not_selected + woken);
 
     let (schedulers, active) = (f64::from(gpu.sm.count) * SUB_CORES as f64, (result.cycles - launch) as f64);
     let base = (issued as f64 / schedulers).min(active);

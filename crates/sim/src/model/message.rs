@@ -16,6 +16,8 @@ pub enum Verb {
     Read,
     /// A read that, on a miss, brings the whole line into the L2.
     ReadAhead,
+    /// A read that no copy in the other partition may serve.
+    ReadHome,
     /// Brings sectors into the L2, and sends nothing back.
     Prefetch,
     Write,
@@ -29,7 +31,7 @@ pub enum Verb {
 impl Verb {
     #[inline(always)]
     pub fn sends_data(self) -> bool {
-        !matches!(self, Self::Read | Self::ReadAhead | Self::Prefetch)
+        !matches!(self, Self::Read | Self::ReadAhead | Self::ReadHome | Self::Prefetch)
     }
 
     #[inline(always)]

@@ -145,5 +145,6 @@ pub(super) fn instructions(
         });
     }
     derive_reuse(code, &flow, &mut instructions);
+    super::tiles::add_shapes(&mut instructions);
     instructions
 }

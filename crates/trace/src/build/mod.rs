@@ -30,6 +30,7 @@ mod sass;
 mod segments;
 mod site;
 mod sync;
+mod tiles;
 mod waits;
 mod warp;
 

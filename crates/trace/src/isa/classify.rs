@@ -3,10 +3,6 @@
 use super::table::{Family, family};
 use super::{Access, Caching, MemoryOp, Op, Opcode, Scope, Space, Transfer, Unit};
 
-/// One warp issues a tensor-memory product for the whole SM, and its shape is in a descriptor that
-/// no trace records. This is one sub-core's quarter of the commonest tile, 128×128×16.
-const TENSOR_MEMORY_MACS: u32 = 128 * 128 * 16 / 4;
-
 /// The class of an opcode with its suffixes, or `None` if its mnemonic is unknown.
 ///
 /// Whether a warpgroup product closes a group is not part of its opcode: `commits` is false.
@@ -18,7 +14,7 @@ pub fn classify(opcode: &str) -> Option<Op> {
         Family::Memory(access, space) => Op::Memory(memory(opcode, access, space)),
         Family::Mma => Op::Mma { macs: macs(opcode) },
         Family::WarpgroupMma => Op::WarpgroupMma { macs: macs(opcode) / 4, commits: false },
-        Family::TensorMemoryMma => Op::WarpgroupMma { macs: TENSOR_MEMORY_MACS, commits: false },
+        Family::TensorMemoryMma => Op::WarpgroupMma { macs: opcode.tile().iter().product(), commits: false },
         Family::Barrier => Op::Barrier { waits: !opcode.has("ARV") },
         Family::Fence if opcode.has("CTA") => Op::Fence(Scope::Block),
         Family::Fence => Op::Fence(Scope::Gpu),

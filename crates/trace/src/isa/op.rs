@@ -150,7 +150,8 @@ pub enum Op {
     WarpgroupArrive,
     /// An asynchronous matrix product: `HGMMA` and its kin, and Blackwell's `UTC*MMA`.
     WarpgroupMma {
-        /// One warp's share of the work, counted as for [`Op::Mma`].
+        /// The work that one warp starts, counted as for [`Op::Mma`]: a quarter of a warpgroup's product, or
+        /// its SM's whole [tile](super::Opcode::tile) in tensor memory.
         macs: u32,
         /// It closes a group.
         commits: bool,

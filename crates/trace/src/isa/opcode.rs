@@ -25,6 +25,20 @@ pub enum Format {
     Binary,
 }
 
+impl Format {
+    /// The K of a dense asynchronous product, whose rows are 32 bytes long.
+    pub fn depth(self) -> u32 {
+        match self {
+            Self::Fp64 => 4,
+            Self::Tf32 => 8,
+            Self::Fp16 => 16,
+            Self::Fp8 | Self::Int8 => 32,
+            Self::Fp4 | Self::Int4 => 64,
+            Self::Binary => 256,
+        }
+    }
+}
+
 impl<'a> Opcode<'a> {
     /// The part before the first dot.
     pub fn mnemonic(self) -> &'a str {
@@ -54,6 +68,11 @@ impl<'a> Opcode<'a> {
     /// Whether lanes that diverged may rejoin at it.
     pub fn converges(self) -> bool {
         matches!(self.mnemonic(), "BSYNC" | "SYNC")
+    }
+
+    /// Whether it loads from constant memory, into registers of either kind.
+    pub fn loads_constant(self) -> bool {
+        matches!(self.mnemonic(), "LDC" | "ULDC" | "LDCU")
     }
 
     /// Whether it needs all 64 bits of an integer product, which takes the multiplier twice.
@@ -121,6 +140,18 @@ impl<'a> Opcode<'a> {
             }
             _ => (1 + u32::from(fused)) * (1 + u32::from(name.ends_with('2'))),
         }
+    }
+
+    /// Whether it is one of Blackwell's `UTC*MMA`, which one thread issues for all of an SM's tensor cores.
+    pub fn is_tensor_memory_product(self) -> bool {
+        self.0.starts_with("UTC") && self.mnemonic().ends_with("MMA")
+    }
+
+    /// M, N and K of one SM's part of such a product. Without a shape it is the commonest, 128×128.
+    pub fn tile(self) -> [u32; 3] {
+        let sms = 1 + u32::from(self.has("2CTA"));
+        let [m, n, k] = self.matrix_shape().unwrap_or([128 * sms, 128, self.product_format().depth()]);
+        [m / sms, n, k]
     }
 
     /// M, N and K of a matrix product, from a suffix such as `16816` or `64x128x16`.

@@ -7,6 +7,9 @@ use crate::predict::observed::Measured;
 use warpclock_gpu::Pipe;
 use warpclock_trace::stream::{LINE_BYTES, SECTOR_BYTES};
 
+/// The most neighbouring lines that are taken to be asked of one DRAM channel at once.
+const MOST_TOGETHER: f64 = 2.0;
+
 /// The load on a group of units that work side by side.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Load {
@@ -43,7 +46,7 @@ pub(super) struct Demand {
     pub gpc: Load,
     pub l2: Load,
     pub dram: Load,
-    /// The time for which a line holds its DRAM channel.
+    /// The time for which lines that lie together hold their DRAM channel.
     pub dram_line: f64,
     /// Writes to the hottest line, which go one at a time.
     pub hot_line: f64,
@@ -77,6 +80,8 @@ impl Demand {
         let bus = traffic.dram_reads / dram.read_efficiency
             + traffic.dram_writes / dram.write_efficiency
             + (traffic.dram_reads + traffic.dram_writes) * opens * dram.row_miss_sectors;
+        let waste = bus / (traffic.dram_reads + traffic.dram_writes).max(1.0);
+        let together = waste * (f64::from(gpu.l2.interleave_bytes) / LINE_BYTES as f64).min(MOST_TOGETHER);
         // A request takes a slice for a cycle at least.
         let requests = |sectors: f64, lines: f64| through(sectors, gpu.l2.slice_bytes).max(lines);
         let slices = requests(traffic.l2_reads, read_lines * traffic.l2_reads / reads.max(1.0))
@@ -139,7 +144,7 @@ impl Demand {
                 ],
             ),
             dram: Load { unit: "dram", cycles: design.nanoseconds(through(bus, dram_gb_s)) },
-            dram_line: design.nanoseconds(LINE_BYTES as f64 * f64::from(dram.channels) / dram_gb_s),
+            dram_line: if dram.perfect { 0.0 } else { design.nanoseconds(gpu.dram_line_ns()) * together },
             hot_line: design
                 .l2_cycles(kernel.profile.footprint.hottest as f64 * gpu.l2.repeated_write_interval),
         }

@@ -85,7 +85,7 @@ impl<'a> Waves<'a> {
             let on_sub_core = warps.div_ceil(SUB_CORES as u64) as f64 / fit.warps_per_block as f64;
             let on_sm = [demand.sub_core.share(on_sub_core / all), demand.sm.share(here as f64 / all)];
             let on_the_way = [demand.gpc.share(fit.fullest_gpc(blocks) / all), demand.l2.share(share)];
-            // Requests fall on channels at random, so some idle while others queue: a line's time for each trip.
+            // Requests fall on channels at random, so some idle while others queue: one turn's time for each trip.
             let (mut dram, latency_of_dram) = (demand.dram.share(share), memory.latencies[2]);
             let trips =
                 levels[2] * (profile.block.at(latency_of_dram + 1.0) - profile.block.at(latency_of_dram));

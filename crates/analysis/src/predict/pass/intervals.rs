@@ -166,7 +166,7 @@ impl<'a> Timer<'a> {
         {
             match control.write.or(control.read.filter(|_| run.head == Head::Commit)) {
                 Some(counter) => self.warp.counters[usize::from(counter) % COUNTERS].raise(done),
-                None if matches!(run.head, Head::Mbarrier | Head::Fence(_)) => self.warp.wait(done),
+                None if matches!(run.head, Head::Mbarrier { .. } | Head::Fence(_)) => self.warp.wait(done),
                 None => {}
             }
         }
@@ -183,7 +183,7 @@ impl<'a> Timer<'a> {
             Head::Constant { .. } => return Some(after(Delay::Constant)),
             Head::Shuffle => return Some(after(Delay::Shared)),
             Head::Texture => return Some(now.after(gpu.l1.texture_latency.into())),
-            Head::Shared | Head::Generic { .. } => return self.access(now, operands),
+            Head::Shared(_) | Head::Generic { .. } => return self.access(now, operands),
             Head::Write { .. } => {
                 let done = self.access(now, operands)?;
                 self.warp.stored = now.after(gpu.l1.store_latency.into());
@@ -223,7 +223,7 @@ impl<'a> Timer<'a> {
                 self.warp.fixed += f64::from(gpu.cluster.barrier_latency);
                 self.meet(true);
             }
-            Head::Mbarrier => {
+            Head::Mbarrier { .. } => {
                 let mut done = now.after(gpu.tma.mbarrier_latency.into());
                 for operand in operands {
                     if let Operand::Mbarrier(operand) = operand

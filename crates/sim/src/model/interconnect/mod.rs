@@ -124,7 +124,7 @@ impl Gpc {
         let (pieces, sent) = (u64::from(remote.pieces), made + u64::from(remote.delay));
         let (data, request) = (pieces * SECTOR_BYTES, (pieces * self.request).next_multiple_of(self.flit));
         let (there, back) = match remote.verb {
-            Verb::Read | Verb::ReadAhead => ((request, request), (data, data)),
+            Verb::Read | Verb::ReadAhead | Verb::ReadHome => ((request, request), (data, data)),
             Verb::Write => ((data, data), (0, 0)),
             _ => ((pieces * self.atomic, data), (0, 0)),
         };

@@ -28,7 +28,15 @@ pub(super) struct Costs {
     /// The least time for an integer atomic, and for a store or a floating-point atomic, that follows
     /// another to the same sector.
     pub repeat: [Ticks; 2],
+    /// What a store adds whose line is new to its home.
+    pub allocation: Ticks,
+    /// The least time for a store to part of a sector.
+    pub partial_write: Ticks,
+    /// The time of a sector, and of a read's request, between the partitions.
     pub link_sector: Ticks,
+    pub link_request: Ticks,
+    /// What a request adds that waits for another's fill.
+    pub replay: Ticks,
     /// To the far partition, or back.
     pub crossing: Ticks,
     pub nearest: Cycle,
@@ -51,6 +59,10 @@ impl Costs {
             access: std::array::from_fn(|sectors| time((sectors as f64 * sector / l2.slice_bytes).max(1.0))),
             atomic_sector: time(l2.atomic_interval),
             repeat: [l2.repeated_atomic_interval, l2.repeated_write_interval].map(time),
+            allocation: time(l2.allocation_cycles),
+            partial_write: time(l2.partial_write_interval),
+            link_request: time(l2.fabric_request_bytes / (l2.fabric_bytes * share)),
+            replay: time(l2.replay_latency.into()),
             link_sector: time(sector / (l2.fabric_bytes * share)),
             crossing: time(f64::from(l2.far_latency) / 2.0),
             nearest: nearest_hit(gpu),

@@ -176,7 +176,10 @@ impl L2 {
                 progress,
             };
             match verb {
-                Verb::Read | Verb::ReadAhead | Verb::Prefetch => {
+                Verb::Read | Verb::ReadAhead | Verb::ReadHome | Verb::Prefetch => {
+                    if verb == Verb::ReadHome && at.far {
+                        pair[usize::from(demand.side & 1)].invalidate(set, &access);
+                    }
                     hit &= trip.read(pair, at, verb == Verb::ReadAhead)
                 }
                 Verb::Write => trip.write(pair, at, demand.partial),

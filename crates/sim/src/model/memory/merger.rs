@@ -23,8 +23,8 @@ pub(super) enum Answer {
 /// A read that others may join.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Leader {
-    /// The low bits of the line's number and of the time at which a hit would be back; how many more may
-    /// join; and the sectors.
+    /// The low bits of the line's number, of its SM's and of the time at which a hit would be back; how many
+    /// more may join; and the sectors.
     key: u64,
     /// Its answer; or, under a cause that no answer has, the number of its fill and the time after that.
     done: Stamp,
@@ -32,26 +32,34 @@ pub(super) struct Leader {
 
 const ROOM_SHIFT: u32 = 4;
 const TIME_SHIFT: u32 = ROOM_SHIFT + u8::BITS;
-const LINE_SHIFT: u32 = TIME_SHIFT + u16::BITS;
+const SM_SHIFT: u32 = TIME_SHIFT + u16::BITS;
+/// Enough to tell apart the SMs of a GPC.
+const SM_MASK: u64 = 63;
+const LINE_SHIFT: u32 = SM_SHIFT + SM_MASK.count_ones();
 const AWAITED: Cause = Cause::NotSelected;
 
 impl Leader {
     #[inline(always)]
-    pub fn new(line: u64, sectors: u8, followers: u8, answer: Answer, hit: Cycle) -> Self {
+    pub fn new(sm: u16, line: u64, sectors: u8, followers: u8, answer: Answer, hit: Cycle) -> Self {
         let done = match answer {
             Answer::Known(done) => done,
             Answer::Awaited(MshrId(number), after) => Stamp::new(number.into(), AWAITED).by(after),
         };
-        let key = line << LINE_SHIFT | u64::from(hit as u16) << TIME_SHIFT;
+        let key =
+            line << LINE_SHIFT | (u64::from(sm) & SM_MASK) << SM_SHIFT | u64::from(hit as u16) << TIME_SHIFT;
         Self { key: key | u64::from(followers) << ROOM_SHIFT | u64::from(sectors), done }
     }
 
     /// Joins this read if it is of the same sectors, has room, and is not done before `by`. A miss can be joined
     /// for no longer than a hit, so slower DRAM merges no more.
     #[inline(always)]
-    pub fn join(&mut self, line: u64, sectors: u8, by: Cycle) -> Option<Answer> {
+    pub fn join(&mut self, sm: u16, line: u64, sectors: u8, by: Cycle) -> Option<Answer> {
         let has_room = (self.key >> ROOM_SHIFT) as u8 != 0;
         if (self.key ^ line << LINE_SHIFT) >> LINE_SHIFT != 0 || !has_room || self.key as u8 & 15 != sectors {
+            return None;
+        }
+        // One answer reaches an SM only once.
+        if (self.key >> SM_SHIFT ^ u64::from(sm)) & SM_MASK == 0 {
             return None;
         }
         let is_late = ((self.key >> TIME_SHIFT) as u16).wrapping_sub(by as u16) as i16 <= 0;

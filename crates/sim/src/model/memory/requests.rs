@@ -55,7 +55,7 @@ impl SliceGroup {
             .then_some(Merger::place(route.gpc, line));
         // An answer on the last quarter of its way is past the point where another read can join it.
         let joined = match leader {
-            Some(place) => self.merger.leader(place).join(line, sectors, sent + nearest / 4),
+            Some(place) => self.merger.leader(place).join(sm, line, sectors, sent + nearest / 4),
             None => None,
         };
         match joined {
@@ -101,7 +101,7 @@ impl SliceGroup {
         };
         if let Some(place) = leader {
             *self.merger.leader(place) =
-                Leader::new(line, sectors, followers, answer, sent + Cycle::from(route.latency));
+                Leader::new(sm, line, sectors, followers, answer, sent + Cycle::from(route.latency));
         }
         // The line may be another group's, so the SM passes the wish on.
         while !PLAIN && let Some((line, sectors)) = self.l2.wanted(at, route.side) {

@@ -20,7 +20,8 @@ pub(super) const ROUND: &str = "sm.clock_mhz=1000 l2.clock_mhz=1000 l1.latency=2
     dram.bank_groups=2 dram.row_bytes=1024 dram.queue=32 dram.bandwidth_gb_s=16 dram.latency_ns=200 \
     dram.row_miss_ns=0 dram.row_open_ns=1000 dram.refresh_ns=0 dram.read_efficiency=1 dram.write_efficiency=1 \
     dram.row_miss_sectors=0 dram.write_batch_sectors=0 dram.trp_ns=0 dram.tras_ns=0 dram.trtp_ns=0 dram.twr_ns=0 \
-    dram.trrd_ns=0 dram.tfaw_ns=0 dram.tccd_l_bursts=1 dram.trtw_ns=0 dram.twtr_ns=0 dram.tcl_ns=0";
+    dram.trrd_ns=0 dram.tfaw_ns=0 dram.tccd_l_bursts=1 dram.trtw_ns=0 dram.twtr_ns=0 dram.tcl_ns=0 \
+    l2.replay_latency=0 l2.allocation_cycles=0";
 
 struct Served {
     /// For each request, when it completes.
@@ -131,11 +132,12 @@ fn every_request_is_answered_once_and_in_time_whatever_the_windows() {
 
 #[test]
 fn a_read_joins_one_of_the_same_sectors_while_there_is_room_and_time() {
-    let mut leader = Leader::new(77, 0b0111, 2, Answer::Known(Stamp::new(900, Cause::Dram)), 500);
+    let mut leader = Leader::new(3, 77, 0b0111, 2, Answer::Known(Stamp::new(900, Cause::Dram)), 500);
     for (line, sectors, by) in [(78, 0b0111, 0), (77, 0b1111, 0), (77, 0b0111, 500)] {
-        assert!(leader.join(line, sectors, by).is_none());
+        assert!(leader.join(4, line, sectors, by).is_none());
     }
-    assert_eq!([(); 3].map(|()| leader.join(77, 0b0111, 499).is_some()), [true, true, false]);
+    assert!(leader.join(3, 77, 0b0111, 499).is_none(), "its own SM has joined it");
+    assert_eq!([(); 3].map(|()| leader.join(4, 77, 0b0111, 499).is_some()), [true, true, false]);
 }
 
 #[test]

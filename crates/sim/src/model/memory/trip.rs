@@ -123,11 +123,12 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
             self.fetch(&mut line, at, wanted);
             return false;
         }
-        let Costs { access, link_sector, crossing, .. } = &self.backing.costs;
+        let Costs { access, link_sector, link_request, crossing, .. } = &self.backing.costs;
         let (copied, crossing) = (self.fetched(wanted) & !line.0.valid(), *crossing);
         self.l2.fabric_sectors += count(copied);
         self.progress.wait(far.reserve(self.now, access[count(copied) as usize]));
         self.progress.wait(self.backing.links[home_side].reserve(self.now, *link_sector * count(copied)));
+        self.progress.wait(self.backing.links[side].reserve(self.now, *link_request));
         self.progress.latency += crossing;
         let earlier = self.progress.queued.take();
         let mut original = far.admit::<PLAIN>(at.set, at.access);
@@ -144,7 +145,7 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
         let done = progress.done();
         let fill = match (&mut progress.queued, line.fill(&self.backing.mshrs)) {
             (Some((mshr, further)), _) => {
-                *further = crossing;
+                *further += crossing;
                 *mshr
             }
             (None, Some((last, fill))) if fill.is_queued() || fill.time + crossing > done => last,
@@ -174,12 +175,12 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
     #[inline(always)]
     pub fn write(&mut self, pair: &mut [Slice; 2], at: Target, partial: u8) {
         let (sectors, [side, home]) = (at.access.sectors, at.sides());
-        let Costs { access, repeat, write_allocate, .. } = &self.backing.costs;
+        let Costs { access, repeat, partial_write, write_allocate, .. } = &self.backing.costs;
         let (cost, repeat, allocate) = (access[count(sectors) as usize], repeat[1], PLAIN || *write_allocate);
         let takes = |slice: &Slice| allocate || slice.lines.find(at.set, at.access.line).is_some();
         let mut hit = false;
         self.l2.write_sectors += count(sectors);
-        self.take_home(&mut pair[home], at, cost, repeat);
+        self.take_home(&mut pair[home], at, cost.max(*partial_write * u64::from(partial != 0)), repeat);
         if at.far {
             self.cross(&mut pair[side], at, cost);
             if takes(&pair[side]) {
@@ -191,6 +192,7 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
         }
         if takes(&pair[home]) {
             let Admitted { mut line, outcome, evicted, .. } = pair[home].admit::<PLAIN>(at.set, at.access);
+            let is_new = outcome != Outcome::Present;
             hit |= !at.far && outcome == Outcome::Present;
             // A second write to part of a sector is taken to complete it.
             line.0.mark(sectors & (!partial | line.0.dirty()), 0);
@@ -200,6 +202,9 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
                 line.mark_copied();
             } else if line.copied() {
                 pair[1 - home].invalidate(at.set, &at.access);
+            }
+            if is_new {
+                pair[home].reserve(self.now, self.backing.costs.allocation);
             }
         } else {
             self.write_back(
@@ -253,12 +258,13 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
             line.set_pending(0);
             return false;
         }
+        let replay = self.backing.costs.replay;
         let (waits, progress) = (self.fetched(line.pending()) & sectors != 0, &mut self.progress);
         if waits && fill.is_queued() {
-            progress.queued = Some((mshr, further));
+            progress.queued = Some((mshr, further + replay));
         } else if waits {
             progress.from_dram |= (fill.source == Source::Dram) & (time > progress.turn);
-            progress.arrival = progress.arrival.max(time);
+            progress.arrival = progress.arrival.max(time + replay);
         }
         waits
     }
@@ -356,6 +362,7 @@ impl Origin {
             owner: None,
             bank: at.bank as u8,
             sectors,
+            merges: false,
             kernel: self.kernel,
         };
         (usize::from(self.side) * map.shape.channels as usize + at.channel as usize, transfer)
@@ -380,5 +387,5 @@ fn queue_write(backing: &mut Backing, origin: Origin, write: WriteBack) -> Ticks
             Transfer { sectors: count(write.partial) as u8, ..transfer },
         );
     }
-    backing.dram.push(channel, Direction::Write, transfer)
+    backing.dram.push(channel, Direction::Write, Transfer { merges: write.partial != 0, ..transfer })
 }

@@ -28,7 +28,11 @@ pub(super) fn add_conflicts(code: &[Instruction], timings: &[Timing], costs: &mu
                         u32::from(was_kept != Some(register) && !sources[..slot].contains(&Some(first)));
                 }
             }
-            cost.conflict = backlog.iter().max().map_or(0, |reads| reads.saturating_sub(window)).min(4);
+            cost.conflict = backlog
+                .iter()
+                .max()
+                .map_or(0, |reads| reads.saturating_sub(window))
+                .min(Cost::LONGEST_CONFLICT);
         }
         // A pipe that is half a warp wide takes its operands over two cycles.
         let passed = cost.stall.min(timing.interval as u32).max(1);

@@ -1,6 +1,7 @@
 //! A kernel's static code, coalesced into runs and priced for one GPU.
 
 mod banks;
+mod holds;
 mod latency;
 mod price;
 mod run;
@@ -9,11 +10,12 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use warpclock_gpu::{Gpu, Timing};
+use warpclock_trace::isa::Opcode;
 use warpclock_trace::{Instruction, Kernel};
 
 pub(crate) use self::price::Cost;
 pub(crate) use self::run::{Busy, HOLD, UNUSED};
-pub use self::run::{Global, Head, Run, UnitUse};
+pub use self::run::{Global, Head, Registers, Run, UnitUse};
 
 /// A kernel as the SMs execute it.
 #[derive(Debug)]
@@ -31,8 +33,22 @@ pub struct Program {
     pub(crate) stretches: Vec<Range<u32>>,
     /// The address of each line of code that is executed, in lines.
     pub(crate) code_lines: Vec<u32>,
+    /// The lines of constants that each of those is the first to use.
+    pub(crate) constant_lines: Vec<u32>,
     /// For each fixed-latency pipe, the longest that one instruction takes it.
     pub(crate) intervals: Busy,
+}
+
+/// [`Program::code_lines`] and [`Program::constant_lines`].
+fn lines(code: &[Instruction], gpu: &Gpu) -> (Vec<u32>, Vec<u32>) {
+    let (mut reads, each) = (0u32, gpu.fetch.constant_line_reads);
+    let line_of = |instruction: &Instruction| instruction.pc / gpu.fetch.line_bytes;
+    let lines = code.chunk_by(|one, next| line_of(one) == line_of(next)).map(|line| {
+        let before = reads.div_ceil(each);
+        reads += line.iter().filter(|it| Opcode(&it.opcode).loads_constant()).count() as u32;
+        (line_of(&line[0]), reads.div_ceil(each) - before)
+    });
+    lines.unzip()
 }
 
 impl Program {
@@ -48,6 +64,7 @@ impl Program {
             Vec::from_iter(kernel.code.iter().map(|instruction| Cost::compiled(instruction, gpu)));
         latency::restall(&kernel, &timings, &mut costs, gpu);
         banks::add_conflicts(&kernel.code, &timings, &mut costs, gpu);
+        holds::add_holds(&kernel.code, &timings, &mut costs, gpu);
 
         let partial_waits = kernel.code.iter().filter(|instruction| instruction.immediate > 0);
         let counted_down =
@@ -58,16 +75,13 @@ impl Program {
             boundary[stretch.first as usize] = true;
             boundary[(stretch.first + stretch.length) as usize] = true;
         }
-        let (mut runs, mut firsts, mut code_lines) = (Vec::<Run>::new(), Vec::new(), Vec::new());
+        let (code_lines, constant_lines) = lines(&kernel.code, gpu);
+        let (mut runs, mut firsts, mut line) = (Vec::<Run>::new(), Vec::new(), 0);
         let (mut run_of, mut intervals) = (Vec::with_capacity(boundary.len()), Busy::ZERO);
         for (index, instruction) in kernel.code.iter().enumerate() {
-            let line = instruction.pc / gpu.fetch.line_bytes;
-            if code_lines.last() != Some(&line) {
-                code_lines.push(line);
-            }
+            line += usize::from(code_lines[line] != instruction.pc / gpu.fetch.line_bytes);
             run_of.push(runs.len() as u32);
-            let mut alone =
-                price::alone(instruction, &timings[index], costs[index], code_lines.len() as u32 - 1, gpu);
+            let mut alone = price::alone(instruction, &timings[index], costs[index], line as u32, gpu);
             if let Head::Load(load) = &mut alone.head {
                 load.commits = !load.copy && counted_down >> alone.write & 1 == 1;
             }
@@ -81,7 +95,7 @@ impl Program {
         let stretches = (kernel.stretches.iter())
             .map(|stretch| run_of[stretch.first as usize]..run_of[(stretch.first + stretch.length) as usize])
             .collect();
-        Self { kernel, runs, timings, costs, firsts, stretches, code_lines, intervals }
+        Self { kernel, runs, timings, costs, firsts, stretches, code_lines, constant_lines, intervals }
     }
 
     /// The indices of a run's instructions.

@@ -3,10 +3,10 @@
 use warpclock_gpu::layout::SUB_CORES;
 use warpclock_gpu::{Gpu, Pipe, Timing};
 use warpclock_trace::Instruction;
-use warpclock_trace::isa::{Access, MemoryOp, Op, Opcode, Space, Unit};
+use warpclock_trace::isa::{Access, Caching, MemoryOp, Op, Opcode, Space, Unit};
 use warpclock_trace::stream::{LINE_BYTES, SECTOR_BYTES};
 
-use super::run::{Busy, Global, HOLD, Head, Run, UNUSED, UnitUse};
+use super::run::{Busy, Global, HOLD, Head, Registers, Run, UNUSED, UnitUse};
 use crate::model::message::Verb;
 
 /// The cycles that an instruction always costs its warp.
@@ -16,11 +16,14 @@ pub(crate) struct Cost {
     pub stall: u32,
     /// The further cycles for which the branch unit holds the warp.
     pub resolution: u32,
-    /// The further cycles for which it holds the issue port, since its operands share a bank.
+    /// The further cycles for which it holds the issue port, for its operands or its pipe.
     pub conflict: u32,
 }
 
 impl Cost {
+    /// A run's time at the port must fit in a byte.
+    pub const LONGEST_CONFLICT: u32 = 4;
+
     /// As the control bits have it.
     pub fn compiled(instruction: &Instruction, gpu: &Gpu) -> Self {
         let control = instruction.control;
@@ -111,28 +114,46 @@ fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
             }
         }
         Op::Memory(op) => {
-            let (verb, local) = (verb(op), op.space == Space::Local);
-            let global =
-                Global { verb, caching: op.caching, local, copy: op.access == Access::Copy, commits: false };
+            let (verb, local) = (verb(op, gpu), op.space == Space::Local);
+            let registers = registers(instruction, op, gpu);
+            let global = Global {
+                verb,
+                caching: op.caching,
+                local,
+                copy: op.access == Access::Copy,
+                commits: false,
+                registers,
+            };
             match op.space {
-                Space::Shared => Head::Shared,
+                Space::Shared => Head::Shared(registers),
                 Space::Generic => Head::Generic(global),
                 _ if verb.sends_data() => Head::Write(global),
                 _ => Head::Load(global),
             }
         }
+        Op::WarpgroupMma { .. } if Opcode(&instruction.opcode).is_tensor_memory_product() => {
+            let turn = unit_use(&Timing { interval: timing.interval / SUB_CORES as f64, ..*timing }, 0);
+            Head::WarpgroupMma {
+                commits: false,
+                whole_sm: true,
+                wavefronts: tile_wavefronts(instruction),
+                turn,
+            }
+        }
         Op::WarpgroupMma { commits, .. } => Head::WarpgroupMma {
             commits,
+            whole_sm: false,
             wavefronts: operand_wavefronts(instruction),
             turn: unit_use(timing, 0),
         },
         Op::Constant => {
-            // Lanes with different addresses are served one after another.
+            // Lanes with different addresses are served one after another, and so are the words of each.
             let passes = instruction
                 .constant
                 .map_or(1.0, |reads| reads.addresses as f64 / instruction.executions.max(1) as f64);
+            let words = f64::from(Opcode(&instruction.opcode).access_bytes().div_ceil(4));
             Head::Constant {
-                interval: (timing.interval * passes.max(1.0)) as f32,
+                interval: (timing.interval * passes.max(1.0) * words) as f32,
                 replays: (timing.interval * (passes - 1.0)).round() as u16,
             }
         }
@@ -146,7 +167,9 @@ fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
         Op::Sleep => Head::Sleep,
         Op::ClusterArrive => Head::ClusterArrive,
         Op::ClusterWait => Head::ClusterWait,
-        Op::Mbarrier | Op::AsyncStore => Head::Mbarrier,
+        Op::Mbarrier | Op::AsyncStore => {
+            Head::Mbarrier { after_products: Opcode(&instruction.opcode).mnemonic() == "UTCBAR" }
+        }
         Op::Bulk(transfer) => Head::Bulk(transfer),
         Op::WarpgroupArrive => Head::WarpgroupArrive,
         Op::WarpgroupWait => Head::WarpgroupWait { remaining },
@@ -163,8 +186,40 @@ fn operand_wavefronts(instruction: &Instruction) -> u8 {
     (rows * SECTOR_BYTES / LINE_BYTES / SUB_CORES as u64) as u8
 }
 
-fn verb(op: MemoryOp) -> Verb {
+/// The same for all of a product in tensor memory. Its first factor may be there too, and a pair of SMs share
+/// the second.
+fn tile_wavefronts(instruction: &Instruction) -> u8 {
+    let opcode = Opcode(&instruction.opcode);
+    let [m, n, _] = opcode.tile();
+    let is_resident = instruction.operands.as_deref().is_some_and(|operands| operands.starts_with("tmem"));
+    let rows = (n >> u32::from(opcode.has("2CTA"))) + if is_resident { 0 } else { m };
+    (u64::from(rows) * SECTOR_BYTES / LINE_BYTES) as u8
+}
+
+/// An address is one register, or two if it is global. A copy has one of each.
+fn registers(instruction: &Instruction, op: MemoryOp, gpu: &Gpu) -> Registers {
+    let words = Opcode(&instruction.opcode).matrices().unwrap_or(op.bytes.div_ceil(4));
+    let address = if matches!(op.space, Space::Shared | Space::Local) { 1 } else { 2 };
+    let (sent, returned) = match op.access {
+        Access::Load => (0, words),
+        Access::Copy => (1, 0),
+        Access::Store | Access::Reduce => (words, 0),
+        Access::Atomic => (words, words),
+    };
+    let (sources, interval) = (u32::from(address + sent), gpu.l1.operand_interval);
+    let lanes = instruction.thread_executions as f64 / instruction.executions.max(1) as f64;
+    let readout = (f64::from(returned) * lanes / 32.0).ceil().max(1.0) as u32 - 1;
+    let narrow = |cycles: u32| cycles.min(u8::MAX.into()) as u8;
+    Registers {
+        entry: narrow((sources * interval).saturating_sub(gpu.l1.issue_interval)),
+        sources: narrow((sources - 1) * interval),
+        result: narrow(readout * gpu.l1.return_interval),
+    }
+}
+
+fn verb(op: MemoryOp, gpu: &Gpu) -> Verb {
     match (op.access, op.float) {
+        (Access::Load, _) if op.caching == Caching::Bypass && !gpu.l2.coherent_copies => Verb::ReadHome,
         (Access::Load | Access::Copy, _) if op.prefetch_sectors >= 4 => Verb::ReadAhead,
         (Access::Load | Access::Copy, _) => Verb::Read,
         (Access::Store, _) => Verb::Write,

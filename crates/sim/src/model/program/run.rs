@@ -48,7 +48,7 @@ pub enum Head {
     /// Fetches from a texture.
     Texture,
     /// Accesses the block's shared memory.
-    Shared,
+    Shared(Registers),
     /// Loads from global or local memory.
     Load(Global),
     /// Stores to global or local memory, or is an atomic there.
@@ -82,7 +82,10 @@ pub enum Head {
     /// In such a launch, waits for the kernel before it.
     AwaitPrimary,
     /// Acts on mbarriers.
-    Mbarrier,
+    Mbarrier {
+        /// It does so once its warp's products are complete.
+        after_products: bool,
+    },
     /// Starts a copy by the tensor memory accelerator.
     Bulk(Transfer),
     /// Meets the other warps of its warpgroup.
@@ -91,6 +94,8 @@ pub enum Head {
     WarpgroupMma {
         /// It closes a group.
         commits: bool,
+        /// It takes all of the SM's tensor cores.
+        whole_sm: bool,
         /// The passes in which its share of the operands is read from shared memory.
         wavefronts: u8,
         /// Its turn at the tensor core.
@@ -114,6 +119,18 @@ pub struct Global {
     pub copy: bool,
     /// A `DEPBAR` waits for its counter to fall part of the way, so it is a group of its own.
     pub(crate) commits: bool,
+    pub(crate) registers: Registers,
+}
+
+/// The cycles that a memory instruction takes to move its registers, beyond those of the narrowest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Registers {
+    /// Until its sub-core can hand over the next.
+    pub(crate) entry: u8,
+    /// Until its sources may be overwritten.
+    pub(crate) sources: u8,
+    /// Until the last of its result is written, if that comes from the L1.
+    pub(crate) result: u8,
 }
 
 /// One instruction of any kind, and the fixed-latency instructions after it that wait for nothing.
@@ -156,7 +173,7 @@ impl Run {
     pub(super) fn absorb(&mut self, next: &Self) -> bool {
         let holds_warp = match self.head {
             Head::Barrier { waits } => waits,
-            Head::Mbarrier => self.write == UNUSED,
+            Head::Mbarrier { .. } => self.write == UNUSED,
             Head::GroupWait { .. }
             | Head::Fence(_)
             | Head::Sleep

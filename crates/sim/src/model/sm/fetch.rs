@@ -48,6 +48,9 @@ impl Fetch {
         let code = job.program.instructions(index);
         let first =
             last.saturating_sub(addresses[last].saturating_sub(code[0].pc / fetch.line_bytes) as usize);
+        let constants = |line: usize| {
+            Cycle::from(job.program.constant_lines[line]) * Cycle::from(fetch.constant_line_latency)
+        };
         for line in first..=last {
             if self.arrivals[line] != NEVER {
                 continue;
@@ -69,6 +72,10 @@ impl Fetch {
                 None if !self.started => ready + Cycle::from(fetch.first_line_latency),
                 None => asked + Cycle::from(fetch.miss_latency),
             };
+            if constants(line) > 0 {
+                // They are asked for only when the warp comes to their loads.
+                self.arrivals[line] = self.arrivals[line].max(asked) + constants(line);
+            }
             self.started = true;
             if !fits {
                 self.resident.push_back(line as u32);
@@ -78,7 +85,9 @@ impl Fetch {
         for line in self.resident.drain(..self.resident.len().saturating_sub(capacity(job))) {
             self.arrivals[line as usize] = NEVER;
         }
-        step.tally.stall(index, Cause::Fetch, time - ready);
+        let for_constants = (first..=last).map(constants).sum::<Cycle>().min(time - ready);
+        step.tally.stall(index, Cause::ConstantMiss, for_constants);
+        step.tally.stall(index, Cause::Fetch, time - ready - for_constants);
         time
     }
 

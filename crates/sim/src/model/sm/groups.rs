@@ -1,5 +1,7 @@
 //! Work that goes on behind a warp and is committed in groups: copies, and warpgroup products.
 
+use warpclock_engine::Cycle;
+
 use super::step::{Issue, Step};
 use super::warps::Warps;
 use crate::model::program::{HOLD, UNUSED};
@@ -49,6 +51,11 @@ impl Groups {
     #[inline(always)]
     pub fn add(&mut self, done: Stamp) {
         self.all.raise(done);
+    }
+
+    /// When all that has been issued completes, as far as is known.
+    pub fn end(&self) -> Cycle {
+        self.all.time()
     }
 
     /// Adds a copy that is yet to [land](Groups::land).

@@ -144,7 +144,7 @@ impl Units {
                 warps.raise(issue, hit.max(miss), issue.sources_read(step, start, Cause::Constant));
                 time
             }
-            Head::Shared => self.lsu.shared(step, warps, issue),
+            Head::Shared(registers) => self.lsu.shared(step, warps, issue, registers),
             Head::Barrier { .. } => {
                 execute_barrier(self, step, issue.warp, issue.index, issue.now, issue.time)
             }
@@ -165,9 +165,11 @@ impl Units {
             Head::Shuffle => return lsu.shuffle(step, warps, issue),
             Head::Texture => return lsu.texture(step, warps, issue),
             Head::Generic(access) => return lsu.generic(step, warps, issue, access, &block.peers),
-            Head::WarpgroupMma { commits, wavefronts, turn } => {
+            Head::WarpgroupMma { commits, whole_sm, wavefronts, turn } => {
                 let read = lsu.read_operands(step, issue, wavefronts);
-                let (time, start) = self.pipes[issue.sub_core()].queue_product(step, issue, turn, read);
+                // Tensor cores that work as one keep one queue.
+                let pipes = &mut self.pipes[if whole_sm { 0 } else { issue.sub_core() }];
+                let (time, start) = pipes.queue_product(step, issue, turn, read);
                 let (done, products) =
                     (issue.stamp(start + Cycle::from(turn.latency), Cause::Product), self.products.of(id));
                 products.add(done);
@@ -186,7 +188,10 @@ impl Units {
             Head::GroupWait { remaining } => self.copies.of(id).wait(warps, issue, remaining),
             Head::WarpgroupWait { remaining } => self.products.of(id).wait(warps, issue, remaining),
             Head::InvalidateL1 => lsu.invalidate(step, issue),
-            Head::Mbarrier => block.use_mbarriers(step, warps, issue, self.copies.of(id)),
+            Head::Mbarrier { after_products } => {
+                let earliest = if after_products { self.products.of(id).end() } else { 0 };
+                block.use_mbarriers(step, warps, issue, earliest, self.copies.of(id))
+            }
             Head::WarpgroupArrive => block.meet_warpgroup(step, warps, issue),
             Head::Fence(scope) if executed(warps) => lsu.fence(step, warps, issue, scope),
             Head::ClusterArrive if executed(warps) => {

@@ -13,6 +13,8 @@ pub(super) struct Timing {
     /// The bus time of a sector, and what an activation wastes of it.
     pub sector: [Ticks; 2],
     pub activation: [Ticks; 2],
+    /// What a write wastes of it that must be merged with a read.
+    pub merge: Ticks,
     pub latency: Ticks,
     /// The idle time on the bus before the first request after one of the other direction.
     pub turnaround: [Ticks; 2],
@@ -47,12 +49,13 @@ impl Timing {
         let slices = f64::from(shape.slices_of(pairs)) / f64::from(shape.sides * shape.channels);
         let sector_ns = SECTOR_BYTES as f64 * f64::from(shape.slices) / slices / dram.bandwidth_gb_s;
         let outstanding = (f64::from(gpu.l2.outstanding) * slices).round().max(1.0);
-        let most_in_flight = f64::from(dram.queue) + dram.latency_ns / sector_ns + 1.0;
+        let most_in_flight = f64::from(dram.queue) + gpu.dram_latency_ns() / sector_ns + 1.0;
         Self {
             sector: [dram.read_efficiency, dram.write_efficiency].map(|share| time(sector_ns / share)),
             // Writes are gathered, so the controller has all the time it needs to open their rows.
             activation: [time(sector_ns * dram.row_miss_sectors), Ticks::ZERO],
-            latency: time(dram.latency_ns),
+            merge: time(dram.partial_write_ns),
+            latency: time(gpu.dram_latency_ns()),
             turnaround: [dram.twtr_ns + dram.tcl_ns, dram.trtw_ns].map(time),
             recovery: [dram.trtp_ns, dram.twr_ns].map(time),
             rcd: time(dram.row_miss_ns),

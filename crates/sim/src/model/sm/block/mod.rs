@@ -139,11 +139,18 @@ impl Block {
         }
     }
 
-    /// An instruction that acts on mbarriers. `copies` are its warp's.
-    pub fn use_mbarriers(&mut self, step: &mut Step, warps: &mut Warps, issue: Issue, copies: &mut Groups) {
+    /// An instruction that acts on mbarriers. It acts no sooner than `earliest`, and `copies` are its warp's.
+    pub fn use_mbarriers(
+        &mut self,
+        step: &mut Step,
+        warps: &mut Warps,
+        issue: Issue,
+        earliest: Cycle,
+        copies: &mut Groups,
+    ) {
         let latency = Cycle::from(step.job.gpu.tma.mbarrier_latency);
         let done = issue.stamp(issue.time + latency, Cause::Mbarrier);
-        let effect = Stamp::new(issue.time + latency / 2, Cause::Mbarrier);
+        let effect = Stamp::new(issue.time.max(earliest) + latency / 2, Cause::Mbarrier);
         warps.raise(issue, done, issue.sources_read(step, issue.time, Cause::SharedSources));
         let few = |arrivals: u32| arrivals.min(u16::MAX.into()) as u16;
         for _ in 0..warps.stream(issue.warp).byte() {

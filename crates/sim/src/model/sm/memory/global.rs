@@ -17,7 +17,7 @@ use super::uplink::{Outgoing, Target, Uplink};
 use crate::model::cause::Cause;
 use crate::model::job::Job;
 use crate::model::message::{Peer, Verb};
-use crate::model::program::{Global, UNUSED};
+use crate::model::program::{Global, Registers, UNUSED};
 use crate::model::sm::groups::WarpGroups;
 use crate::model::sm::step::{Issue, Step};
 use crate::model::sm::warps::Warps;
@@ -49,15 +49,20 @@ fn look_up(
     pipeline: &mut Pipeline,
     issue: Issue,
     footprint: Footprint,
-    writes: bool,
+    (writes, registers): (bool, Registers),
 ) -> Lookup {
     let (lines, passes, now) = (footprint.lines, footprint.wavefronts.max(1), Ticks::of(issue.now));
     // A write takes a further pass to bring its data from the registers.
     let (tags, data) =
         (step.job.tag_interval * lines.into(), step.job.wavefront * (u64::from(passes) + u64::from(writes)));
     let turn = pipeline.tags.reserve(now, tags).max(pipeline.banks.reserve(now, data));
-    let passage = pipeline.enqueue(step, issue, Path::Global, turn);
-    Lookup { passage, lines, passes, end: passage.start + tags.max(data).cycle().saturating_sub(1) }
+    let passage = pipeline.enqueue(step, issue, Path::Global, turn, registers);
+    Lookup {
+        passage,
+        lines,
+        passes,
+        end: passage.start + tags.max(data).cycle().saturating_sub(1).max(registers.result.into()),
+    }
 }
 
 #[inline(always)]
@@ -100,7 +105,7 @@ impl GlobalPath {
         (load, footprint): (Global, Footprint),
         copies: &mut WarpGroups,
     ) -> Cycle {
-        let mut lookup = look_up(step, pipeline, issue, footprint, false);
+        let mut lookup = look_up(step, pipeline, issue, footprint, (false, load.registers));
         let (job, first_token) = (step.job, self.uplink.token());
         // The addresses may be the same, so a load stays behind its warp's stores until they are through.
         let behind = warps.seats[issue.warp].stored.saturating_sub(lookup.passage.start);
@@ -125,12 +130,15 @@ impl GlobalPath {
             walk.at_tags += job.tag_interval;
         }
         let own = first_token..walk.uplink.token();
+        if missed != 0 {
+            l1.combiner.close();
+        }
         if !PLAIN {
             pipeline.tags.free += job.tag_interval * l1.fetch_ahead(step, &mut walk);
         }
-        // A miss that finds no room holds up the tags, and a fill takes the banks.
+        // A miss that finds no room holds up the tags, and a fill takes the banks. A copy's passes are its fills.
         pipeline.tags.free = pipeline.tags.free.max(walk.uplink.room);
-        pipeline.banks.free += job.fill_interval * walk.fills;
+        pipeline.banks.free += job.fill_interval * if load.copy { 0 } else { walk.fills };
         let traffic = &mut step.tally.l1;
         let (all, hits) = match load.local {
             false => (&mut traffic.load_sectors, &mut traffic.load_hits),
@@ -142,7 +150,11 @@ impl GlobalPath {
             .fill
             .max(Stamp::new(lookup.end + Cycle::from(job.gpu.l1.latency), Cause::L1))
             .by(issue.index);
-        let sources = issue.sources_read(step, lookup.passage.start, Cause::GlobalSources);
+        let sources = issue.sources_read(
+            step,
+            lookup.passage.start + Cycle::from(load.registers.sources),
+            Cause::GlobalSources,
+        );
         warps.raise(issue, if load.copy { sources } else { done }, sources);
         self.uplink.close(step, warps, issue, first_token);
         let waits = self.await_answers(step, warps, issue, lookup, own, Some(load));
@@ -213,7 +225,7 @@ impl GlobalPath {
         issue: Issue,
         (write, footprint): (Global, Footprint),
     ) -> Cycle {
-        let lookup = look_up(step, pipeline, issue, footprint, true);
+        let lookup = look_up(step, pipeline, issue, footprint, (true, write.registers));
         let (job, first_token, start) = (step.job, self.uplink.token(), lookup.passage.start);
         let (l1, mut walk) = self.walk(issue.warp, issue.run.pc_units, issue.now, start);
         let bypasses = !PLAIN && job.gpu.l1.bypass && !write.local;
@@ -228,9 +240,7 @@ impl GlobalPath {
                 sectors += u64::from(line.sectors.count_ones());
                 goes_on = (PLAIN || !job.gpu.l1.perfect)
                     && (bypasses || l1.write::<PLAIN>(step, &mut walk, access, line.partial))
-                    && !(lookup.lines == 1
-                        && line.partial != 0
-                        && l1.combine(line, start, job.gpu.l1.combine_window.into()));
+                    && !l1.combiner.joins(line, lookup.lines, start, job.gpu.l1.combine_window.into());
             }
             if goes_on {
                 walk.post::<PLAIN>(step, line, write.verb);
@@ -239,7 +249,7 @@ impl GlobalPath {
         }
         let traffic = &mut step.tally.l1;
         *if write.local { &mut traffic.local_store_sectors } else { &mut traffic.store_sectors } += sectors;
-        self.finish_write(step, warps, pipeline, issue, lookup, (first_token, write.verb))
+        self.finish_write(step, warps, pipeline, issue, lookup, (first_token, write.verb, write.registers))
     }
 
     /// The part of an access that goes to other blocks' shared memory.
@@ -253,7 +263,8 @@ impl GlobalPath {
         peers: &[Peer],
     ) -> Cycle {
         let turn = pipeline.tags.reserve(Ticks::of(issue.now), step.job.wavefront);
-        let (passage, first_token) = (pipeline.enqueue(step, issue, Path::Global, turn), self.uplink.token());
+        let (passage, first_token) =
+            (pipeline.enqueue(step, issue, Path::Global, turn, Registers::default()), self.uplink.token());
         for _ in 0..warps.stream(issue.warp).byte() {
             let operand = warps.stream(issue.warp).remote();
             let Some(peer) = peers.get(usize::from(operand.rank)) else { continue };
@@ -264,7 +275,7 @@ impl GlobalPath {
             self.uplink.post::<false>(step, request, issue.now);
         }
         let lookup = Lookup { passage, lines: 0, passes: 1, end: passage.start };
-        self.finish_write(step, warps, pipeline, issue, lookup, (first_token, verb))
+        self.finish_write(step, warps, pipeline, issue, lookup, (first_token, verb, Registers::default()))
     }
 
     #[inline(always)]
@@ -275,21 +286,21 @@ impl GlobalPath {
         pipeline: &mut Pipeline,
         issue: Issue,
         lookup: Lookup,
-        (first_token, verb): (u32, Verb),
+        (first_token, verb, registers): (u32, Verb, Registers),
     ) -> Cycle {
         let (start, sent) = (lookup.passage.start, lookup.end.max(self.uplink.room.cycle()));
         pipeline.tags.free = pipeline.tags.free.max(self.uplink.room);
         warps.raise(
             issue,
             issue.stamp(sent, Cause::GlobalSources),
-            issue.sources_read(step, start, Cause::GlobalSources),
+            issue.sources_read(step, start + Cycle::from(registers.sources), Cause::GlobalSources),
         );
         self.uplink.close(step, warps, issue, first_token);
         if verb.returns_data() {
             self.await_answers(step, warps, issue, lookup, first_token..self.uplink.token(), None);
         }
         let stored = sent.max(start + Cycle::from(step.job.gpu.l1.store_latency));
-        warps.hold(issue.warp, UNUSED, issue.stamp(stored, Cause::Drain));
+        warps.hold(issue.warp, UNUSED, issue.stamp(sent, Cause::Drain));
         let seat = &mut warps.seats[issue.warp];
         seat.stored = seat.stored.max(stored);
         lookup.passage.time

@@ -7,6 +7,7 @@ use warpclock_gpu::L1WritePolicy;
 use warpclock_gpu::cache::{Access, Field, LineShape, Prefetching, Regions, Tags, Visit, WHOLE_LINE, Way};
 use warpclock_trace::stream::Line;
 
+use super::combiner::Combiner;
 use super::returns::Returns;
 use super::uplink::{Outgoing, Uplink};
 use crate::mechanism::{Counters, Observer};
@@ -57,8 +58,7 @@ pub(super) struct L1 {
     shape: LineShape,
     /// The lines looked up in this window.
     lookups: u32,
-    /// The latest stores to part of a line, which others may join: line and sectors, and time.
-    stores: [(u64, Cycle); 4],
+    pub combiner: Combiner,
     /// The fills that stores wait aside for, from the oldest.
     awaited: VecDeque<u32>,
     /// Under write-back: the lines that have been written since the last flush.
@@ -308,17 +308,6 @@ impl L1 {
             way.mark(valid, 0);
             write_back(self.shape, step, walk, own, dirty, valid);
         }
-    }
-
-    /// Whether a store joins one to the same sectors that is no older than `window`.
-    #[inline(always)]
-    pub fn combine(&mut self, line: Line, time: Cycle, window: Cycle) -> bool {
-        let key = line.number << 4 | u64::from(line.sectors);
-        let joins = self.stores.iter().any(|&(other, then)| other == key && time.abs_diff(then) < window);
-        if !joins {
-            self.stores = [(key, time), self.stores[0], self.stores[1], self.stores[2]];
-        }
-        joins
     }
 }
 

@@ -1,6 +1,7 @@
 //! The load-store unit, and all that lies behind it in the SM: shared memory, the L1, its MSHRs, the
 //! tensor memory accelerator, and the ports to the rest of the chip.
 
+mod combiner;
 mod fences;
 mod forecast;
 mod global;
@@ -33,7 +34,9 @@ use crate::mechanism::Counters;
 use crate::model::cause::Cause;
 use crate::model::job::Job;
 use crate::model::message::{KernelSlot, Peer, Reply};
-use crate::model::program::{Global, UNUSED};
+use crate::model::program::{
+    Registers, {Global, UNUSED},
+};
 use crate::model::time::{Stamp, Ticks};
 
 #[derive(Default)]
@@ -71,27 +74,45 @@ impl Lsu {
         issue: Issue,
         wavefronts: u8,
         latency: u32,
+        registers: Registers,
     ) -> Cycle {
         let turn = self.pipeline.banks.reserve(Ticks::of(issue.now), step.job.wavefront * wavefronts.into());
-        let passage = self.pipeline.enqueue(step, issue, Path::Shared, turn);
+        let passage = self.pipeline.enqueue(step, issue, Path::Shared, turn, registers);
         let latency = latency + step.job.gpu.l1.conflict_latency * u32::from(wavefronts - 1);
         let result = issue.stamp(passage.start + Cycle::from(latency), Cause::Shared);
-        warps.raise(issue, result, issue.sources_read(step, passage.start, Cause::SharedSources));
+        warps.raise(
+            issue,
+            result,
+            issue.sources_read(step, passage.start + Cycle::from(registers.sources), Cause::SharedSources),
+        );
         passage.time
     }
 
     #[inline(always)]
-    pub fn shared(&mut self, step: &mut Step, warps: &mut Warps, issue: Issue) -> Cycle {
+    pub fn shared(
+        &mut self,
+        step: &mut Step,
+        warps: &mut Warps,
+        issue: Issue,
+        registers: Registers,
+    ) -> Cycle {
         // An access that no lane executes still goes down the pipe, as the hardware's counters show.
         let wavefronts = warps.stream(issue.warp).byte().max(1);
         step.tally.l1.shared_accesses += 1;
         step.tally.l1.shared_wavefronts += u64::from(wavefronts);
-        self.through_banks(step, warps, issue, wavefronts, step.job.gpu.l1.shared_latency)
+        self.through_banks(step, warps, issue, wavefronts, step.job.gpu.l1.shared_latency, registers)
     }
 
     pub fn shuffle(&mut self, step: &mut Step, warps: &mut Warps, issue: Issue) -> Cycle {
         let l1 = &step.job.gpu.l1;
-        self.through_banks(step, warps, issue, 1, l1.shared_latency + l1.shuffle_latency)
+        self.through_banks(
+            step,
+            warps,
+            issue,
+            1,
+            l1.shared_latency + l1.shuffle_latency,
+            Registers::default(),
+        )
     }
 
     /// Takes the banks for a product's operands, and returns when that starts.
@@ -104,7 +125,7 @@ impl Lsu {
     pub fn texture(&mut self, step: &mut Step, warps: &mut Warps, issue: Issue) -> Cycle {
         let l1 = &step.job.gpu.l1;
         let turn = self.pipeline.tags.reserve(Ticks::of(issue.now), Ticks::span(l1.texture_interval));
-        let passage = self.pipeline.enqueue(step, issue, Path::Global, turn);
+        let passage = self.pipeline.enqueue(step, issue, Path::Global, turn, Registers::default());
         let result = issue.stamp(passage.start + Cycle::from(l1.texture_latency), Cause::L1);
         warps.raise(issue, result, issue.sources_read(step, passage.start, Cause::GlobalSources));
         passage.time
@@ -180,7 +201,9 @@ impl Lsu {
             // It is the tag stage that finds the address to be shared.
             let l1 = &step.job.gpu.l1;
             let detour = Cycle::from(l1.latency.saturating_sub(l1.shared_latency));
-            issue.time = self.shared(step, warps, Issue { time: issue.time + detour, ..issue }) - detour;
+            issue.time =
+                self.shared(step, warps, Issue { time: issue.time + detour, ..issue }, access.registers)
+                    - detour;
         }
         if parts & part::REMOTE != 0 {
             issue.time = self.global.remote(step, warps, &mut self.pipeline, issue, access.verb, peers);

@@ -5,6 +5,7 @@ use warpclock_engine::Cycle;
 use warpclock_gpu::layout::SUB_CORES;
 
 use crate::model::cause::Cause;
+use crate::model::program::Registers;
 use crate::model::sm::step::{Issue, Step};
 use crate::model::time::{Port, Ticks};
 
@@ -48,7 +49,14 @@ pub(super) struct Pipeline {
 impl Pipeline {
     /// Puts an instruction through its sub-core's queue, to a unit that can take it at `turn`.
     #[inline(always)]
-    pub fn enqueue(&mut self, step: &mut Step, issue: Issue, path: Path, turn: Ticks) -> Passage {
+    pub fn enqueue(
+        &mut self,
+        step: &mut Step,
+        issue: Issue,
+        path: Path,
+        turn: Ticks,
+        registers: Registers,
+    ) -> Passage {
         let (l1, entrance) = (&step.job.gpu.l1, &mut self.entrances[issue.sub_core()]);
         let (depth, cause) = match path {
             Path::Shared => (l1.shared_queue, Cause::SharedQueue),
@@ -58,7 +66,7 @@ impl Pipeline {
         let time = issue.time.max(queue.departures[queue.next.wrapping_sub(depth as usize) % DEEPEST]);
         step.tally.stall(issue.index, cause, time - issue.time);
         let addressed = entrance.address_unit.max(issue.now);
-        entrance.address_unit = addressed + Cycle::from(l1.issue_interval);
+        entrance.address_unit = addressed + Cycle::from(l1.issue_interval + u32::from(registers.entry));
         let departure = addressed.max(turn.cycle());
         queue.departures[queue.next % DEEPEST] = departure;
         queue.next = queue.next.wrapping_add(1);
