@@ -124,3 +124,13 @@ fn a_stall_is_blamed_on_the_instruction_and_the_level_that_caused_it() {
     let blame = Vec::from_iter(result.instructions.iter().map(|instruction| instruction.cpi_stack.mem_data));
     assert_eq!(blame, [0.0, waited, 0.0, 0.0, 0.0]);
 }
+
+#[test]
+fn slack_does_not_delay_blocks_that_last_about_a_window() {
+    let launch = Launch::new(2000, 1, |_, _| vec![plain("NOP", 15); 50]);
+    let cycles = |slack| {
+        let options = warpclock::Options { slack, ..Default::default() };
+        launch.repeat(1, "sm.max_blocks=2 launch.block_latency=100", options)[0].cycles as f64
+    };
+    assert_near("cycles under slack", cycles(512), cycles(0), 0.02);
+}

@@ -243,6 +243,12 @@ pub(crate) enum Reply {
         block: u64,
         time: Cycle,
     },
+    /// Under slack: the block that takes a slot when its present one ends, but no sooner than `time`.
+    Successor {
+        slot: u8,
+        block: u64,
+        time: Cycle,
+    },
     Peer {
         slot: u8,
         rank: u8,
@@ -260,6 +266,7 @@ impl Reply {
             Self::Queue { .. }
             | Self::Visits { .. }
             | Self::Prefetch { .. }
+            | Self::Successor { .. }
             | Self::Peer { .. }
             | Self::TimeOut => false,
         }

@@ -238,6 +238,8 @@ impl Machine {
                 start: job.start,
                 detail,
                 signals: links.signals,
+                // A block that others poll for must not wait behind one of them.
+                successors: job.slack && cluster_size == 1 && job.program.kernel.flags.is_empty(),
             })
         });
         self.engine.each_front(|sm| sm.begin(&job));

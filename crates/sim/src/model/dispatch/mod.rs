@@ -2,6 +2,9 @@
 //!
 //! Only the kernel at the head of its queue places blocks. The next one takes what room is left once all of
 //! those are placed. A block goes to the SM that could take the most of its kind.
+//!
+//! Under slack, it hears of a block's end too late to start the next in time. So it names each block's
+//! *successor* beforehand, which the SM starts by itself. The last wave is still dealt out as slots fall free.
 
 mod dependence;
 mod room;
@@ -37,6 +40,8 @@ pub(crate) struct Grid {
     pub detail: bool,
     /// A programmatic launch waits for its blocks' signals.
     pub signals: bool,
+    /// Its blocks are given successors.
+    pub successors: bool,
 }
 
 /// What has become of a kernel's blocks.
@@ -59,6 +64,7 @@ struct Tenant {
     number: u16,
     first_warp: u8,
     block: u64,
+    successor: Option<u64>,
     demand: Option<Demand>,
     has_signalled: bool,
     serial: Serial,
@@ -84,6 +90,8 @@ pub(crate) struct Dispatcher {
     admitted: Serial,
     /// Blocks that will have ended: time, SM, slot.
     endings: BinaryHeap<Reverse<(Cycle, u16, u8)>>,
+    /// The slots that have had a new block in this window: SM, slot, and when it started.
+    heirless: Vec<(u16, u8, Cycle)>,
     port: Port,
     next_group: usize,
     /// Kernels all of whose blocks have signalled, and when.
@@ -106,6 +114,7 @@ impl Dispatcher {
             queue: VecDeque::new(),
             admitted: 0,
             endings: BinaryHeap::new(),
+            heirless: Vec::new(),
             port: Port::default(),
             next_group: 0,
             signalled: Vec::new(),
@@ -186,9 +195,9 @@ impl Dispatcher {
         for request in inbox {
             match *request {
                 Request::BlockDone { kernel, sm, slot, time } => {
-                    self.endings.push(Reverse((time, sm, slot)));
                     self.signal(kernel, sm, slot, time);
                     let block = self.tenant(sm.into(), slot).block;
+                    self.succeed(kernel, sm, slot, time);
                     let kernel = self.dispatched(kernel);
                     if let Some(span) = kernel.spans.get_mut(block as usize) {
                         span.cycles = time.saturating_sub(kernel.first + span.start);
@@ -205,8 +214,42 @@ impl Dispatcher {
         }
         self.kernels.iter_mut().for_each(|kernel| kernel.dependence.answer(outbox));
         let next = self.place_until(window, outbox);
+        self.name_successors(outbox);
         let others_go_on = finished && self.kernels.iter().any(|kernel| kernel.ended < kernel.grid.blocks);
         if others_go_on || !self.signalled.is_empty() { PAUSE } else { next }
+    }
+
+    /// A block has ended. Its successor has the slot, or else that falls free.
+    fn succeed(&mut self, kernel: KernelSlot, sm: u16, slot: u8, time: Cycle) {
+        let (start, tenant) = (time + self.latency, self.tenant(sm.into(), slot));
+        let Some(block) = tenant.successor.take() else {
+            self.heirless.retain(|it| (it.0, it.1) != (sm, slot));
+            return self.endings.push(Reverse((time, sm, slot)));
+        };
+        (tenant.block, tenant.has_signalled) = (block, false);
+        self.heirless.push((sm, slot, start));
+        let Dispatched { spans, first, .. } = self.dispatched(kernel);
+        if let Some(span) = spans.get_mut(block as usize) {
+            span.start = span.start.max(start - *first);
+        }
+    }
+
+    /// Gives the head's new blocks successors, in the order that they started.
+    fn name_successors(&mut self, outbox: &mut Outbox<Reply>) {
+        let mut heirless = std::mem::take(&mut self.heirless);
+        heirless.sort_by_key(|&(.., start)| start);
+        for (sm, slot, start) in heirless.drain(..) {
+            let Some(&(head, serial)) = self.queue.front() else { break };
+            let wave = self.rooms.len() as u64 * u64::from(head.demand.occupancy.blocks);
+            if self.tenant(sm.into(), slot).serial == serial
+                && head.blocks - self.dispatched(head.kernel).placed > wave
+            {
+                let (block, time) = self.issue(&head, &[sm.into()], start);
+                self.tenant(sm.into(), slot).successor = Some(block);
+                outbox.send(sm.into(), Reply::Successor { slot, block, time });
+            }
+        }
+        self.heirless = heirless;
     }
 
     /// Places what can be placed in the window, and returns when more may be.
@@ -279,14 +322,13 @@ impl Dispatcher {
         }
     }
 
-    /// Starts the head's next cluster, or block, on these SMs. Returns how many blocks it has left.
-    fn start(&mut self, head: &Grid, sms: &[usize], time: Cycle, outbox: &mut Outbox<Reply>) -> u64 {
-        let (kernel, clustered) = (head.kernel, sms.len() > 1);
+    /// Takes the head's next cluster, or block, for these SMs. Returns its first block, and when that can start.
+    fn issue(&mut self, head: &Grid, sms: &[usize], time: Cycle) -> (u64, Cycle) {
         // Reserving a cluster takes a turn of its own.
-        let turns = sms.len() as u64 + u64::from(clustered);
+        let turns = sms.len() as u64 + u64::from(sms.len() > 1);
         let time = self.port.reserve(Ticks::of(time), self.interval * turns).cycle();
-        let dispatched = self.dispatched(kernel);
-        let (serial, first_block) = (dispatched.serial, dispatched.placed);
+        let dispatched = self.dispatched(head.kernel);
+        let first_block = dispatched.placed;
         dispatched.placed += sms.len() as u64;
         if first_block == 0 {
             dispatched.first = time;
@@ -296,16 +338,33 @@ impl Dispatcher {
             let span = |(block, &sm)| BlockSpan { block, sm: sm as u32, start, cycles: 0 };
             dispatched.spans.extend((first_block..).zip(sms).map(span));
         }
+        (first_block, time)
+    }
+
+    /// Starts it there. Returns how many blocks the head has left.
+    fn start(&mut self, head: &Grid, sms: &[usize], time: Cycle, outbox: &mut Outbox<Reply>) -> u64 {
+        let (kernel, clustered, serial) = (head.kernel, sms.len() > 1, self.dispatched(head.kernel).serial);
+        let (first_block, time) = self.issue(head, sms, time);
         let mut peers = [Peer::default(); 16];
         for ((block, &sm), peer) in (first_block..).zip(sms).zip(&mut peers) {
             let (slot, first_warp) = self.rooms[sm].take(serial, &head.demand);
             self.fits[sm] = self.rooms[sm].fits(serial, &head.demand);
             let tenant = self.tenant(sm, slot);
             let number = tenant.number.wrapping_add(1);
-            *tenant =
-                Tenant { number, first_warp, block, demand: Some(head.demand), has_signalled: false, serial };
+            *tenant = Tenant {
+                number,
+                first_warp,
+                block,
+                successor: None,
+                demand: Some(head.demand),
+                has_signalled: false,
+                serial,
+            };
             *peer = Peer::new(sm, slot.into(), number.into());
             outbox.send(sm, Reply::Launch { kernel, slot, first_warp, block, time });
+            if head.successors {
+                self.heirless.push((sm as u16, slot, time));
+            }
         }
         let peers = &peers[..if clustered { sms.len() } else { 0 }];
         for (sm, slot) in peers.iter().map(|peer| (peer.sm(), peer.slot())) {

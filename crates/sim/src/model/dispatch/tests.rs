@@ -10,7 +10,16 @@ const TWO_SMS: &str = "sm.count=2 interconnect.gpcs=1 launch.block_interval=10 l
 fn grid(gpu: &Gpu, kernel: KernelSlot, blocks: u64, [warps, registers, shared_bytes]: [u32; 3]) -> Grid {
     let launch = Launch { block: [32 * warps, 1, 1], registers, shared_bytes, ..Launch::default() };
     let demand = Demand { warps, occupancy: gpu.occupancy(&launch).unwrap(), cooperative: false };
-    Grid { kernel, blocks, cluster_size: 1, demand, start: 50, detail: true, signals: false }
+    Grid {
+        kernel,
+        blocks,
+        cluster_size: 1,
+        demand,
+        start: 50,
+        detail: true,
+        signals: false,
+        successors: false,
+    }
 }
 
 /// A block that needs an SM to itself.
@@ -103,4 +112,17 @@ fn kernels_share_an_sms_warps_registers_and_shared_memory() {
     assert_eq!(beside([8, 128, 0], [4, 128, 0]), 2);
     assert_eq!(beside([1, 16, 140_000], [1, 16, 10_000]), 2);
     assert_eq!(beside([32, 16, 0], [1, 16, 30_000]), 0, "the carve-out stays until the SM is empty");
+}
+
+#[test]
+fn a_successor_takes_its_slot_unasked_and_the_last_wave_goes_where_there_is_room() {
+    let gpu = h100(TWO_SMS);
+    let mut dispatcher = dispatcher(&gpu, &[Grid { successors: true, ..grid(&gpu, 0, 6, WHOLE) }]);
+    assert_eq!(started(&mut dispatcher, &[]).len(), 2);
+    assert_eq!(started(&mut dispatcher, &[(1, 500)]), []);
+    assert_eq!(started(&mut dispatcher, &[(1, 900)]), [(0, 1, 1000)]);
+    assert_eq!(started(&mut dispatcher, &[(0, 1100), (0, 1500)]), [(0, 0, 1600)]);
+    assert_eq!(started(&mut dispatcher, &[(0, 2000), (1, 2000)]), []);
+    let starts = dispatcher.take_finished().unwrap().spans.into_iter().map(|span| span.start + 50);
+    assert_eq!(Vec::from_iter(starts), [50, 60, 1200, 600, 1000, 1600]);
 }

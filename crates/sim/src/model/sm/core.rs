@@ -29,6 +29,8 @@ pub(super) struct Core {
     /// By kernel slot.
     tenants: Vec<Tenant>,
     resident_blocks: u32,
+    /// The slots whose blocks have ended, and have successors.
+    inherited: Vec<u8>,
     /// The last window's [`Step::epoch`].
     epoch: Cycle,
     pub issued: u64,
@@ -45,6 +47,7 @@ impl Core {
         blocks.clear();
         (*pipes, *barrier_unit, *copies, *products, *polls) = Default::default();
         self.tenants.clear();
+        self.inherited.clear();
         (self.resident_blocks, self.epoch, self.issued) = (0, 0, 0);
     }
 
@@ -81,11 +84,12 @@ impl Core {
             self.feed.read_ahead(step, &mut self.units.warps, warp)?;
         }
         let is_plain = step.job.plain_issue && step.jobs.len() == 1 && !self.units.polls.are_possible();
-        let mut next = if is_plain && self.units.warps.schedulers.is_plain() {
-            issue_plain(self, step)
-        } else {
-            issue_watched(self, step)
-        }?;
+        let is_plain = is_plain && self.units.warps.schedulers.is_plain();
+        let mut next = 0;
+        while next < window.end {
+            self.start_successors(step)?;
+            next = if is_plain { issue_plain(self, step) } else { issue_watched(self, step) }?;
+        }
         if next == self.units.warps.schedulers.horizon() {
             next = self.units.warps.wake_far(step);
         }
@@ -112,7 +116,7 @@ impl Core {
         units.lsu.prefetch();
     }
 
-    /// Gives warps their turns until the window ends. Returns when the next can issue.
+    /// Gives warps their turns until the window ends. Returns when the next can issue, or 0 to have a successor started.
     #[inline(always)]
     fn issue<const PLAIN: bool>(&mut self, step: &mut Step) -> Result<Cycle> {
         let (mut job, end) = (step.job, step.window.end);
@@ -128,13 +132,16 @@ impl Core {
             }
             let fetch = &mut self.tenants[if PLAIN { 0 } else { usize::from(job.slot) }].fetch;
             let (burst, end) = self.units.turn::<PLAIN>(step, job, fetch, warp, now);
-            let ready = match end {
-                End::Stalled(ready) => ready,
-                End::OutOfStream => self.go_on_or_exit(step, warp)?,
+            let (ready, is_inherited) = match end {
+                End::Stalled(ready) => (ready, false),
+                End::OutOfStream => (self.go_on_or_exit(step, warp)?, !self.inherited.is_empty()),
                 End::OutsideCode => return Err(outside_code(step)),
             };
             let port = now + Cycle::from(burst.port());
             self.units.warps.schedulers.issued::<PLAIN>(warp, burst.instructions(), port, ready);
+            if is_inherited {
+                return Ok(0);
+            }
         }
     }
 
@@ -222,6 +229,11 @@ impl Core {
                     self.start_warps(step, slot)?;
                 }
             }
+            Reply::Successor { slot, block, time } => {
+                let present = &mut self.units.blocks[usize::from(slot)];
+                present.successor = Some((block, time));
+                self.inherited.extend((present.resident == 0).then_some(slot));
+            }
             Reply::Peer { slot, rank, peer } => {
                 let block = &mut self.units.blocks[usize::from(slot)];
                 step.select(block.kernel);
@@ -230,6 +242,17 @@ impl Core {
                     self.start_warps(step, slot)?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn start_successors(&mut self, step: &mut Step) -> Result<()> {
+        while let Some(slot) = self.inherited.pop() {
+            let Block { kernel, first_warp, end, successor, .. } = self.units.blocks[usize::from(slot)];
+            let (block, earliest) = successor.expect("an inherited slot has a successor");
+            let time = earliest.max(end + Cycle::from(step.job.gpu.launch.block_latency));
+            take_apart(self, step, Reply::Launch { kernel, slot, first_warp, block, time })?;
         }
         Ok(())
     }
@@ -313,6 +336,7 @@ impl Core {
             let (sm, slot, kernel, time) = (step.address.sm, seat.block, seat.kernel, block.end);
             step.tally.sm_cycles += tenant.blocks.leave(time);
             step.outbox.send(step.address.dispatcher, Request::BlockDone { sm, slot, kernel, time });
+            self.inherited.extend(block.successor.map(|_| slot));
             self.resident_blocks -= 1;
             if self.resident_blocks == 0 {
                 self.units.lsu.flush(step, time, time);
@@ -345,6 +369,11 @@ impl Core {
             .filter(|(_, seat)| seat.phase != Phase::Vacant && seat.kernel == job.slot);
         seats.map(|(id, seat)| blocks[usize::from(seat.block)].describe_wait(job, warps, id)).collect()
     }
+}
+
+#[inline(never)]
+fn take_apart(core: &mut Core, step: &mut Step, reply: Reply) -> Result<()> {
+    core.take(step, reply)
 }
 
 /// Ends the loads of a sub-core whose answers have come. `arrivals` is scratch space.

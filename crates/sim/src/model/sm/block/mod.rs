@@ -38,6 +38,8 @@ pub(super) struct Block {
     pub peers: Vec<Peer>,
     position: [u32; 3],
     pub started: Cycle,
+    /// As in [`Reply::Successor`](crate::model::message::Reply::Successor).
+    pub successor: Option<(u64, Cycle)>,
     mbarriers: Mbarriers,
     cluster_barrier: ClusterBarrier,
 }
@@ -49,7 +51,7 @@ impl Block {
         let job = step.job;
         (self.live, self.resident) = (u32::MAX >> (32 - job.warps_per_block), job.warps_per_block as u8);
         (self.first_warp, self.kernel, self.end, self.position) = (first_warp, job.slot, time, position);
-        self.started = time;
+        (self.started, self.successor) = (time, None);
         self.rank = (number % job.cluster_size as u64) as u8;
         self.peers.clear();
         self.barriers.clear();
