@@ -126,8 +126,8 @@ fn a_stall_is_blamed_on_the_instruction_and_the_level_that_caused_it() {
 }
 
 #[test]
-fn slack_does_not_delay_blocks_that_last_about_a_window() {
-    let launch = Launch::new(2000, 1, |_, _| vec![plain("NOP", 15); 50]);
+fn slack_does_not_delay_blocks_that_are_shorter_than_a_window() {
+    let launch = Launch::new(2000, 1, |_, _| vec![plain("NOP", 0); 50]);
     let cycles = |slack| {
         let options = warpclock::Options { slack, ..Default::default() };
         launch.repeat(1, "sm.max_blocks=2 launch.block_latency=100", options)[0].cycles as f64

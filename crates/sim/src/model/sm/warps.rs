@@ -152,6 +152,7 @@ impl Warps {
         let slots = job.gpu.sm.max_warps as usize;
         self.seats.0.iter_mut().take(slots).for_each(|seat| seat.phase = Phase::Vacant);
         (self.schedulers, self.offsets) = (Schedulers::new(&job.gpu, sm), Offsets::new(job.slack, slots));
+        self.hot.0.iter_mut().take(if job.slack { slots } else { 0 }).for_each(|warp| warp.free = 0);
         self.drained.clear();
     }
 
@@ -159,9 +160,11 @@ impl Warps {
     #[inline(always)]
     pub fn start(&mut self, step: &Step, id: usize, seat: Seat) {
         let warp = &mut self.hot[id];
-        (warp.scoreboard, warp.free) = (Default::default(), seat.started.max(step.window.start));
+        // Under slack, the slot's last warp may have been late too.
+        let vacant = if self.offsets.is_on() { warp.free.max(step.window.start) } else { step.window.start };
+        (warp.scoreboard, warp.free) = (Default::default(), seat.started.max(vacant));
         self.seats[id] = seat;
-        self.offsets.start(id, step.window.start.saturating_sub(seat.started));
+        self.offsets.start(id, vacant.saturating_sub(seat.started));
         self.schedulers.admit(id);
     }
 
