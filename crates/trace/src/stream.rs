@@ -324,6 +324,7 @@ impl WarpStream {
     }
 
     /// Reads a barrier, or `None` if no lane executes the instruction.
+    #[inline(always)]
     pub fn barrier(&mut self) -> Option<BarrierOperand> {
         let [id, warps] = self.take();
         (id & 0x80 != 0).then_some(BarrierOperand { id: id & 15, warps })

@@ -146,6 +146,7 @@ impl SliceGroup {
         if !inbox.is_empty() {
             self.l2.prefetch_slices();
             self.ledger.prefetch();
+            self.backing.mshrs.prefetch_recent();
             self.l2.open();
             self.merger.open(self.routes.last().map_or(0, |route| usize::from(route.gpc) + 1));
         }

@@ -5,8 +5,11 @@
 
 use super::waiters::{List, Waiter, Waiters};
 use crate::model::time::{Stamp, Ticks};
+use warpclock_base::hints::prefetch;
 
 const FIRST_LENGTH: usize = 64;
+/// The fills in a window from which they are worth prefetching.
+const BUSY: u32 = 8;
 
 /// A fill's serial number. It wraps round.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -51,12 +54,19 @@ pub(super) struct Mshrs {
     ring: Vec<Fill>,
     /// The number of the next fill.
     next: u32,
+    /// What that was when it was last prefetched.
+    prefetched: u32,
     waiters: Waiters,
 }
 
 impl Default for Mshrs {
     fn default() -> Self {
-        Self { ring: vec![Fill::default(); FIRST_LENGTH], next: 0, waiters: Waiters::default() }
+        Self {
+            ring: vec![Fill::default(); FIRST_LENGTH],
+            next: 0,
+            prefetched: 0,
+            waiters: Waiters::default(),
+        }
     }
 }
 
@@ -114,6 +124,18 @@ impl Mshrs {
     pub fn wait(&mut self, id: MshrId, waiter: Waiter) {
         let place = self.place(id);
         self.waiters.push(&mut self.ring[place].waiters, waiter);
+    }
+
+    /// Starts bringing what a window will touch into the host's cache, if it is to be as busy as the last.
+    #[inline(always)]
+    pub fn prefetch_recent(&mut self) {
+        let fills = self.next.wrapping_sub(std::mem::replace(&mut self.prefetched, self.next)).min(128);
+        if fills >= BUSY {
+            for place in (0..2 * fills).step_by(4) {
+                prefetch(&self.ring[self.place(MshrId(self.next.wrapping_sub(fills).wrapping_add(place)))]);
+            }
+            self.waiters.prefetch_all();
+        }
     }
 
     /// Starts bringing what waits for a fill into the host's cache.

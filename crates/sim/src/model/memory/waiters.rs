@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use crate::model::cause::Cause;
 use crate::model::time::Stamp;
-use warpclock_base::hints::prefetch;
+use warpclock_base::hints::{prefetch, prefetch_slice};
 use warpclock_engine::Cycle;
 
 #[derive(Debug, Clone, Copy)]
@@ -61,6 +61,12 @@ impl Waiters {
         let (waiter, next) = &mut self.places[list.0?.get() as usize - 1];
         (self.free, *list) = (*list, std::mem::replace(next, self.free));
         Some(*waiter)
+    }
+
+    /// Starts bringing the places that are most in use into the host's cache.
+    #[inline(always)]
+    pub fn prefetch_all(&self) {
+        prefetch_slice(&self.places[..self.places.len().min(160)]);
     }
 
     /// Starts bringing a list's first into the host's cache.

@@ -112,7 +112,7 @@ impl Core {
     fn prefetch(&mut self, step: &Step) {
         let units = &mut self.units;
         units.warps.schedulers.due(step.window.end).for_each(|warp| units.warps.prefetch(warp));
-        units.blocks.iter().take(16).for_each(|block| prefetch(block));
+        units.blocks.iter().take(16).for_each(Block::prefetch);
         units.lsu.prefetch();
     }
 
