@@ -1,36 +1,31 @@
-//! An SM's window: its mail, the lives of its blocks, and its warps' turns.
+//! An SM's window: its mail, and its warps' turns.
 
 use std::slice::from_ref;
 
 use warpclock_base::hints::{prefetch, prefetch_slice};
 use warpclock_base::{Error, Result};
-use warpclock_engine::{Cycle, NEVER};
+use warpclock_engine::Cycle;
 use warpclock_gpu::layout::SUB_CORES;
 
 use super::block::Block;
-use super::feed::{Feed, outside_code};
+use super::feed::outside_code;
 use super::groups::Arrival;
 use super::pipes::measure_crowding;
 use super::polls::Polls;
+use super::residents::Residents;
 use super::step::Step;
-use super::tenant::Tenant;
-use super::units::{End, Units, branch_penalty};
-use super::warps::{Phase, Seat};
+use super::units::{End, Units};
+use super::warps::Phase;
 use crate::mechanism::Counters;
 use crate::model::cause::Cause;
 use crate::model::job::Job;
-use crate::model::message::{KernelSlot, Reply, Request, Signal};
+use crate::model::message::{KernelSlot, Reply, Signal};
 use crate::model::time::Stamp;
 
 #[derive(Default)]
 pub(super) struct Core {
     units: Units,
-    feed: Feed,
-    /// By kernel slot.
-    tenants: Vec<Tenant>,
-    resident_blocks: u32,
-    /// The slots whose blocks have ended, and have successors.
-    inherited: Vec<u8>,
+    residents: Residents,
     /// The last window's [`Step::epoch`].
     epoch: Cycle,
     pub issued: u64,
@@ -46,9 +41,8 @@ impl Core {
         *lsu = std::mem::take(lsu).renewed(job, sm);
         blocks.clear();
         (*pipes, *barrier_unit, *copies, *products, *polls) = Default::default();
-        self.tenants.clear();
-        self.inherited.clear();
-        (self.resident_blocks, self.epoch, self.issued) = (0, 0, 0);
+        self.residents.clear();
+        (self.epoch, self.issued) = (0, 0);
     }
 
     pub fn forget_translation(&mut self) {
@@ -63,8 +57,7 @@ impl Core {
         prefetch_slice(pipes);
         prefetch_slice(from_ref(lsu));
         prefetch(blocks);
-        prefetch(&self.tenants);
-        prefetch(&self.feed);
+        self.residents.prefetch();
     }
 
     /// Runs a window, and returns the time of the next event.
@@ -81,13 +74,15 @@ impl Core {
         self.prefetch(step);
         self.receive(step, inbox)?;
         for warp in self.units.warps.schedulers.due(window.end) {
-            self.feed.read_ahead(step, &mut self.units.warps, warp)?;
+            self.residents.feed.read_ahead(step, &mut self.units.warps, warp)?;
         }
         let is_plain = step.job.plain_issue && step.jobs.len() == 1 && !self.units.polls.are_possible();
         let is_plain = is_plain && self.units.warps.schedulers.is_plain();
         let mut next = 0;
         while next < window.end {
-            self.start_successors(step)?;
+            if self.residents.has_successors_due() {
+                self.residents.start_successors(step, &mut self.units)?;
+            }
             next = if is_plain { issue_plain(self, step) } else { issue_watched(self, step) }?;
         }
         if next == self.units.warps.schedulers.horizon() {
@@ -116,7 +111,7 @@ impl Core {
         units.lsu.prefetch();
     }
 
-    /// Gives warps their turns until the window ends. Returns when the next can issue, or 0 to have a successor started.
+    /// Gives warps their turns until the window ends. Returns when the next can issue, or 0 if a successor is due.
     #[inline(always)]
     fn issue<const PLAIN: bool>(&mut self, step: &mut Step) -> Result<Cycle> {
         let (mut job, end) = (step.job, step.window.end);
@@ -130,11 +125,14 @@ impl Core {
                 step.select(self.units.warps.seats[warp].kernel);
                 job = step.job;
             }
-            let fetch = &mut self.tenants[if PLAIN { 0 } else { usize::from(job.slot) }].fetch;
+            let fetch = self.residents.fetch(if PLAIN { 0 } else { job.slot });
             let (burst, end) = self.units.turn::<PLAIN>(step, job, fetch, warp, now);
             let (ready, is_inherited) = match end {
                 End::Stalled(ready) => (ready, false),
-                End::OutOfStream => (self.go_on_or_exit(step, warp)?, !self.inherited.is_empty()),
+                End::OutOfStream => (
+                    self.residents.go_on_or_exit(step, &mut self.units, warp)?,
+                    self.residents.has_successors_due(),
+                ),
                 End::OutsideCode => return Err(outside_code(step)),
             };
             let port = now + Cycle::from(burst.port());
@@ -143,19 +141,6 @@ impl Core {
                 return Ok(0);
             }
         }
-    }
-
-    /// Gives a warp its next segment and returns when it can issue, or else ends it.
-    #[inline(never)]
-    fn go_on_or_exit(&mut self, step: &mut Step, id: usize) -> Result<Cycle> {
-        let warp = &mut self.units.warps.hot[id];
-        let following = warp.run;
-        if self.feed.advance(step, warp, id)? {
-            warp.free += branch_penalty(step, following, warp.run);
-            return Ok(self.units.warps.ready(step, id));
-        }
-        self.exit(step, id);
-        Ok(NEVER)
     }
 
     /// Takes in the answers to requests, signals and new blocks.
@@ -189,7 +174,7 @@ impl Core {
             units.warps.schedulers.refresh();
         }
         while let Some(warp) = self.units.warps.drained.pop() {
-            self.retire(step, warp.into());
+            self.residents.retire(step, &mut self.units, warp.into());
         }
         for &reply in rest {
             self.take(step, reply)?;
@@ -224,134 +209,29 @@ impl Core {
             }
             Reply::Launch { kernel, slot, first_warp, block, time } => {
                 step.select(kernel);
-                self.launch(step, slot, first_warp, block, time)?;
-                if step.job.cluster_size == 1 {
-                    self.start_warps(step, slot)?;
-                }
+                self.residents.launch(step, &mut self.units, [slot, first_warp], block, time)?;
             }
             Reply::Successor { slot, block, time } => {
-                let present = &mut self.units.blocks[usize::from(slot)];
-                present.successor = Some((block, time));
-                self.inherited.extend((present.resident == 0).then_some(slot));
+                self.residents.name_successor(&mut self.units, slot, block, time)
             }
             Reply::Peer { slot, rank, peer } => {
                 let block = &mut self.units.blocks[usize::from(slot)];
                 step.select(block.kernel);
                 block.peers.push(peer);
                 if usize::from(rank) + 1 == step.job.cluster_size {
-                    self.start_warps(step, slot)?;
+                    self.residents.start_warps(step, &mut self.units, slot)?;
                 }
             }
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn start_successors(&mut self, step: &mut Step) -> Result<()> {
-        while let Some(slot) = self.inherited.pop() {
-            let Block { kernel, first_warp, end, successor, .. } = self.units.blocks[usize::from(slot)];
-            let (block, earliest) = successor.expect("an inherited slot has a successor");
-            let time = earliest.max(end + Cycle::from(step.job.gpu.launch.block_latency));
-            take_apart(self, step, Reply::Launch { kernel, slot, first_warp, block, time })?;
-        }
-        Ok(())
-    }
-
-    /// Puts a block in a free slot.
-    #[inline(always)]
-    fn launch(&mut self, step: &mut Step, slot: u8, first_warp: u8, number: u64, time: Cycle) -> Result<()> {
-        let (job, units) = (step.job, &mut self.units);
-        self.tenants.resize_with(self.tenants.len().max(usize::from(job.slot) + 1), Tenant::default);
-        let tenant = &mut self.tenants[usize::from(job.slot)];
-        if !tenant.has_come {
-            *tenant = Tenant::new(job);
-            if self.resident_blocks == 0 {
-                units.lsu.reshape(job);
-            }
-        }
-        let slots = usize::from(first_warp)..usize::from(first_warp) + job.warps_per_block;
-        let position = self.feed.open(step, &mut units.warps, slots.clone(), number)?;
-        units.blocks.resize_with(units.blocks.len().max(usize::from(slot) + 1), Block::default);
-        units.blocks[usize::from(slot)].start(step, number, position, first_warp, time);
-        units.polls.start(step, slots.clone(), position);
-        self.resident_blocks += 1;
-        tenant.blocks.enter(time);
-        for (member, id) in (0..).zip(slots) {
-            let started = time + Cycle::from(member) * Cycle::from(job.gpu.launch.warp_interval);
-            units.warps.start(step, id, Seat::new(job.slot, slot, member, started));
-            units.copies.forget(id);
-            units.products.forget(id);
-            tenant.sub_cores[id % SUB_CORES].enter(started);
-        }
-        Ok(())
-    }
-
-    /// Lets a new block's warps go, once it knows its cluster. Those with no instructions end at once.
-    #[inline(always)]
-    fn start_warps(&mut self, step: &mut Step, slot: u8) -> Result<()> {
-        let first = usize::from(self.units.blocks[usize::from(slot)].first_warp);
-        for id in first..first + step.job.warps_per_block {
-            let warps = &mut self.units.warps;
-            if self.feed.advance(step, &mut warps.hot[id], id)? {
-                warps.schedulers.wake(id, warps.hot[id].free);
-            } else {
-                warps.hot[id].run = 1;
-                self.exit(step, id);
-            }
-        }
-        Ok(())
-    }
-
-    /// Ends a warp that has issued its last run.
-    #[inline(always)]
-    fn exit(&mut self, step: &mut Step, id: usize) {
-        let warps = &mut self.units.warps;
-        let (block, time) = (&mut self.units.blocks[usize::from(warps.seats[id].block)], warps.hot[id].free);
-        warps.seats[id].phase = Phase::Vacant;
-        block.exit(step, warps, id, time);
-        if warps.seats[id].open == 0 {
-            self.retire(step, id)
-        } else {
-            warps.seats[id].phase = Phase::Draining
-        }
-    }
-
-    /// Frees the slot of a warp that has exited. Its registers are needed until its accesses are through.
-    fn retire(&mut self, step: &mut Step, id: usize) {
-        let warps = &mut self.units.warps;
-        let (seat, warp) = (warps.seats[id], &warps.hot[id]);
-        step.select(seat.kernel);
-        let end = warp.free.max(warp.drained()) + Cycle::from(step.job.gpu.sm.exit_latency);
-        step.tally.stall(warp.run - 1, Cause::Drain, end - warp.free);
-        let (end, tenant) =
-            (end.saturating_add_signed(warps.offsets.of(id)), &mut self.tenants[usize::from(seat.kernel)]);
-        step.tally.warp_cycles += end.saturating_sub(seat.started);
-        step.tally.sub_core_cycles += tenant.sub_cores[id % SUB_CORES].leave(end);
-        warps.seats[id].phase = Phase::Vacant;
-        warps.schedulers.retire(id);
-
-        let block = &mut self.units.blocks[usize::from(seat.block)];
-        (block.resident, block.end) = (block.resident - 1, block.end.max(end));
-        if block.resident == 0 {
-            let (sm, slot, kernel, time) = (step.address.sm, seat.block, seat.kernel, block.end);
-            step.tally.sm_cycles += tenant.blocks.leave(time);
-            step.outbox.send(step.address.dispatcher, Request::BlockDone { sm, slot, kernel, time });
-            self.inherited.extend(block.successor.map(|_| slot));
-            self.resident_blocks -= 1;
-            if self.resident_blocks == 0 {
-                self.units.lsu.flush(step, time, time);
-            }
-        }
-    }
-
     /// Ends a kernel. Returns when its last block here ended, and when its last write was acknowledged.
     pub fn finish(&mut self, kernel: KernelSlot, counters: &mut Counters) -> (Cycle, Cycle) {
-        let Some(tenant) = self.tenants.get_mut(usize::from(kernel)).filter(|tenant| tenant.has_come) else {
-            return (0, 0);
-        };
+        let Some(ended) = self.residents.finish(kernel) else { return (0, 0) };
         self.units.warps.schedulers.report(counters);
         self.units.lsu.report(counters);
-        (std::mem::take(tenant).blocks.until, self.units.lsu.written(kernel))
+        (ended, self.units.lsu.written(kernel))
     }
 
     pub fn has_expiring_wait(&self) -> bool {
@@ -369,11 +249,6 @@ impl Core {
             .filter(|(_, seat)| seat.phase != Phase::Vacant && seat.kernel == job.slot);
         seats.map(|(id, seat)| blocks[usize::from(seat.block)].describe_wait(job, warps, id)).collect()
     }
-}
-
-#[inline(never)]
-fn take_apart(core: &mut Core, step: &mut Step, reply: Reply) -> Result<()> {
-    core.take(step, reply)
 }
 
 /// Ends the loads of a sub-core whose answers have come. `arrivals` is scratch space.

@@ -13,6 +13,7 @@ mod memory;
 mod offsets;
 mod pipes;
 mod polls;
+mod residents;
 mod scheduler;
 mod step;
 mod tenant;

@@ -11,9 +11,10 @@ use warpclock_trace::stream::{Footprint, Line, Region};
 
 use super::forecast::Forecast;
 use super::l1::{L1, Walk};
+use super::outgoing::{Outgoing, Remote};
 use super::pipeline::{Passage, Path, Pipeline};
 use super::returns::{Miss, Returns};
-use super::uplink::{Outgoing, Target, Uplink};
+use super::uplink::Uplink;
 use crate::model::cause::Cause;
 use crate::model::job::Job;
 use crate::model::message::{Peer, Verb};
@@ -268,10 +269,12 @@ impl GlobalPath {
         for _ in 0..warps.stream(issue.warp).byte() {
             let operand = warps.stream(issue.warp).remote();
             let Some(peer) = peers.get(usize::from(operand.rank)) else { continue };
-            let target =
-                Target::remote(peer.sm(), operand.sectors.max(operand.wavefronts), operand.wavefronts);
-            let (pc_units, earliest) = (issue.run.pc_units, Ticks::of(passage.start));
-            let request = Outgoing { target, is_remote: true, verb, pc_units, earliest };
+            let (pieces, wavefronts) = (operand.sectors.max(operand.wavefronts), operand.wavefronts);
+            let request = Outgoing::remote(
+                Remote { sm: peer.sm(), pieces, wavefronts },
+                verb,
+                Ticks::of(passage.start),
+            );
             self.uplink.post::<false>(step, request, issue.now);
         }
         let lookup = Lookup { passage, lines: 0, passes: 1, end: passage.start };

@@ -8,8 +8,9 @@ use warpclock_gpu::cache::{Access, Field, LineShape, Prefetching, Regions, Tags,
 use warpclock_trace::stream::Line;
 
 use super::combiner::Combiner;
+use super::outgoing::Outgoing;
 use super::returns::Returns;
-use super::uplink::{Outgoing, Uplink};
+use super::uplink::Uplink;
 use crate::mechanism::{Counters, Observer};
 use crate::model::job::{Job, PLAIN_WAYS};
 use crate::model::message::Verb;

@@ -1,6 +1,7 @@
 //! The load-store unit, and all that lies behind it in the SM: shared memory, the L1, its MSHRs, the
 //! tensor memory accelerator, and the ports to the rest of the chip.
 
+mod backlog;
 mod combiner;
 mod fences;
 mod forecast;
@@ -8,6 +9,7 @@ mod global;
 mod gpc_load;
 mod l1;
 mod mshrs;
+mod outgoing;
 mod pipeline;
 mod returns;
 mod tma;

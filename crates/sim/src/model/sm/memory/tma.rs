@@ -7,8 +7,9 @@ use warpclock_trace::isa::Transfer;
 use warpclock_trace::stream::{BulkOperand, Region};
 
 use super::mshrs::Mshrs;
+use super::outgoing::Outgoing;
 use super::returns::Awaited;
-use super::uplink::{Outgoing, Uplink};
+use super::uplink::Uplink;
 use crate::model::cause::Cause;
 use crate::model::message::Verb;
 use crate::model::sm::step::{Issue, Step};
