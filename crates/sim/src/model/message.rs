@@ -156,7 +156,7 @@ pub(crate) enum Request {
         sm: u16,
         kernel: KernelSlot,
         to: Peer,
-        delay: u32,
+        delay: i32,
         signal: Signal,
     },
     /// The sectors that this window's requests put through the GPC's ports.

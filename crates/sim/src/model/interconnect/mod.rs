@@ -68,7 +68,7 @@ impl Gpc {
         self.order.clear();
         self.order.extend(inbox.iter().enumerate().filter_map(|(position, request)| match *request {
             Request::Remote(remote) => Some((remote.made, position)),
-            Request::Signal { delay, .. } => Some((delay, position)),
+            Request::Signal { delay, .. } => Some((delay.max(0) as u32, position)),
             _ => None,
         }));
         self.order.sort_unstable();
@@ -79,7 +79,7 @@ impl Gpc {
                     outbox.send(remote.sm.into(), Reply::Answer { token: remote.token, done, merged: false });
                 }
                 Request::Signal { sm, kernel, to, delay, signal } => {
-                    let sent = window.start + u64::from(delay);
+                    let sent = window.start.saturating_add_signed(delay.into());
                     let released = sent + self.barrier_latency;
                     let mut carry = |bytes| self.deliver(window, kernel, [sm, to.sm()], sent, bytes);
                     let time = match signal {
@@ -110,10 +110,11 @@ impl Gpc {
         sent: Cycle,
         bytes: u64,
     ) -> Cycle {
-        let now = sent.min(window.end);
+        let now = sent.clamp(window.start, window.end);
         let (left, flight) = self.carry(from, to, now, (bytes.max(1), bytes.max(self.flit)));
         let stored = self.banks.visit((to - self.first_sm).into(), now, bytes.div_ceil(LINE_BYTES));
-        let time = sent.max(left).max(stored) + flight;
+        // Under slack, it may truly have been sent before the window.
+        let time = sent.max(left.max(stored) - now.saturating_sub(sent)) + flight;
         self.count(kernel, bytes, time - sent);
         time
     }

@@ -191,7 +191,9 @@ impl Core {
             Reply::Signal { to, delay, signal } => {
                 let mut time = step.window.start.saturating_add_signed(delay.into());
                 if let Signal::Bulk { bytes, multicast: true, .. } = signal {
-                    time = time.max(self.units.lsu.receive_multicast(step, bytes.into()));
+                    // Under slack, it may have come before the window.
+                    let late = step.window.start.saturating_sub(time);
+                    time = time.max(self.units.lsu.receive_multicast(step, bytes.into()) - late);
                 }
                 let when = Stamp::new(time, Cause::Mbarrier);
                 if let Some(block) =

@@ -227,10 +227,15 @@ impl Units {
     }
 
     /// Completes a bulk load's bytes on its mbarriers, unless the block that asked for it has made way.
-    pub fn complete_bulk(&mut self, step: &mut Step, BulkLoad { block, asked, operand, done }: BulkLoad) {
+    pub fn complete_bulk(
+        &mut self,
+        step: &mut Step,
+        BulkLoad { block, asked, offset, operand, done }: BulkLoad,
+    ) {
         let block = &mut self.blocks[usize::from(block)];
         if block.started <= asked {
             step.select(block.kernel);
+            let done = done.at(done.time().saturating_add_signed(offset));
             let signal =
                 Signal::Bulk { offset: operand.mbarrier, bytes: operand.bytes, multicast: operand.lines > 0 };
             bits(operand.ranks)

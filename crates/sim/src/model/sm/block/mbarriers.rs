@@ -2,7 +2,7 @@
 //!
 //! An arrival is counted as soon as it is known, perhaps ahead of its time, and the phase ends at the
 //! latest of their times. A wait holds its instruction's counter, not the warp, so that an early peek
-//! costs nothing until its result is used.
+//! costs nothing until its result is used. Under slack, its times are true ones, and pass a warp's offset on.
 
 use warpclock_engine::Cycle;
 
@@ -110,7 +110,9 @@ impl Mbarriers {
         match self.barriers.iter_mut().find(|barrier| barrier.offset == offset && barrier.has_ended(odd)) {
             Some(barrier) => {
                 barrier.unseen = 0;
-                warps.hold(warp, entry, barrier.flipped.by(issue.index))
+                let flipped = barrier.flipped;
+                warps.offsets.waited(warp, issue.time, flipped.time(), flipped.time().max(issue.time));
+                warps.hold(warp, entry, flipped.by(issue.index))
             }
             None if self
                 .waiters
@@ -128,7 +130,8 @@ impl Mbarriers {
             |waiter: &mut Waiter| waiter.offset == barrier.offset && barrier.has_ended(waiter.odd);
         for waiter in self.waiters.extract_if(.., has_ended) {
             warps.close(step, waiter.warp, waiter.entry, barrier.flipped.by(waiter.run));
-            warps.note_lateness(step, waiter.warp);
+            let (since, end) = (warps.hot[waiter.warp].free, barrier.flipped.time());
+            warps.offsets.waited(waiter.warp, since, end, end.max(since).max(step.window.start));
         }
     }
 

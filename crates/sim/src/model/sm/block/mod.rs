@@ -159,7 +159,10 @@ impl Block {
     ) {
         let latency = Cycle::from(step.job.gpu.tma.mbarrier_latency);
         let done = issue.stamp(issue.time + latency, Cause::Mbarrier);
-        let effect = Stamp::new(issue.time.max(earliest) + latency / 2, Cause::Mbarrier);
+        let effect = Stamp::new(
+            warps.offsets.truly(issue.warp, issue.time.max(earliest) + latency / 2),
+            Cause::Mbarrier,
+        );
         warps.raise(issue, done, issue.sources_read(step, issue.time, Cause::SharedSources));
         let few = |arrivals: u32| arrivals.min(u16::MAX.into()) as u16;
         for _ in 0..warps.stream(issue.warp).byte() {
@@ -203,7 +206,8 @@ impl Block {
         if rank == self.rank || self.peers.is_empty() {
             self.receive(step, warps, when, signal);
         } else if let Some(&to) = self.peers.get(usize::from(rank)) {
-            let delay = when.time().saturating_sub(step.window.start).min(u32::MAX.into()) as u32;
+            let delay = (when.time() as i64 - step.window.start as i64)
+                .clamp(i32::MIN.into(), i32::MAX.into()) as i32;
             let request = Request::Signal { sm: step.address.sm, kernel: self.kernel, to, delay, signal };
             step.outbox.send(step.address.gpc, request);
         }

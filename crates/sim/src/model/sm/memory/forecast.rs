@@ -60,6 +60,7 @@ impl Forecast {
             returned
                 .raise(self.expected.get(token.wrapping_sub(self.first) as usize).copied().unwrap_or(alone));
         }
+        returned.raise(Stamp::new(time + Cycle::from(step.job.gpu.l1.latency), Cause::L1));
         Some(*returned).filter(|guess| guess.time() < step.window.end)
     }
 
@@ -67,6 +68,8 @@ impl Forecast {
     pub fn learn(&mut self, run: u32, issued: Cycle, answer: Stamp) {
         let (latency, new) =
             (&mut self.latencies[run as usize % SITES], answer.time().saturating_sub(issued));
-        *latency = answer.at(if latency.time() == 0 { new } else { (3 * latency.time() + new) / 4 });
+        // A warp that goes on too early fetches for others before its time, which cannot be undone. So the
+        // latency follows a rise at once, and a fall slowly.
+        *latency = answer.at(new.max((7 * latency.time() + new) / 8));
     }
 }

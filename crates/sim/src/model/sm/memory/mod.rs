@@ -242,6 +242,7 @@ impl Lsu {
         (transfer == Transfer::Load && operand.lines == 0).then_some(BulkLoad {
             block,
             asked: issue.time,
+            offset: warps.offsets.of(issue.warp),
             operand,
             done,
         })
@@ -417,7 +418,8 @@ fn book(step: &Step, warps: &mut Warps, miss: &Miss, answer: Stamp, done: Stamp)
     let passed = miss.guessed < step.window.start && warps.hot[warp].free >= miss.guessed;
     // An answer that is still ahead simply takes the place of a guess that was not acted on.
     let guessed = if passed { miss.guessed } else { step.window.start.max(done.time()) };
-    warps.offsets.book(warp, miss.issued, guessed, done.time(), source);
+    let least = if miss.own { step.job.lookahead } else { step.job.gpu.l1.latency.into() };
+    warps.offsets.book(warp, [miss.issued, miss.issued + least], guessed, done.time(), source);
     if !passed && miss.guessed != NEVER && miss.entry != UNUSED {
         warps.hold(warp, miss.entry, done);
         warps.wake(step, warp);

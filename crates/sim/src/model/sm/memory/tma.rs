@@ -22,6 +22,8 @@ pub(in crate::model::sm) struct BulkLoad {
     /// The slot of the block that asked for it, and when.
     pub block: u8,
     pub asked: Cycle,
+    /// Under slack, its warp's offset then.
+    pub offset: i64,
     pub operand: BulkOperand,
     /// When it completes; until it is answered, the earliest that this can be.
     pub done: Stamp,
@@ -65,7 +67,8 @@ impl Tma {
         uplink.close(step, warps, issue, first_token);
         if transfer == Transfer::Load && operand.lines > 0 {
             let (block, done) = (warps.seats[issue.warp].block, Stamp::new(last, Cause::L2));
-            let load = BulkLoad { block, asked: issue.time, operand, done };
+            let load =
+                BulkLoad { block, asked: issue.time, offset: warps.offsets.of(issue.warp), operand, done };
             self.loads.push_back((load, Awaited::new(first_token..uplink.token())));
         }
         (start, last)
