@@ -58,9 +58,13 @@ pub(crate) struct LineRequest {
     pub sm: u16,
     pub kernel: KernelSlot,
     pub verb: Verb,
+    /// How long its answer is expected to wait for its GPC's port, in units of [`Self::PORT_WAIT_UNIT`].
+    pub port_wait: u8,
 }
 
 impl LineRequest {
+    pub const PORT_WAIT_UNIT: Cycle = 16;
+
     #[inline(always)]
     pub fn line(&self) -> u64 {
         self.target >> 8

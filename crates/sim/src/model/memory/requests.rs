@@ -53,9 +53,16 @@ impl SliceGroup {
             (made + Cycle::from(request.delay), self.backing.costs);
         let leader = (followers != 0 && matches!(verb, Verb::Read | Verb::ReadAhead))
             .then_some(Merger::place(route.gpc, line));
-        // An answer on the last quarter of its way is past the point where another read can join it.
+        // An answer is past the point where another read can join it once it is through the GPC's port, and on
+        // the last quarter of its way.
+        let port_wait = LineRequest::PORT_WAIT_UNIT * Cycle::from(request.port_wait);
         let joined = match leader {
-            Some(place) => self.merger.leader(place).join(sm, line, sectors, sent + nearest / 4),
+            Some(place) => self.merger.leader(place).join(
+                sm,
+                line,
+                sectors,
+                (sent + nearest / 4).saturating_sub(port_wait),
+            ),
             None => None,
         };
         match joined {

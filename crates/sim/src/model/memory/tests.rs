@@ -43,7 +43,17 @@ fn serve_in(length: Cycle, changes: &str, requests: &[(Cycle, Verb, u64, u8)]) -
         let due = (0..).zip(requests).filter(|(_, request)| (window.start..window.end).contains(&request.0));
         let inbox = Vec::from_iter(due.map(|(token, &(time, verb, line, sectors))| {
             let (target, made) = (line << 8 | u64::from(sectors), (time - window.start) as u16);
-            Request::Line(LineRequest { target, token, delay: 0, made, pc_units: 0, sm: 0, kernel: 0, verb })
+            Request::Line(LineRequest {
+                target,
+                token,
+                delay: 0,
+                made,
+                pc_units: 0,
+                sm: 0,
+                kernel: 0,
+                verb,
+                port_wait: 0,
+            })
         }));
         let mut outbox = Outbox::new(1);
         next = group.advance(window, &inbox, &mut outbox, &mut Order::default());

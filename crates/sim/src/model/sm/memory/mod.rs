@@ -288,11 +288,7 @@ impl Lsu {
                 others = others.min(position);
             }
         }
-        for reply in &inbox[others..] {
-            if let Reply::Queue { first, last } = *reply {
-                uplink.spread_over(first + step.job.lookahead, last + step.job.lookahead);
-            }
-        }
+        uplink.hear_of_ports(step, &inbox[others..]);
         &inbox[others..]
     }
 

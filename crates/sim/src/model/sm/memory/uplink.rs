@@ -11,7 +11,7 @@ use super::outgoing::{Outgoing, Remote};
 use crate::mechanism::Translation;
 use crate::model::cause::Cause;
 use crate::model::job::Job;
-use crate::model::message::{KernelSlot, LineRequest, RemoteRequest, Request, Verb};
+use crate::model::message::{KernelSlot, LineRequest, RemoteRequest, Reply, Request, Verb};
 use crate::model::program::HOLD;
 use crate::model::sm::step::{Issue, Step};
 use crate::model::sm::warps::Warps;
@@ -26,6 +26,8 @@ pub(super) struct Uplink {
     inward: Port,
     outward: Port,
     pub load: GpcLoad,
+    /// As [`LineRequest::port_wait`].
+    port_wait: u8,
     /// The token of this window's first request.
     first: u32,
     /// The latest time at which a request has found room. The L1's tags stand still until then.
@@ -153,8 +155,17 @@ impl Uplink {
             step.outbox.send(step.address.gpc, Request::Remote(request));
         } else {
             let group = job.map.group_of(request.number()) as usize;
-            let request =
-                LineRequest { target: request.target, token, delay, made, pc_units, sm, kernel, verb };
+            let request = LineRequest {
+                target: request.target,
+                token,
+                delay,
+                made,
+                pc_units,
+                sm,
+                kernel,
+                verb,
+                port_wait: self.port_wait,
+            };
             step.outbox.send(group, Request::Line(request));
         }
     }
@@ -169,8 +180,21 @@ impl Uplink {
         }
     }
 
+    /// Takes in what a window's mail says of the GPC's ports.
+    #[inline(always)]
+    pub fn hear_of_ports(&mut self, step: &Step, mail: &[Reply]) {
+        self.port_wait = 0;
+        for reply in mail {
+            if let Reply::Queue { first, last } = *reply {
+                let wait = last.saturating_sub(step.window.start) / LineRequest::PORT_WAIT_UNIT;
+                self.port_wait = self.port_wait.max(wait.min(u8::MAX.into()) as u8);
+                self.spread_over(first + step.job.lookahead, last + step.job.lookahead);
+            }
+        }
+    }
+
     /// Holds the last window's requests back, in order, to between two times.
-    pub fn spread_over(&mut self, first: Cycle, last: Cycle) {
+    fn spread_over(&mut self, first: Cycle, last: Cycle) {
         let count = self.mshrs.sent().wrapping_sub(self.first);
         let gap = Ticks::of(self.load.own_share(last - first)) / count.max(1).into();
         for position in 0..count {
