@@ -154,6 +154,52 @@ impl Units {
         }
     }
 
+    /// The usual loads and stores are compiled once more, with what is known of them as constants.
+    #[inline(always)]
+    fn load(&mut self, step: &mut Step, issue: Issue) -> Cycle {
+        match issue.run.head {
+            Head::Load(load @ Global { verb: Verb::Read | Verb::ReadAhead, local: false, .. })
+                if step.job.plain_l1 =>
+            {
+                self.lsu.load::<true>(
+                    step,
+                    &mut self.warps,
+                    issue,
+                    Global { local: false, ..load },
+                    &mut self.copies,
+                )
+            }
+            _ => execute_rare(self, step, issue.warp, issue.index, issue.now, issue.time),
+        }
+    }
+
+    #[inline(always)]
+    fn write(&mut self, step: &mut Step, issue: Issue) -> Cycle {
+        match issue.run.head {
+            Head::Write(write @ Global { verb: Verb::Write, local: false, .. }) if step.job.plain_l1 => {
+                self.lsu.write::<true>(
+                    step,
+                    &mut self.warps,
+                    issue,
+                    Global { verb: Verb::Write, local: false, ..write },
+                )
+            }
+            _ => execute_rare(self, step, issue.warp, issue.index, issue.now, issue.time),
+        }
+    }
+
+    #[inline(always)]
+    fn arrive(&mut self, step: &mut Step, issue: Issue) -> Cycle {
+        let warps = &mut self.warps;
+        if let (Head::Barrier { waits }, Some(barrier)) = (issue.run.head, warps.stream(issue.warp).barrier())
+        {
+            let time = pass_barrier_unit(&mut self.barrier_unit, step, issue);
+            let block = &mut self.blocks[usize::from(warps.seats[issue.warp].block)];
+            block.arrive(step, warps, issue, barrier, waits, time);
+        }
+        issue.time
+    }
+
     #[inline(always)]
     fn execute_other(&mut self, step: &mut Step, issue: Issue) -> Cycle {
         let (lsu, warps, id) = (&mut self.lsu, &mut self.warps, issue.warp);
@@ -259,85 +305,15 @@ fn pass_barrier_unit(unit: &mut Port, step: &Step, issue: Issue) -> Cycle {
         .max(issue.time)
 }
 
-// The instructions that are long. Within the issue loop, they would take its registers. The usual accesses are
-// compiled once more, with what is known of them as constants.
-
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
-fn execute_load(
-    units: &mut Units,
-    step: &mut Step,
-    warp: usize,
-    index: u32,
-    now: Cycle,
-    time: Cycle,
-) -> Cycle {
-    let issue = Issue { warp, run: &step.job.program.runs[index as usize], index, now, time };
-    match issue.run.head {
-        Head::Load(load @ Global { verb: Verb::Read | Verb::ReadAhead, local: false, .. })
-            if step.job.plain_l1 =>
-        {
-            units.lsu.load::<true>(
-                step,
-                &mut units.warps,
-                issue,
-                Global { local: false, ..load },
-                &mut units.copies,
-            )
+/// Makes a function of one of the long methods of [`Units`]. Within the issue loop, they would take its registers.
+macro_rules! apart {
+    ($($function:ident: $method:ident),*) => {$(
+        #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+        fn $function(units: &mut Units, step: &mut Step, warp: usize, index: u32, now: Cycle, time: Cycle) -> Cycle {
+            let run = &step.job.program.runs[index as usize];
+            units.$method(step, Issue { warp, run, index, now, time })
         }
-        _ => execute_rare(units, step, warp, index, now, time),
-    }
+    )*};
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
-fn execute_write(
-    units: &mut Units,
-    step: &mut Step,
-    warp: usize,
-    index: u32,
-    now: Cycle,
-    time: Cycle,
-) -> Cycle {
-    let issue = Issue { warp, run: &step.job.program.runs[index as usize], index, now, time };
-    match issue.run.head {
-        Head::Write(write @ Global { verb: Verb::Write, local: false, .. }) if step.job.plain_l1 => {
-            units.lsu.write::<true>(
-                step,
-                &mut units.warps,
-                issue,
-                Global { verb: Verb::Write, local: false, ..write },
-            )
-        }
-        _ => execute_rare(units, step, warp, index, now, time),
-    }
-}
-
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
-fn execute_barrier(
-    units: &mut Units,
-    step: &mut Step,
-    warp: usize,
-    index: u32,
-    now: Cycle,
-    time: Cycle,
-) -> Cycle {
-    let (issue, warps) =
-        (Issue { warp, run: &step.job.program.runs[index as usize], index, now, time }, &mut units.warps);
-    if let (Head::Barrier { waits }, Some(barrier)) = (issue.run.head, warps.stream(warp).barrier()) {
-        let time = pass_barrier_unit(&mut units.barrier_unit, step, issue);
-        units.blocks[usize::from(warps.seats[warp].block)].arrive(step, warps, issue, barrier, waits, time);
-    }
-    time
-}
-
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
-fn execute_rare(
-    units: &mut Units,
-    step: &mut Step,
-    warp: usize,
-    index: u32,
-    now: Cycle,
-    time: Cycle,
-) -> Cycle {
-    let run = &step.job.program.runs[index as usize];
-    units.execute_other(step, Issue { warp, run, index, now, time })
-}
+apart!(execute_load: load, execute_write: write, execute_barrier: arrive, execute_rare: execute_other);
