@@ -117,7 +117,7 @@ impl SliceGroup {
     }
 }
 
-/// Serves a window's requests in the order that they were made.
+/// Serves a window's requests in the order that they were made, as [`Sorter`] finds it.
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 pub(super) fn serve_all<const PLAIN: bool>(
     group: &mut SliceGroup,
