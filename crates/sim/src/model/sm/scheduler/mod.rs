@@ -45,6 +45,13 @@ impl Times {
         i16x16::splat(time).simd_gt(i16x16::from(self.group(first))).to_bitmask() << first
     }
 
+    /// Those of all groups that can issue by `time`.
+    #[inline(always)]
+    fn ready_by(&self, time: i16, wide: bool) -> WarpSet {
+        let after = time.wrapping_add(1);
+        WarpSet(self.ready(0, after) | if wide { self.ready(GROUP, after) } else { 0 })
+    }
+
     #[inline(always)]
     fn earliest(&self, wide: bool) -> i16 {
         let earliest = |first| i16x16::from(self.group(first)).reduce_min();
@@ -60,8 +67,19 @@ struct SubCore {
     next: u32,
     /// When its issue port is free.
     port: i16,
+    /// The default policy's next pick, unless a warp has been woken since the last turn.
+    choice: Option<u8>,
     policy: Policy,
     times: Times,
+}
+
+impl SubCore {
+    /// Its policy's pick, unless that is a warp which is not ready.
+    #[inline(always)]
+    fn ask<const PLAIN: bool>(&mut self, ready: WarpSet, now: Cycle) -> Option<Pick> {
+        let pick = ask!(PLAIN, &mut self.policy, pick(ready, now));
+        (PLAIN || !matches!(pick, Pick::Warp(slot) if !ready.contains(slot))).then_some(pick)
+    }
 }
 
 #[derive(Default)]
@@ -99,6 +117,7 @@ impl Schedulers {
             sub_cores: std::array::from_fn(|number| SubCore {
                 next: key(ASLEEP, number),
                 port: 0,
+                choice: None,
                 policy: Policy::new(gpu, sm * SUB_CORES + number),
                 times: Times([ASLEEP; WarpSet::SLOTS]),
             }),
@@ -129,20 +148,22 @@ impl Schedulers {
             if now >= end {
                 return Err(if time == ASLEEP as u32 { NEVER } else { now });
             }
-            let (it, after) = (&mut self.sub_cores[sub_core], time as i16 + 1);
-            let ready =
-                WarpSet(it.times.ready(0, after) | if wide { it.times.ready(GROUP, after) } else { 0 });
-            match ask!(PLAIN, &mut it.policy, pick(ready, now)) {
-                Pick::Warp(slot) if PLAIN || ready.contains(slot) => {
+            let it = &mut self.sub_cores[sub_core];
+            let pick = match it.choice {
+                Some(slot) if PLAIN => Some(Pick::Warp(slot.into())),
+                _ => it.ask::<PLAIN>(it.times.ready_by(time as i16, wide), now),
+            };
+            match pick {
+                Some(Pick::Warp(slot)) => {
                     it.times.0[slot % WarpSet::SLOTS] = ASLEEP;
                     self.issuing = slot % WarpSet::SLOTS * SUB_CORES + sub_core;
                     return Ok((self.issuing, now));
                 }
-                Pick::Warp(_) => {
+                None => {
                     self.wayward = true;
                     return Err(NEVER);
                 }
-                Pick::Idle(cycles) => {
+                Some(Pick::Idle(cycles)) => {
                     it.port = time as i16 + cycles.clamp(1, Pick::LONGEST_IDLE) as i16;
                     it.next = key(it.port, sub_core);
                     self.begin();
@@ -158,8 +179,16 @@ impl Schedulers {
         // A turn starts within its window and is short, so the port's time needs no clamping.
         let (port, time) = ((port - self.epoch) as i16, encode(ready - self.epoch, ready));
         let it = &mut self.sub_cores[sub_core];
-        it.next = key(it.times.earliest(!PLAIN && self.wide).min(time).max(port), sub_core);
-        (it.port, it.times.0[slot], self.issuing) = (port, time, usize::MAX);
+        let stall = if ready >= NEVER { Stall::Long } else { Stall::Until(ready) };
+        ask!(PLAIN, &mut it.policy, issued(Turn { warp: slot, instructions, stall }));
+        let next = it.times.earliest(!PLAIN && self.wide).min(time).max(port);
+        // The default policy can be asked any number of times. Asked now, it is off the host's critical path.
+        let ready = WarpSet(it.times.ready_by(next, false).0 | u32::from(time <= next) << slot);
+        it.choice = match if PLAIN { it.ask::<PLAIN>(ready, 0) } else { None } {
+            Some(Pick::Warp(slot)) => Some(slot as u8),
+            _ => None,
+        };
+        (it.next, it.port, it.times.0[slot], self.issuing) = (key(next, sub_core), port, time, usize::MAX);
         let other = |step: usize| self.sub_cores[(sub_core + step) % SUB_CORES].next;
         self.least = other(1).min(other(2)).min(other(3));
         // The next turn is mostly another sub-core's, and the host can start on it before this one is through.
@@ -167,8 +196,6 @@ impl Schedulers {
             rarely();
             self.least = self.sub_cores[sub_core].next;
         }
-        let stall = if ready >= NEVER { Stall::Long } else { Stall::Until(ready) };
-        ask!(PLAIN, &mut self.sub_cores[sub_core].policy, issued(Turn { warp: slot, instructions, stall }));
     }
 
     #[inline(always)]
@@ -181,6 +208,7 @@ impl Schedulers {
     pub fn wake(&mut self, warp: usize, ready: Cycle) {
         if warp != self.issuing {
             let (sub_core, time) = (warp % SUB_CORES, self.encode(ready));
+            self.sub_cores[sub_core].choice = None;
             self.sub_cores[sub_core].times.0[warp / SUB_CORES % WarpSet::SLOTS] = time;
             self.sub_cores[sub_core].next =
                 self.sub_cores[sub_core].next.min(key(time.max(self.sub_cores[sub_core].port), sub_core));
