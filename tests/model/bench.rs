@@ -54,7 +54,7 @@ const ROUND: &str = "
     dram.read_efficiency=1 dram.write_efficiency=1 dram.row_miss_sectors=0 dram.write_batch_sectors=0
     dram.channels=4 dram.banks=64 dram.bank_groups=4 dram.row_bytes=1024 dram.queue=32 dram.trp_ns=0 dram.tras_ns=0
     dram.trtp_ns=0 dram.twr_ns=0 dram.trrd_ns=0 dram.tfaw_ns=0 dram.tccd_l_bursts=1 dram.trtw_ns=0 dram.twtr_ns=0
-    dram.tcl_ns=0 dram.partial_write_ns=0 l2.outstanding=16384 l2.fetch_bytes=64";
+    dram.tcl_ns=0 l2.masked_sector_cycles=0 l2.outstanding=16384 l2.fetch_bytes=64";
 
 /// The round GPU, with further settings such as `sm.count=1 l1.ways=2`.
 pub fn gpu(changes: &str) -> Gpu {

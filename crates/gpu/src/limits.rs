@@ -66,7 +66,7 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("l1.operand_interval", 0.0, 16.0),
     ("l2.fabric_request_bytes", 0.0, 1024.0),
     ("fetch.constant_line_reads", 1.0, 1e6),
-    ("l2.allocation_cycles", 0.0, 1024.0),
+    ("_cycles", 0.0, 1024.0),
     ("_hold", 0.0, 4.0),
     ("_rate", 0.001, 1024.0),
     // A run of instructions keeps these in few bits.

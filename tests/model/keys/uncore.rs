@@ -134,6 +134,7 @@ keys! {
     coherent_copies: "l2.coherent_copies" "true" => "false", HALVES, chase([0, 32, 0, 32]), CYCLES, 100;
     replay: "l2.replay_latency" "0" => "50", "", warp(loads([0, 0])), CYCLES, 50;
     partial_write: "l2.partial_write_interval" "4" => "6", ONE_SLICE, writes(|index| access("STG.E", line(index)).lanes(1)), CYCLES, 512;
+    masked_sector: "l2.masked_sector_cycles" "2" => "4", ONE_SLICE, writes(|index| strided("STG.E.U8", line(index), 4)), CYCLES, 256 * 3 * 2;
     allocation: "l2.allocation_cycles" "2" => "4", ONE_SLICE, stores(), CYCLES, 512;
     atomic: "l2.atomic_interval" "2" => "2.5", ONE_SLICE, writes(|index| access(REDUCE, line(index % 8))), CYCLES, 512;
     repeated_atomic: "l2.repeated_atomic_interval" "8" => "9.5", "", writes(|_| access(REDUCE, line(0)).lanes(1)), CYCLES, 384;
@@ -155,8 +156,6 @@ keys! {
     write_efficiency: "dram.write_efficiency" "1" => "0.8", format!("{THROUGH} dram.queue=1"), stores(), CYCLES, 512;
     row_waste: "dram.row_miss_sectors" "0" => "8", CHANNEL, stream(1), CYCLES, 32 * 16;
     batch: "dram.write_batch_sectors" "4" => "16", format!("{THROUGH} dram.row_bytes=65536"), mixed(), |run| run.dram.turnarounds, 16 - 64;
-    merge: "dram.partial_write_ns" "0" => "20", format!("{THROUGH} dram.queue=1"),
-        writes(|index| access("STG.E", line(index)).lanes(1)), CYCLES, 255 * 20;
     trp: "dram.trp_ns" "0" => "30", BANK, chase([0, 1, 8, 2]), CYCLES, 60;
     tras: "dram.tras_ns" "100" => "130", BANK, stream(8), CYCLES, 255 * 30;
     trtp: "dram.trtp_ns" "0" => "5.5", BANK, stream(8), CYCLES, 255 * 11 / 2;

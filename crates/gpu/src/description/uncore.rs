@@ -98,7 +98,7 @@ sections! {
         pub sm_spread: u32,
         /// What the far partition adds.
         pub far_latency: u32,
-        /// What a request adds that finds its sectors on their way, and is replayed once they have come.
+        /// What a request adds that finds its sectors on their way from DRAM, and is replayed once they have come.
         pub replay_latency: u32,
         /// What a slice reads in a cycle.
         pub slice_bytes: f64,
@@ -116,6 +116,8 @@ sections! {
         pub repeated_write_interval: f64,
         /// A slice's least time for a store to part of a sector, which it must read first.
         pub partial_write_interval: f64,
+        /// What each sector after its first adds to such a store, if the slice lacks the rest of the partial one.
+        pub masked_sector_cycles: f64,
         /// What a store adds to its home slice's time if its line is new there.
         pub allocation_cycles: f64,
         /// A fence for the whole GPU, with no writes outstanding.
@@ -158,8 +160,6 @@ sections! {
         pub row_miss_sectors: f64,
         /// Writes that a channel gathers before it turns its bus round for them.
         pub write_batch_sectors: u32,
-        /// What a channel loses to a write of part of a sector, which it must first read and merge.
-        pub partial_write_ns: f64,
         /// tRP: closing a row.
         pub trp_ns: f64,
         /// tRAS: the least time for which a row is open.

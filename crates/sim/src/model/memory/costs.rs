@@ -32,10 +32,12 @@ pub(super) struct Costs {
     pub allocation: Ticks,
     /// The least time for a store to part of a sector.
     pub partial_write: Ticks,
+    /// What its further sectors add, if it needs a byte mask.
+    pub masked_sector: Ticks,
     /// The time of a sector, and of a read's request, between the partitions.
     pub link_sector: Ticks,
     pub link_request: Ticks,
-    /// What a request adds that waits for another's fill.
+    /// What a request adds that waits for another's fill from DRAM.
     pub replay: Ticks,
     /// To the far partition, or back.
     pub crossing: Ticks,
@@ -60,6 +62,7 @@ impl Costs {
             atomic_sector: time(l2.atomic_interval),
             repeat: [l2.repeated_atomic_interval, l2.repeated_write_interval].map(time),
             allocation: time(l2.allocation_cycles),
+            masked_sector: time(l2.masked_sector_cycles),
             partial_write: time(l2.partial_write_interval),
             link_request: time(l2.fabric_request_bytes / (l2.fabric_bytes * share)),
             replay: time(l2.replay_latency.into()),

@@ -192,7 +192,9 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
         }
         if takes(&pair[home]) {
             let Admitted { mut line, outcome, evicted, .. } = pair[home].admit::<PLAIN>(at.set, at.access);
-            let is_new = outcome != Outcome::Present;
+            let Costs { allocation, masked_sector, .. } = self.backing.costs;
+            let masked = if partial & !line.0.valid() == 0 { 0 } else { count(sectors) - 1 };
+            let further = allocation * u64::from(outcome != Outcome::Present) + masked_sector * masked;
             hit |= !at.far && outcome == Outcome::Present;
             // A second write to part of a sector is taken to complete it.
             line.0.mark(sectors & (!partial | line.0.dirty()), 0);
@@ -203,9 +205,7 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
             } else if line.copied() {
                 pair[1 - home].invalidate(at.set, &at.access);
             }
-            if is_new {
-                pair[home].reserve(self.now, self.backing.costs.allocation);
-            }
+            pair[home].reserve(self.now, further);
         } else {
             self.write_back(
                 home,
@@ -264,7 +264,7 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
             progress.queued = Some((mshr, further + replay));
         } else if waits {
             progress.from_dram |= (fill.source == Source::Dram) & (time > progress.turn);
-            progress.arrival = progress.arrival.max(time + replay);
+            progress.arrival = progress.arrival.max(time + replay * u64::from(fill.source == Source::Dram));
         }
         waits
     }
@@ -362,7 +362,6 @@ impl Origin {
             owner: None,
             bank: at.bank as u8,
             sectors,
-            merges: false,
             kernel: self.kernel,
         };
         (usize::from(self.side) * map.shape.channels as usize + at.channel as usize, transfer)
@@ -387,5 +386,5 @@ fn queue_write(backing: &mut Backing, origin: Origin, write: WriteBack) -> Ticks
             Transfer { sectors: count(write.partial) as u8, ..transfer },
         );
     }
-    backing.dram.push(channel, Direction::Write, Transfer { merges: write.partial != 0, ..transfer })
+    backing.dram.push(channel, Direction::Write, transfer)
 }

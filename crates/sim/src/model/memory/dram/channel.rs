@@ -276,7 +276,6 @@ impl Channel {
         self.banks.serve(timing, &transfer, direction, plan, [now, end]);
         (self.bus, self.last) = (end, Some(direction));
         self.turn -= i64::from(transfer.sectors);
-        self.bus += timing.merge * transfer.merges.into();
         if plan.activates() {
             self.bus += timing.activation[direction as usize];
             for queue in &mut self.queues {

@@ -44,8 +44,6 @@ pub(super) struct Transfer {
     pub owner: Option<MshrId>,
     pub bank: u8,
     pub sectors: u8,
-    /// It is a write of which a sector must be merged with what DRAM holds.
-    pub merges: bool,
     pub kernel: KernelSlot,
 }
 

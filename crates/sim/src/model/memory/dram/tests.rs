@@ -13,11 +13,7 @@ fn issues<const N: usize>(changes: &str, requests: [(u64, Direction, u8, u32); N
     let mut dram = Dram::new(&gpu, &MemoryShape::new(&gpu), 0..1);
     for (kernel, (time, direction, bank, row)) in (0..).zip(requests) {
         let since = Ticks::of(time);
-        dram.push(
-            0,
-            direction,
-            Transfer { since, row, owner: None, bank, sectors: 4, merges: false, kernel },
-        );
+        dram.push(0, direction, Transfer { since, row, owner: None, bank, sectors: 4, kernel });
     }
     let (mut issued, mut times) = (Vec::new(), [0; N]);
     dram.take(IDLE, &mut issued);

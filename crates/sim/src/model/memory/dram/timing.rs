@@ -13,8 +13,6 @@ pub(super) struct Timing {
     /// The bus time of a sector, and what an activation wastes of it.
     pub sector: [Ticks; 2],
     pub activation: [Ticks; 2],
-    /// What a write wastes of it that must be merged with a read.
-    pub merge: Ticks,
     pub latency: Ticks,
     /// The idle time on the bus before the first request after one of the other direction.
     pub turnaround: [Ticks; 2],
@@ -54,7 +52,6 @@ impl Timing {
             sector: [dram.read_efficiency, dram.write_efficiency].map(|share| time(sector_ns / share)),
             // Writes are gathered, so the controller has all the time it needs to open their rows.
             activation: [time(sector_ns * dram.row_miss_sectors), Ticks::ZERO],
-            merge: time(dram.partial_write_ns),
             latency: time(gpu.dram_latency_ns()),
             turnaround: [dram.twtr_ns + dram.tcl_ns, dram.trtw_ns].map(time),
             recovery: [dram.trtp_ns, dram.twr_ns].map(time),
