@@ -88,7 +88,9 @@ impl ChosenGpu {
     /// The origin of a result for `trace` on this GPU.
     pub fn origin(&self, trace: &Path, options: &Options) -> Origin {
         let mut origin = Origin::new(trace.to_string_lossy(), &self.gpu, options);
-        origin.count_as_changed(&Vec::from_iter(self.keys.iter().map(String::as_str)));
+        if !self.keys.is_empty() {
+            origin.count_as_changed(&Vec::from_iter(self.keys.iter().map(String::as_str)));
+        }
         Origin { gpu_notes: self.notes.clone(), ..origin }
     }
 

@@ -1,5 +1,7 @@
 //! The GPUs that are built in.
 
+use std::sync::OnceLock;
+
 use super::Gpu;
 use warpclock_base::nearest::hint;
 use warpclock_base::{Error, Result};
@@ -64,23 +66,28 @@ impl Gpu {
 
     /// A preset's file, whose comments give each figure's source. Letter case does not matter.
     pub fn preset_source(name: &str) -> Result<&'static str> {
-        let preset = PRESETS.iter().find(|preset| preset.0.eq_ignore_ascii_case(name));
-        preset.map(|preset| preset.1).ok_or_else(|| {
-            let names: Vec<_> = Self::preset_names().collect();
-            let hint = hint(name, &names);
-            Error::invalid(format!("no GPU is called `{name}`{hint} The presets are {}.", names.join(", ")))
-        })
+        Ok(PRESETS[position(name)?].1)
     }
 
     /// A built-in GPU.
     pub fn preset(name: &str) -> Result<Self> {
-        Self::from_toml(Self::preset_source(name)?, name.to_ascii_lowercase())
+        static PARSED: [OnceLock<Result<Gpu>>; PRESETS.len()] = [const { OnceLock::new() }; _];
+        let position = position(name)?;
+        PARSED[position].get_or_init(|| Self::from_toml(PRESETS[position].1, PRESETS[position].0)).clone()
     }
 
     /// The preset of a generation, given its SM number (70, 86, 90), or else of the last one before it.
     pub fn for_architecture(architecture: u32) -> Result<Self> {
         Self::preset(generation_preset(architecture))
     }
+}
+
+fn position(name: &str) -> Result<usize> {
+    PRESETS.iter().position(|preset| preset.0.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let names: Vec<_> = Gpu::preset_names().collect();
+        let hint = hint(name, &names);
+        Error::invalid(format!("no GPU is called `{name}`{hint} The presets are {}.", names.join(", ")))
+    })
 }
 
 pub(super) fn generation_preset(architecture: u32) -> &'static str {

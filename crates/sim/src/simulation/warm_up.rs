@@ -134,7 +134,7 @@ pub(super) fn remembered(
     progress: &Progress,
 ) -> Result<Latest> {
     // Some sets get fewer lines than the mean, and so remember longer.
-    let (trace, most) = (application.trace, capacity + capacity * 3 / 8);
+    let (trace, most) = (application.trace, capacity + capacity * 3 / 4);
     let (mut latest, mut seen, mut sides) =
         (Latest::default(), FxHashSet::default(), Sides::new(application));
     for (step, &is_wanted) in application.steps[..position].iter().zip(&application.wanted).rev() {
