@@ -2,10 +2,9 @@
 //!
 //! Nearly every line repeats an earlier one but for its addresses, and follows the line that it followed
 //! then. So the parser first compares the text with that guess, and reads fields only where it differs.
+//! Where a warp's lines adjoin, it compares whole [passages](super::passage).
 
-use std::hash::BuildHasher;
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, key_value, quoted, triple};
 use super::form::{Columns, Form, Head};
@@ -15,7 +14,7 @@ use warpclock_trace::build::{Mark, Membership, Needs, Recorder, Sites};
 use warpclock_trace::limits::INSTRUCTIONS_PER_PC;
 
 /// In a raw trace, this many warps are told apart in guessing what comes next.
-const WARPS: usize = 1 << 13;
+const WARPS: usize = 1 << 14;
 
 pub(super) struct Parser<'a> {
     sites: &'a Sites,
@@ -170,12 +169,14 @@ impl<'a> Parser<'a> {
         let start = text.0;
         let (switch, is_whole) = prefix(text, columns)?;
         *whose = &start[..if is_whole { start.len() - text.0.len() } else { 0 }];
-        if let Mark::Switch { block, warp, .. } = switch
+        if let Mark::Switch { block: [x, y, z], warp, .. } = switch
             && self.raw
         {
             recorder.mark(switch);
             self.last_by_warp[self.warp] = self.last as u32;
-            self.warp = FxBuildHasher.hash_one((block, warp)) as usize % WARPS;
+            // Fibonacci hashing gives neighbouring warps different places.
+            let number = u64::from(z) << 48 ^ u64::from(y) << 32 ^ u64::from(x) << 5 ^ u64::from(warp);
+            self.warp = (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - WARPS.ilog2())) as usize;
             self.last = self.last_by_warp[self.warp] as usize;
         }
         Ok(true)

@@ -162,8 +162,9 @@ impl Grid {
     #[inline]
     fn note_exit(&mut self, output: &mut Output) {
         let Some(block) = self.blocks.get_mut(self.current) else { return };
-        let threads = self.launch.block.iter().product::<u32>() - 32 * self.warp as u32;
-        if block.warps[self.warp].exited.count_ones() < threads.min(32) {
+        let threads = || self.launch.block.iter().product::<u32>() - 32 * self.warp as u32;
+        let exited = block.warps[self.warp].exited;
+        if exited == 0 || exited.count_ones() < threads().min(32) {
             return;
         }
         block.exited |= 1 << self.warp;
