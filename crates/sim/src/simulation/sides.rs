@@ -83,6 +83,8 @@ impl<'a> Sides<'a> {
         let known = self.known.get(&page.number).copied().unwrap_or_default();
         let sure = (known[0] | known[1]) & if self.is_whole { u32::MAX } else { !page.shared };
         let lot = (scramble(scramble(page.number ^ self.seed).rotate_left(32)) >> 32) as u32;
-        [(known[0], lot), (known[1], !lot)].map(|(known, lot)| known & sure | (page.shared | lot) & !sure)
+        // A write drops the other half's copy, however many blocks share the line.
+        let both = page.shared & !Page::lines_in(page.written);
+        [(known[0], lot), (known[1], !lot)].map(|(known, lot)| known & sure | (both | lot) & !sure)
     }
 }
