@@ -2,12 +2,15 @@
 
 use std::io::{self, Write};
 
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
 use serde_json::{Map, Value};
 pub use warpclock_base::numbers::{count, counted, duration, percent, shape};
 
 /// The most characters of a kernel's name in a table.
 pub const NAME_WIDTH: usize = 40;
+/// A table is laid out so many rows at a time, since that takes 2 KiB for each.
+const ROWS_AT_ONCE: usize = 1024;
+const GAP: u16 = 2;
 
 /// A key's value as a user types it.
 pub fn typed(value: &Value) -> String {
@@ -33,13 +36,48 @@ pub fn write_table(
     titles: &[impl AsRef<str>],
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> io::Result<()> {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING);
-    table.set_header(titles.iter().map(|title| title.as_ref().trim_start_matches('<'))).add_rows(rows);
-    for (column, title) in table.column_iter_mut().zip(titles) {
-        let is_text = title.as_ref().starts_with('<');
-        column.set_padding((0, 2));
-        column.set_cell_alignment(if is_text { CellAlignment::Left } else { CellAlignment::Right });
+    let rows = Vec::from_iter(rows);
+    let tables = || {
+        rows.chunks(ROWS_AT_ONCE).chain(rows.is_empty().then_some(&[][..])).map(|rows| {
+            let mut table = Table::new();
+            table.load_style(presets::NOTHING);
+            table
+                .set_header(titles.iter().map(|title| title.as_ref().trim_start_matches('<')))
+                .add_rows(rows);
+            table
+        })
+    };
+    let mut widths = vec![0; titles.len()];
+    for table in tables() {
+        widths.iter_mut().zip(table.column_max_content_widths()).for_each(|(all, own)| *all = own.max(*all));
     }
-    table.lines().try_for_each(|line| writeln!(out, "{}", line.trim_end()))
+    for (number, mut table) in tables().enumerate() {
+        for ((column, title), width) in table.column_iter_mut().zip(titles).zip(&widths) {
+            let is_text = title.as_ref().starts_with('<');
+            column.set_padding((0, GAP));
+            column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(width.saturating_add(GAP))));
+            column.set_cell_alignment(if is_text { CellAlignment::Left } else { CellAlignment::Right });
+        }
+        table
+            .lines()
+            .skip(usize::from(number > 0))
+            .try_for_each(|line| writeln!(out, "{}", line.trim_end()))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_table_has_one_heading_and_the_widths_of_all_its_rows() {
+        let (mut out, last) = (Vec::new(), 2 * ROWS_AT_ONCE);
+        let row =
+            |number: usize| vec![if number == last { "longest" } else { "a" }.into(), number.to_string()];
+        write_table(&mut out, &["<name", "#"], (0..=last).map(row)).unwrap();
+        let lines = Vec::from_iter(str::from_utf8(&out).unwrap().lines());
+        assert_eq!((lines.len(), lines[0], lines[1]), (last + 2, "name        #", "a           0"));
+        assert_eq!(lines[last + 1], "longest  2048");
+    }
 }

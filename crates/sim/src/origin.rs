@@ -62,7 +62,8 @@ impl Origin {
             .or_else(|_| Gpu::preset(gpu.description.trim_start_matches("Based on ")))
             .or_else(|_| Gpu::for_architecture(gpu.architecture))
             .unwrap_or_else(|_| gpu.clone());
-        let [before, mut changes] = if base == *gpu { Default::default() } else { [&base, gpu].map(hardware_keys) };
+        let [before, mut changes] =
+            if base == *gpu { Default::default() } else { [&base, gpu].map(hardware_keys) };
         changes.retain(|key, value| before.get(key) != Some(value));
         let (version, model, gpu) = (VERSION.into(), MODEL.into(), Some(gpu.clone()));
         Self {

@@ -44,6 +44,19 @@ fn the_estimate_lies_in_its_interval_and_repeats_on_any_threads() {
 }
 
 #[test]
+fn a_short_sample_finds_its_own_sets_as_a_whole_warm_up_leaves_them() {
+    let trace = alike(400);
+    let sample = run(&trace, SMALL, Options { sample: Some(5.0), ..Options::default() });
+    assert!(sample.kernels.len() < 100 && sample.kernels.iter().any(|kernel| kernel.l2.read_hits > 0));
+    for kernel in sample.kernels {
+        let alone =
+            &run(&trace, SMALL, Options { kernels: vec![kernel.id..=kernel.id], ..Options::default() })
+                .kernels[0];
+        assert_eq!((kernel.cycles, kernel.l2, kernel.dram), (alone.cycles, alone.l2, alone.dram));
+    }
+}
+
+#[test]
 fn the_program_says_what_is_an_estimate() {
     let scratch = Scratch::new();
     stored(&scratch, &alike(600));

@@ -31,7 +31,7 @@ use self::segments::{Cutter, Piece};
 pub use self::simulator::Simulator;
 use self::store::Store;
 pub use self::stored_run::StoredRun;
-use self::timeline::{Timeline, nanoseconds};
+use self::timeline::nanoseconds;
 use crate::Options;
 use crate::energy::passed_limit;
 use crate::results::{KernelResult, RunResult, Sampling};
@@ -102,9 +102,9 @@ fn pass(
     *recording = runner.recording.into_inner().filter(|_| failure.is_none());
     result.host = runner.host.into_inner();
     result.notes.extend(application.unread.lock().iter().copied().map(unread_note));
-    let mut whole = Timeline::default();
-    whole.kernels.reserve_exact(timelines.iter().map(|(_, timeline)| timeline.kernels.len()).sum());
-    timelines.into_iter().for_each(|(_, timeline)| whole.append(timeline));
+    let mut timelines = timelines.into_iter().map(|(_, timeline)| timeline);
+    let mut whole = timelines.next().unwrap_or_default();
+    timelines.for_each(|timeline| whole.append(timeline));
     let counts: Result<Vec<u64>> = match &sampling {
         Some(sampling) if sampling.simulated < sampling.launches => {
             application.chosen.iter().map(|&index| Ok(trace.launch(index)?.warp_instructions)).collect()

@@ -1,5 +1,6 @@
 //! Simulates segments side by side, each on whichever replica of the GPU is free.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
@@ -41,10 +42,44 @@ pub(super) struct Runner<'a> {
 /// What has come of some segments.
 #[derive(Default)]
 pub(super) struct Outcome {
-    /// In order, and none after a failure. One that was cut short has the kernels that had ended.
+    /// In order, and none after a failure. One that was cut short has the kernels that had ended. All but samples
+    /// are joined into one.
     pub timelines: Vec<(Range<usize>, Timeline)>,
     /// The earliest failure; [`Error::Interrupted`] if there was only a stop.
     pub failure: Option<Error>,
+}
+
+/// Makes an outcome of pieces that end in any order. It joins them as they come, so that a long run never holds its
+/// results twice.
+#[derive(Default)]
+struct Gathering {
+    outcome: Outcome,
+    /// The launches that there may be, the number of the piece that is due, and those that have ended before it.
+    launches: usize,
+    due: usize,
+    early: BTreeMap<usize, (Piece, Timeline, Result<()>)>,
+}
+
+impl Gathering {
+    fn add(&mut self, number: usize, piece: Piece, timeline: Timeline, end: Result<()>) {
+        self.early.insert(number, (piece, timeline, end));
+        while let Some((piece, mut timeline, end)) = self.early.remove(&self.due) {
+            let Outcome { timelines, failure } = &mut self.outcome;
+            self.due += 1;
+            if failure.as_ref().is_some_and(|error| !matches!(error, Error::Interrupted)) {
+                continue;
+            }
+            *failure = end.err().or(failure.take());
+            if let Some((positions, joined)) = timelines.last_mut().filter(|_| !piece.is_sample) {
+                positions.end = piece.positions.end;
+                joined.kernels.reserve_exact(self.launches.saturating_sub(joined.kernels.len()));
+                joined.append(timeline);
+            } else {
+                timeline.kernels.shrink_to_fit();
+                timelines.push((piece.positions, timeline));
+            }
+        }
+    }
 }
 
 impl<'a> Runner<'a> {
@@ -90,29 +125,28 @@ impl<'a> Runner<'a> {
 
     /// Runs `segments`, which are in order. At most `count` of them have launches; if any is cut into pieces, 1.
     pub fn run(&self, segments: impl Iterator<Item = Piece> + Send, count: usize) -> Outcome {
-        let Application { gpu, options, .. } = self.application;
+        let Application { gpu, options, chosen, .. } = self.application;
         let (done, all) = *self.weights.lock();
         let jobs = Jobs {
             count,
             work: ((all - done) as u64).saturating_mul(INSTRUCTION_WORK),
             bytes: Machine::bytes(gpu),
         };
-        let (segments, ends, used) =
-            (Mutex::new(segments.fuse()), Mutex::new(Vec::new()), AtomicUsize::new(0));
+        let gathering = Mutex::new(Gathering { launches: chosen.len(), ..Gathering::default() });
+        let (segments, used) = (Mutex::new(segments.fuse().enumerate()), AtomicUsize::new(0));
         let work = |placement| {
             let mut replica = Replica::new(self, Machine::new(gpu, options, placement));
             if options.project {
                 replica.machine.engine.record(self.began, self.recording.lock().take());
             }
             let next = || segments.lock().next();
-            while let Some(piece) = next() {
-                let (segment, (mut timeline, outcome)) = (piece.positions.clone(), replica.run(piece));
-                timeline.kernels.shrink_to_fit();
-                if outcome.as_ref().is_err_and(|error| !matches!(error, Error::Interrupted)) {
-                    self.failed.fetch_min(segment.start, Relaxed);
+            while let Some((number, piece)) = next() {
+                let (timeline, end) = replica.run(piece.clone());
+                if end.as_ref().is_err_and(|error| !matches!(error, Error::Interrupted)) {
+                    self.failed.fetch_min(piece.positions.start, Relaxed);
                 }
-                let is_last = outcome.is_err();
-                ends.lock().push((segment, timeline, outcome.err().map(Box::new)));
+                let is_last = end.is_err();
+                gathering.lock().add(number, piece, timeline, end);
                 if is_last {
                     break;
                 }
@@ -124,14 +158,6 @@ impl<'a> Runner<'a> {
         self.placement.clone().in_replicas(jobs, work, || self.failed.store(0, Relaxed));
         let host = &mut *self.host.lock();
         host.threads_used = host.threads_used.max(used.into_inner().min(self.placement.threads()));
-
-        let (mut ends, mut outcome) = (ends.into_inner(), Outcome::default());
-        ends.retain(|(segment, ..)| segment.start <= self.failed.load(Relaxed));
-        ends.sort_by_key(|(segment, ..)| segment.start);
-        for (segment, timeline, failure) in ends {
-            outcome.timelines.push((segment, timeline));
-            outcome.failure = failure.map(|error| *error).or(outcome.failure);
-        }
-        outcome
+        gathering.into_inner().outcome
     }
 }
