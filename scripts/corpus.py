@@ -4,29 +4,58 @@ import argparse
 import csv
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parent.parent
+RELEASE = CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
 Row = dict[str, str]
 
 
-def warpclock(*words: object) -> tuple[str, float]:
-    """The standard output and the CPU seconds of a command. WARPCLOCK names a built program."""
+def program() -> Path:
+    """The program that WARPCLOCK names, or else one that is built now."""
     if "WARPCLOCK" not in os.environ:
         subprocess.run([CHECKOUT / "scripts/start", "--version"], stdout=sys.stderr, check=True)
-        target = CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target")
-        os.environ["WARPCLOCK"] = str(target / "release/warpclock")
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    done = subprocess.run([os.environ["WARPCLOCK"], *map(str, words)], capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(done.stderr.rstrip())
-    return done.stdout, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        os.environ["WARPCLOCK"] = str(RELEASE / "warpclock")
+    return Path(os.environ["WARPCLOCK"])
+
+
+def example(name: str) -> Path:
+    """One of examples/*.rs: from the folder that WARPCLOCK_EXAMPLES names, or else built now."""
+    if "WARPCLOCK_EXAMPLES" not in os.environ:
+        build = f'source "$0" && cargo build --locked --release --features "$FEATURES" --example {name}'
+        subprocess.run(["bash", "-c", build, CHECKOUT / "scripts/setup.sh"], stdout=sys.stderr, check=True)
+    return Path(os.environ.get("WARPCLOCK_EXAMPLES", RELEASE / "examples"), name)
+
+
+class Done(NamedTuple):
+    """What a command printed, and what it and its children took."""
+
+    output: str
+    cpu_seconds: float
+    peak_mib: float
+
+
+def measure(*words: object) -> Done:
+    """Runs a command, and ends the script if it fails."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(list(map(str, words)), stdout=output, stderr=errors)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            sys.exit(errors.read().rstrip())
+        peak_mib = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+        return Done(output.read(), usage.ru_utime + usage.ru_stime, peak_mib)
+
+
+def warpclock(*words: object) -> tuple[str, float]:
+    """The standard output and the CPU seconds of a command."""
+    return measure(program(), *words)[:2]
 
 
 def result(*words: object) -> Any:
