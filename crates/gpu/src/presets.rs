@@ -50,7 +50,7 @@ const ERRORS: &[(&str, MeasuredError)] = &[
     ("v100", MeasuredError { percent: 4.4, basis: "13 workloads" }),
     ("a100", MeasuredError { percent: 6.6, basis: "10 workloads" }),
     ("h100-sxm", MeasuredError { percent: 3.9, basis: "65 workloads" }),
-    ("h200", MeasuredError { percent: 7.7, basis: "13 workloads" }),
+    ("h200", MeasuredError { percent: 7.5, basis: "13 workloads" }),
 ];
 
 impl Gpu {
