@@ -16,8 +16,8 @@ pub(super) struct Record {
     pub items: u32,
 }
 
-/// A global access, or the lines of a bulk copy, whose lines after the first are already in the stream's encoding, which has only the
-/// steps between them.
+/// A global access or a bulk copy. Its lines after the first are already in the stream's encoding, which has
+/// only the steps between them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Packed {
     pub first: u64,
@@ -56,8 +56,8 @@ impl Items {
         self.all.extend(operands.iter().map(|&operand| Item::Operand(operand)));
     }
 
-    /// Adds the operands of an access, or the lines of a bulk copy. Returns whether they would be the same, but for the line numbers of
-    /// the item, from another base.
+    /// Adds the operands of an access, or the lines of a bulk copy. Returns whether they would be the same,
+    /// but for the line numbers of the item, from another base.
     pub fn pack(&mut self, operands: &[Operand]) -> bool {
         let (footprint, first, rest) = match operands {
             [Operand::Footprint(footprint), Operand::Line(Region::Global, first), rest @ ..] => {
