@@ -3,6 +3,7 @@
 pub mod checksum;
 mod error;
 pub mod files;
+pub mod hashing;
 pub mod hints;
 pub mod names;
 pub mod nearest;

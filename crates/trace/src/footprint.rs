@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::stream::Line;
 use super::{Kernel, Survey};
 use warpclock_base::Result;
+use warpclock_base::hashing::fibonacci;
 
 /// Lines are kept by the page, with four bits for the sectors of each.
 pub const PAGE_LINES: u64 = 32;
@@ -188,7 +189,7 @@ impl Gatherer {
     #[inline(always)]
     pub fn touch(&mut self, line: Line, writes: bool, block: u64, time: u64) {
         let page = line.number / PAGE_LINES;
-        let slot = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize;
+        let slot = (fibonacci(page) >> 54) as usize;
         let mut place = self.recent.as_flattened()[slot];
         if self.seen.get(place as usize).is_none_or(|seen| seen.page != page) {
             place = self.find(page);

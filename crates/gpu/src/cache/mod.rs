@@ -26,7 +26,7 @@ pub const WHOLE_LINE: u8 = 15;
 /// Spreads a number over all 64 bits.
 #[inline(always)]
 pub fn scramble(value: u64) -> u64 {
-    value.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    warpclock_base::hashing::fibonacci(value)
 }
 
 /// Which of `count` bins a number falls in, for any positive count.

@@ -10,6 +10,7 @@ use super::cursor::{Cursor, key_value, quoted, triple};
 use super::form::{Columns, Form, Head};
 use super::operands::OperandParser;
 use super::passage::{Draft, Found, Passages};
+use warpclock_base::hashing::fibonacci;
 use warpclock_trace::build::{Mark, Membership, Needs, Recorder, Sites};
 use warpclock_trace::limits::INSTRUCTIONS_PER_PC;
 
@@ -176,7 +177,7 @@ impl<'a> Parser<'a> {
             self.last_by_warp[self.warp] = self.last as u32;
             // Fibonacci hashing gives neighbouring warps different places.
             let number = u64::from(z) << 48 ^ u64::from(y) << 32 ^ u64::from(x) << 5 ^ u64::from(warp);
-            self.warp = (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - WARPS.ilog2())) as usize;
+            self.warp = (fibonacci(number) >> (u64::BITS - WARPS.ilog2())) as usize;
             self.last = self.last_by_warp[self.warp] as usize;
         }
         Ok(true)

@@ -1,6 +1,7 @@
 //! The lines that one access touches, and which of their bytes.
 
 use crate::stream::{Line, SECTOR_BYTES};
+use warpclock_base::hashing::fibonacci;
 
 /// The bytes of a line that are touched, by sector.
 #[derive(Debug, Clone, Copy, Default)]
@@ -64,7 +65,7 @@ impl Gathered {
     #[inline(always)]
     pub fn row(&mut self, number: u64, fits: impl Fn(&Row) -> bool) -> &mut Row {
         self.rows[0].number = number;
-        let mut slot = (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
+        let mut slot = (fibonacci(number) >> 56) as u8;
         let found = loop {
             let index = usize::from(self.slots[usize::from(slot)]);
             if self.rows[index].number == number && fits(&self.rows[index]) {

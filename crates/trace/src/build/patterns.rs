@@ -6,10 +6,10 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::record::{Item, Items};
+use warpclock_base::hashing::fibonacci;
 
 /// Long steps are hashed as far as this.
 const HASHED_BYTES: usize = 400;
-const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The way from an access's first lane to its others, in any spelling.
 #[derive(Debug, Clone, Copy)]
@@ -89,7 +89,7 @@ impl<const BITS: u32, const LONGEST: usize> Patterns<BITS, LONGEST> {
             self.tags.resize(1 << BITS, 0);
             self.patterns.resize(1 << BITS, Pattern::default());
         }
-        let hash = (key ^ steps.digest.wrapping_mul(GOLDEN_RATIO).rotate_left(29)).wrapping_mul(GOLDEN_RATIO);
+        let hash = fibonacci(key ^ fibonacci(steps.digest).rotate_left(29));
         let (place, tag) = ((hash >> (u64::BITS - BITS)) as usize, (hash >> 32) as u16);
         (std::mem::replace(&mut self.tags[place], tag) == tag && steps.long.len() <= LONGEST).then_some(place)
     }
