@@ -27,7 +27,7 @@ pub const MBARRIER: u64 = 20;
 /// Every key that an expected time rests on, so that tuning a preset moves none of them. All clocks are
 /// 1 GHz; launching and fetching cost nothing; and no port is in the way until a test narrows it.
 const ROUND: &str = "
-    launch.kernel_ns=0 launch.block_interval=0 launch.block_latency=100
+    launch.kernel_ns=0 launch.block_interval=0 launch.wave_interval=0 launch.block_latency=100
     sm.count=8 sm.clock_mhz=1000 sm.max_warps=64 sm.max_blocks=32 sm.registers=65536 sm.scheduler=oldest
     sm.branch_latency=5 sm.convergence_latency=0 sm.barrier_latency=10 sm.barrier_interval=1 sm.exit_latency=0
     pipes.fp32_interval=1 pipes.multiply_interval=2 pipes.alu_interval=2 pipes.fp64_interval=16
@@ -40,7 +40,7 @@ const ROUND: &str = "
     l1.size_kib=128 l1.carveouts_kib=[0,64] l1.reserved_bytes=0 l1.lost_kib=0 l1.ways=4 l1.latency=30
     l1.shared_latency=20 l1.texture_latency=90 l1.outstanding=512 l1.issue_interval=1 l1.shared_queue=16
     l1.global_queue=16 l1.tag_interval=1 l1.fill_interval=0.01 l1.store_latency=10 l1.combine_window=0
-    tma.latency=100 tma.interval=10 tma.mbarrier_latency=20
+    tma.latency=100 tma.interval=10 tma.outstanding=512 tma.mbarrier_latency=20
     interconnect.gpcs=1 interconnect.latency=70 interconnect.sm_read_bytes=1e6 interconnect.sm_write_bytes=1e6
     interconnect.gpc_read_bytes=1e6 interconnect.gpc_write_bytes=1e6 interconnect.merged_reads=1
     cluster.max_size=8 cluster.groups=[8] cluster.network=crossbar cluster.latency=50 cluster.hop_latency=10

@@ -43,6 +43,7 @@ mod uncore;
 /// The keys or sections that no figure of one kernel shows, each with the file of its test.
 const ELSEWHERE: &[(&str, &str)] = &[
     ("cluster.max_size", "tests/model/keys/uncore.rs"),
+    ("launch.spare_turns", "crates/sim/src/model/dispatch/tests.rs"),
     ("launch.resident_kernels", "tests/model/applications/streams.rs"),
     ("launch.dependent_ns", "tests/model/applications/streams.rs"),
     ("link.bandwidth_gb_s", "tests/model/applications/copies.rs"),

@@ -87,6 +87,7 @@ const L2_WRITES: Figure = |run| run.l2.write_sectors;
 keys! {
     kernel_ns: "launch.kernel_ns" "0" => "700", "", empty(1, 1), CYCLES, 700;
     block_interval: "launch.block_interval" "1" => "10.5", "", empty(9, 1), CYCLES, 76;
+    wave_interval: "launch.wave_interval" "1" => "10.5", "", empty(9, 1), CYCLES, 76;
     block_latency: "launch.block_latency" "100" => "300", "sm.count=1 sm.max_blocks=1", sleepers(3), CYCLES, 400;
     warp_interval: "launch.warp_interval" "1" => "10", "", empty(1, 11), CYCLES, 90;
 
@@ -196,5 +197,6 @@ keys! {
     tma_latency: "tma.latency" "100" => "300", "", bulk(1, 4), CYCLES, 200;
     tma_interval: "tma.interval" "10" => "110", "dram.perfect=true", bulk(5, 1), CYCLES, 400;
     tma_line_interval: "tma.line_interval" "1" => "2.5", "", bulk(1, 101), CYCLES, 150;
+    tma_outstanding: "tma.outstanding" "32" => "8", "l1.outstanding=1", bulk(1, 128), CYCLES, 12 * DRAM as i64;
     mbarrier_latency: "tma.mbarrier_latency" "20" => "40", "", warp([BAR.init(1), BAR.arrive(0), sleep(100), BAR.wait(0)]), CYCLES, 20;
 }

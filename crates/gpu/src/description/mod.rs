@@ -71,8 +71,12 @@ sections! {
     pub struct Launching {
         /// Time of each kernel that lies outside any SM's activity.
         pub kernel_ns: f64,
-        /// Between two blocks leaving the dispatcher.
+        /// Between two blocks that the dispatcher retires, and so between those that take their places.
         pub block_interval: f64,
+        /// Between two blocks of a kernel's first wave.
+        pub wave_interval: f64,
+        /// In that wave, the GPCs' turns between two of the SMs that lie outside their GPC's largest group.
+        pub spare_turns: u32,
         /// From a block's end to the start of the next in its slot.
         pub block_latency: u32,
         /// Between the starts of a block's warps.

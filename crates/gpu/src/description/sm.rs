@@ -129,7 +129,7 @@ sections! {
         pub far_line_interval: u32,
         /// A constant load that hits.
         pub constant_latency: u32,
-        /// Between two constant loads of one sub-core, for each word.
+        /// Between two constant loads of one sub-core.
         pub constant_interval: u32,
         /// An SM's first use of a kernel's constants.
         pub constant_miss_latency: u32,
@@ -213,6 +213,8 @@ sections! {
         pub interval: u32,
         /// Between the requests for a copy's lines.
         pub line_interval: f64,
+        /// Lines that may be on their way. The L1's MSHRs do not limit them.
+        pub outstanding: u32,
         /// A wait on an mbarrier that succeeds at once.
         pub mbarrier_latency: u32,
     }

@@ -322,7 +322,7 @@ impl Machine {
         let resident =
             self.residents[usize::from(dispatched.grid.kernel)].as_mut().expect("the kernel is resident");
         resident.running = false;
-        let (mut end, mut counters) = (dispatched.first, Counters::default());
+        let (mut end, mut counters) = (dispatched.retired, Counters::default());
         self.engine.each_front(|sm| {
             // The overhead was measured on kernels that end in a write to the L2.
             let (exited, written) = sm.finish(resident.job.slot, &mut counters);

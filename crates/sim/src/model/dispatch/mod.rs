@@ -3,6 +3,9 @@
 //! Only the kernel at the head of its queue places blocks. The next one takes what room is left once all of
 //! those are placed. A block goes to the SM that could take the most of its kind.
 //!
+//! What takes its time is to retire blocks, one after another. A kernel's first wave finds room waiting and starts
+//! almost at once; each later block waits for an earlier one's turn, and the kernel ends with the last turn.
+//!
 //! Under slack, it hears of a block's end too late to start the next in time. So it names each block's
 //! *successor* beforehand, which the SM starts by itself. The last wave is still dealt out as slots fall free.
 
@@ -10,6 +13,7 @@ mod dependence;
 mod room;
 #[cfg(test)]
 mod tests;
+mod wave;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -17,6 +21,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use self::dependence::Dependence;
 pub(crate) use self::room::Demand;
 use self::room::{Room, Serial};
+use self::wave::first_wave;
 use super::flags::Flags;
 use super::message::{KernelSlot, Peer, Reply, Request};
 use super::time::{Port, Ticks};
@@ -27,6 +32,9 @@ use warpclock_gpu::layout::Floorplan;
 
 /// With detail, so many of a kernel's first blocks are reported.
 const REPORTED_BLOCKS: u64 = 4096;
+
+/// When a block could start, and how long it takes the dispatcher.
+type Turn = (Cycle, Ticks);
 
 /// A kernel, as the dispatcher is given it.
 #[derive(Debug, Clone, Copy)]
@@ -51,8 +59,9 @@ pub(crate) struct Dispatched {
     serial: Serial,
     placed: u64,
     ended: u64,
-    /// When the first started.
+    /// When the first started, and when the last was retired.
     pub first: Cycle,
+    pub retired: Cycle,
     pub spans: Vec<BlockSpan>,
     dependence: Dependence,
 }
@@ -74,7 +83,10 @@ struct Tenant {
 pub(crate) struct Dispatcher {
     /// They are kept here since every SM can reach this partition.
     pub flags: Flags,
+    /// The time that a block takes to be retired, and to be dealt to an SM that has had room.
     interval: Ticks,
+    wave_interval: Ticks,
+    spare_turns: usize,
     latency: Cycle,
     plan: Floorplan,
     empty: Room,
@@ -104,6 +116,8 @@ impl Dispatcher {
         Self {
             flags: Flags::default(),
             interval: Ticks::span(gpu.launch.block_interval),
+            wave_interval: Ticks::span(gpu.launch.wave_interval),
+            spare_turns: gpu.launch.spare_turns as usize,
             latency: gpu.launch.block_latency.into(),
             plan: plan.clone(),
             rooms: vec![empty.clone(); plan.order.len()],
@@ -144,6 +158,7 @@ impl Dispatcher {
             placed: 0,
             ended: 0,
             first: grid.start,
+            retired: grid.start,
             spans: Vec::new(),
             dependence: Dependence::default(),
         });
@@ -152,7 +167,19 @@ impl Dispatcher {
     /// Hands back a kernel all of whose blocks have ended.
     pub fn take_finished(&mut self) -> Option<Dispatched> {
         let place = self.kernels.iter().position(|kernel| kernel.ended == kernel.grid.blocks)?;
-        Some(self.kernels.remove(place))
+        let kernel = self.kernels.remove(place);
+        Some(Dispatched { retired: self.retire_last(&kernel), ..kernel })
+    }
+
+    /// When the last has its turn, of a kernel's blocks that have made way for no other.
+    fn retire_last(&self, kernel: &Dispatched) -> Cycle {
+        let is_own = |sm: u16, slot: u8| self.tenants[self.index(sm.into(), slot)].serial == kernel.serial;
+        let endings = self.endings.iter().filter(|&&Reverse((_, sm, slot))| is_own(sm, slot));
+        let mut times = Vec::from_iter(endings.map(|ending| ending.0.0));
+        times.sort_unstable();
+        // The port keeps the times at which the next blocks start.
+        let mut port = Port { free: self.port.free.saturating_sub(Ticks::of(self.latency)) };
+        times.into_iter().fold(kernel.first, |_, time| port.reserve(Ticks::of(time), self.interval).cycle())
     }
 
     /// A kernel that has let its dependents start, and when.
@@ -180,8 +207,12 @@ impl Dispatcher {
         self.kernels.iter_mut().find(|it| it.grid.kernel == kernel).expect("the kernel is resident")
     }
 
+    fn index(&self, sm: usize, slot: u8) -> usize {
+        usize::from(slot) * self.rooms.len() + sm
+    }
+
     fn tenant(&mut self, sm: usize, slot: u8) -> &mut Tenant {
-        let index = usize::from(slot) * self.rooms.len() + sm;
+        let index = self.index(sm, slot);
         if index >= self.tenants.len() {
             self.tenants.resize((usize::from(slot) + 1) * self.rooms.len(), Tenant::default());
         }
@@ -244,7 +275,7 @@ impl Dispatcher {
             if self.tenant(sm.into(), slot).serial == serial
                 && head.blocks - self.dispatched(head.kernel).placed > wave
             {
-                let (block, time) = self.issue(&head, &[sm.into()], start);
+                let (block, time) = self.issue(&head, &[sm.into()], (start, self.interval));
                 self.tenant(sm.into(), slot).successor = Some(block);
                 outbox.send(sm.into(), Reply::Successor { slot, block, time });
             }
@@ -299,23 +330,23 @@ impl Dispatcher {
     /// `vacated`, no other has room for a lone block.
     fn fill(&mut self, head: &Grid, time: Cycle, vacated: Option<usize>, outbox: &mut Outbox<Reply>) {
         let mut left = head.blocks - self.dispatched(head.kernel).placed;
+        let turn = (time, if vacated.is_some() { self.interval } else { self.wave_interval });
         if head.cluster_size > 1 {
             let mut sms = [0; 16];
             let sms = &mut sms[..head.cluster_size as usize];
             while left > 0 && self.choose(sms).is_some() {
-                left = self.start(head, sms, time, outbox);
+                left = self.start(head, sms, turn, outbox);
             }
         } else if let Some(sm) = vacated {
             while left > 0 && self.fits[sm] > 0 {
-                left = self.start(head, &[sm], time, outbox);
+                left = self.start(head, &[sm], turn, outbox);
             }
         } else {
-            while let Some(&most @ 1..) = self.fits.iter().max().filter(|_| left > 0) {
-                let fuller = self.fits.iter().filter(|&&fits| fits < most).count() as u64;
-                let reach = if left == head.blocks { left + fuller } else { u64::MAX };
-                for sm in self.plan.order_for(reach) {
-                    if left > 0 && self.fits[sm] == most {
-                        left = self.start(head, &[sm], time, outbox);
+            // Beside another kernel's, a block can cost its SM the room of two.
+            while left > 0 && self.fits.iter().any(|&fits| fits > 0) {
+                for sm in first_wave(&self.plan, &self.fits, left, self.spare_turns) {
+                    if self.fits[sm] > 0 {
+                        left = self.start(head, &[sm], turn, outbox);
                     }
                 }
             }
@@ -323,10 +354,10 @@ impl Dispatcher {
     }
 
     /// Takes the head's next cluster, or block, for these SMs. Returns its first block, and when that can start.
-    fn issue(&mut self, head: &Grid, sms: &[usize], time: Cycle) -> (u64, Cycle) {
+    fn issue(&mut self, head: &Grid, sms: &[usize], (time, interval): Turn) -> (u64, Cycle) {
         // Reserving a cluster takes a turn of its own.
         let turns = sms.len() as u64 + u64::from(sms.len() > 1);
-        let time = self.port.reserve(Ticks::of(time), self.interval * turns).cycle();
+        let time = self.port.reserve(Ticks::of(time), interval * turns).cycle();
         let dispatched = self.dispatched(head.kernel);
         let first_block = dispatched.placed;
         dispatched.placed += sms.len() as u64;
@@ -342,9 +373,9 @@ impl Dispatcher {
     }
 
     /// Starts it there. Returns how many blocks the head has left.
-    fn start(&mut self, head: &Grid, sms: &[usize], time: Cycle, outbox: &mut Outbox<Reply>) -> u64 {
+    fn start(&mut self, head: &Grid, sms: &[usize], turn: Turn, outbox: &mut Outbox<Reply>) -> u64 {
         let (kernel, clustered, serial) = (head.kernel, sms.len() > 1, self.dispatched(head.kernel).serial);
-        let (first_block, time) = self.issue(head, sms, time);
+        let (first_block, time) = self.issue(head, sms, turn);
         let mut peers = [Peer::default(); 16];
         for ((block, &sm), peer) in (first_block..).zip(sms).zip(&mut peers) {
             let (slot, first_warp) = self.rooms[sm].take(serial, &head.demand);

@@ -4,7 +4,7 @@ use super::*;
 use crate::model::tests::h100;
 use warpclock_trace::Launch;
 
-const TWO_SMS: &str = "sm.count=2 interconnect.gpcs=1 launch.block_interval=10 launch.block_latency=100";
+const TWO_SMS: &str = "sm.count=2 interconnect.gpcs=1 launch.block_interval=10 launch.wave_interval=10 launch.block_latency=100";
 
 /// A kernel whose blocks have so many warps, registers a thread and bytes of shared memory.
 fn grid(gpu: &Gpu, kernel: KernelSlot, blocks: u64, [warps, registers, shared_bytes]: [u32; 3]) -> Grid {
@@ -64,6 +64,32 @@ fn the_h100_holds_as_many_clusters_as_the_card_reports() {
         sms.dedup();
         assert_eq!(sms.len(), size * resident, "an SM has two blocks in one slot");
     }
+}
+
+#[test]
+fn the_h100s_spare_sms_have_the_blocks_that_the_probe_finds_there() {
+    let gpu = h100("launch.spare_turns=6");
+    let plan = Floorplan::new(&gpu);
+    let is_spare = |sm| plan.groups.iter().any(|group| group.len() == 2 && group.contains(&sm));
+    let blocks = started(&mut dispatcher(&gpu, &[grid(&gpu, 0, 528, [4, 32, 0])]), &[]);
+    let spare = (0..).zip(blocks).filter_map(|(number, (_, sm, _))| is_spare(sm).then_some(number));
+    assert_eq!(Vec::from_iter(spare.step_by(8)), [0, 80, 180, 280]);
+}
+
+#[test]
+fn a_last_partial_round_is_shared_evenly_among_the_gpcs() {
+    let gpu = h100("sm.count=8 interconnect.gpcs=2");
+    let blocks = started(&mut dispatcher(&gpu, &[grid(&gpu, 0, 12, [4, 32, 0])]), &[]);
+    assert_eq!(Vec::from_iter(blocks.into_iter().skip(8).map(|block| block.1)), [4, 5, 0, 1]);
+}
+
+#[test]
+fn the_first_wave_starts_together_and_the_last_is_retired_in_turn() {
+    let gpu = h100("sm.count=3 interconnect.gpcs=1 launch.block_interval=10 launch.wave_interval=0");
+    let mut dispatcher = dispatcher(&gpu, &[grid(&gpu, 0, 3, WHOLE)]);
+    assert_eq!(started(&mut dispatcher, &[]), [(0, 0, 50), (0, 1, 50), (0, 2, 50)]);
+    started(&mut dispatcher, &[(2, 501), (0, 500), (1, 504)]);
+    assert_eq!(dispatcher.take_finished().unwrap().retired, 520);
 }
 
 #[test]

@@ -147,13 +147,12 @@ fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
             turn: unit_use(timing, 0),
         },
         Op::Constant => {
-            // Lanes with different addresses are served one after another, and so are the words of each.
+            // Lanes with different addresses are served one after another.
             let passes = instruction
                 .constant
                 .map_or(1.0, |reads| reads.addresses as f64 / instruction.executions.max(1) as f64);
-            let words = f64::from(Opcode(&instruction.opcode).access_bytes().div_ceil(4));
             Head::Constant {
-                interval: (timing.interval * passes.max(1.0) * words) as f32,
+                interval: (timing.interval * passes.max(1.0)) as f32,
                 replays: (timing.interval * (passes - 1.0)).round() as u16,
             }
         }

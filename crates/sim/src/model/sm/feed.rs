@@ -6,6 +6,7 @@ use warpclock_base::hints::prefetch;
 use warpclock_base::{Error, Result};
 use warpclock_trace::Continuation;
 
+use super::seating::Seating;
 use super::step::Step;
 use super::warps::{Warp, Warps};
 
@@ -29,13 +30,14 @@ impl Feed {
         &mut self,
         step: &Step,
         warps: &mut Warps,
-        slots: Range<usize>,
+        (slots, seating): (Range<usize>, Seating),
         block: u64,
     ) -> Result<[u32; 3]> {
         self.rests.resize_with(self.rests.len().max(slots.end), Continuation::default);
-        let streams = warps.hot.0[slots.clone()].iter_mut().map(|warp| &mut warp.stream);
+        let streams = seating.by_warp(&mut warps.hot.0[slots.clone()]).map(|warp| &mut warp.stream);
         let rests = &mut self.rests[slots];
-        let position = step.job.program.kernel.open_whole_block(block, streams.zip(&mut *rests))?;
+        let position =
+            step.job.program.kernel.open_whole_block(block, streams.zip(seating.by_warp(rests)))?;
         self.segmented |= rests.iter().any(|rest| !rest.is_empty());
         Ok(position)
     }

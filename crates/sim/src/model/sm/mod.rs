@@ -15,6 +15,7 @@ mod pipes;
 mod polls;
 mod residents;
 mod scheduler;
+mod seating;
 mod step;
 mod tenant;
 mod units;

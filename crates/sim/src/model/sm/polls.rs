@@ -5,6 +5,7 @@ use std::ops::Range;
 use warpclock_engine::Cycle;
 use warpclock_trace::{FlagAction, FlagStep};
 
+use super::seating::Seating;
 use super::step::{Issue, Step};
 use super::warps::Warps;
 use crate::model::cause::Cause;
@@ -31,11 +32,11 @@ impl Polls {
 
     /// Gives the warps in `slots` the steps of the block at `position`.
     #[inline(always)]
-    pub fn start(&mut self, step: &Step, slots: Range<usize>, position: [u32; 3]) {
+    pub fn start(&mut self, step: &Step, (slots, seating): (Range<usize>, Seating), position: [u32; 3]) {
         let kernel = &step.job.program.kernel;
         if !kernel.flags.is_empty() {
             self.warps.resize(self.warps.len().max(slots.end), Progress::default());
-            for (member, progress) in (0..).zip(&mut self.warps[slots]) {
+            for (member, progress) in (0..).zip(seating.by_warp(&mut self.warps[slots])) {
                 *progress = Progress { steps: kernel.flag_steps(position, member), ordinal: 0 };
             }
         }

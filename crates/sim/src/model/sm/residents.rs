@@ -8,6 +8,7 @@ use warpclock_gpu::layout::SUB_CORES;
 use super::block::Block;
 use super::feed::Feed;
 use super::fetch::Fetch;
+use super::seating::Seating;
 use super::step::Step;
 use super::tenant::Tenant;
 use super::units::{Units, branch_penalty};
@@ -21,6 +22,8 @@ pub(super) struct Residents {
     /// By kernel slot.
     tenants: Vec<Tenant>,
     blocks: u32,
+    /// That of the next block.
+    seating: Seating,
     /// The slots whose blocks have ended, and have successors.
     inherited: Vec<u8>,
 }
@@ -30,7 +33,7 @@ impl Residents {
     pub fn clear(&mut self) {
         self.tenants.clear();
         self.inherited.clear();
-        self.blocks = 0;
+        (self.blocks, self.seating) = (0, Seating::default());
     }
 
     #[inline(always)]
@@ -64,11 +67,12 @@ impl Residents {
             }
         }
         let slots = usize::from(first_warp)..usize::from(first_warp) + job.warps_per_block;
-        let position = self.feed.open(step, &mut units.warps, slots.clone(), number)?;
+        let seating = self.seating;
+        let position = self.feed.open(step, &mut units.warps, (slots.clone(), seating), number)?;
         units.blocks.resize_with(units.blocks.len().max(usize::from(slot) + 1), Block::default);
-        units.blocks[usize::from(slot)].start(step, number, position, first_warp, time);
-        units.polls.start(step, slots.clone(), position);
-        self.blocks += 1;
+        units.blocks[usize::from(slot)].start(step, number, position, (first_warp, seating), time);
+        units.polls.start(step, (slots.clone(), seating), position);
+        (self.blocks, self.seating) = (self.blocks + 1, seating.next());
         tenant.blocks.enter(time);
         for (member, id) in (0..).zip(slots) {
             let started = time + Cycle::from(member) * Cycle::from(job.gpu.launch.warp_interval);

@@ -13,6 +13,7 @@ use self::barriers::{Barrier, Barriers, Release};
 use self::cluster::ClusterBarrier;
 use self::mbarriers::Mbarriers;
 use super::groups::{Arrival, Groups};
+use super::seating::Seating;
 use super::step::{Issue, Step};
 use super::warps::Warps;
 use crate::model::cause::Cause;
@@ -37,6 +38,7 @@ pub(super) struct Block {
     /// The blocks of its cluster, by rank; empty without clusters.
     pub peers: Vec<Peer>,
     position: [u32; 3],
+    seating: Seating,
     pub started: Cycle,
     /// As in [`Reply::Successor`](crate::model::message::Reply::Successor).
     pub successor: Option<(u64, Cycle)>,
@@ -47,11 +49,18 @@ pub(super) struct Block {
 impl Block {
     /// Gives the slot to the block with this number in the current kernel.
     #[inline(always)]
-    pub fn start(&mut self, step: &Step, number: u64, position: [u32; 3], first_warp: u8, time: Cycle) {
+    pub fn start(
+        &mut self,
+        step: &Step,
+        number: u64,
+        position: [u32; 3],
+        (first_warp, seating): (u8, Seating),
+        time: Cycle,
+    ) {
         let job = step.job;
         (self.live, self.resident) = (u32::MAX >> (32 - job.warps_per_block), job.warps_per_block as u8);
         (self.first_warp, self.kernel, self.end, self.position) = (first_warp, job.slot, time, position);
-        (self.started, self.successor) = (time, None);
+        (self.started, self.successor, self.seating) = (time, None, seating);
         self.rank = (number % job.cluster_size as u64) as u8;
         self.peers.clear();
         self.barriers.clear();
@@ -268,7 +277,8 @@ impl Block {
             .or_else(|| self.mbarriers.awaited(id, entries))
             .unwrap_or((warp.entry(HOLD).run(), "something that does not come".into()));
         let (instruction, [x, y, z]) = (&job.program.instructions(run)[0], self.position);
-        let (member, pc, opcode) = (seat.member, instruction.pc, &instruction.opcode);
+        let member = self.seating.warp_in(seat.member, job.warps_per_block);
+        let (pc, opcode) = (instruction.pc, &instruction.opcode);
         format!("block ({x},{y},{z}) warp {member} at pc {pc:#06x} ({opcode}) waits for {awaited}")
     }
 }

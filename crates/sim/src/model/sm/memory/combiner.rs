@@ -4,7 +4,9 @@ use warpclock_engine::Cycle;
 use warpclock_trace::stream::Line;
 
 /// The lines that can be open at once.
-const LINES: usize = 8;
+const LINES: usize = 16;
+/// A store to more lines than this goes straight on.
+const WIDEST: u8 = 8;
 
 #[derive(Debug, Default)]
 pub(super) struct Combiner {
@@ -20,7 +22,7 @@ impl Combiner {
     /// last joined within `window`.
     #[inline(always)]
     pub fn joins(&mut self, line: Line, lines: u8, time: Cycle, window: Cycle) -> bool {
-        if line.partial == 0 || usize::from(lines) > LINES {
+        if line.partial == 0 || lines > WIDEST {
             return false;
         }
         let key = line.number << 4 | u64::from(line.sectors);

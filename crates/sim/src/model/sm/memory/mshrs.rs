@@ -2,6 +2,7 @@
 //!
 //! They are used in a ring, as the L1 returns its misses in order: a request gets the register of the one
 //! that was sent `l1.outstanding` before it, once that has completed. A request's *token* is its serial number.
+//! The tensor memory accelerator's requests are numbered in the same ring, and are limited by `tma.outstanding`.
 
 use warpclock_base::hints::{prefetch, rarely};
 use warpclock_engine::Cycle;
@@ -52,7 +53,8 @@ pub(super) struct Mshrs {
     /// The latest requests, by token. Its length is a power of two.
     ring: Vec<Mshr>,
     mask: u32,
-    count: u32,
+    /// How many requests may be on their way when the L1 makes one, and when the accelerator does.
+    counts: [u32; 2],
     /// The token of the next request to be sent.
     sent: u32,
     /// Under slack, the time that requests have taken of late, in sixteenths of a cycle.
@@ -63,16 +65,17 @@ pub(super) struct Mshrs {
 
 impl Mshrs {
     pub fn renewed(mut self, job: &Job) -> Self {
-        let count = job.gpu.l1.outstanding;
+        let counts = [job.gpu.l1.outstanding, job.gpu.tma.outstanding];
         self.ring.clear();
         self.ring.resize(
-            (count as usize).next_power_of_two() * if job.slack { SLACK_MARGIN } else { 1 },
+            (counts[0].max(counts[1]) as usize).next_power_of_two()
+                * if job.slack { SLACK_MARGIN } else { 1 },
             Mshr::default(),
         );
         Self {
             mask: self.ring.len() as u32 - 1,
             ring: self.ring,
-            count,
+            counts,
             latency: job.slack.then_some(32 * job.lookahead),
             ..Self::default()
         }
@@ -91,8 +94,8 @@ impl Mshrs {
 
     /// When the next request can have a register, if that is known.
     #[inline(always)]
-    pub fn free_at(&self, window_start: Cycle) -> Option<Cycle> {
-        let last = self.ring[self.place(self.sent.wrapping_sub(self.count))];
+    pub fn free_at(&self, is_bulk: bool, window_start: Cycle) -> Option<Cycle> {
+        let last = self.ring[self.place(self.sent.wrapping_sub(self.counts[usize::from(is_bulk)]))];
         let Some(latency) = self.latency else { return (!last.is_unanswered()).then_some(last.0.time()) };
         rarely();
         if self.ring[self.place(self.sent)].is_unanswered() {

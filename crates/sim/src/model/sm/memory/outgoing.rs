@@ -12,6 +12,8 @@ pub(super) struct Outgoing {
     /// A line as in [`LineRequest::target`](crate::model::message::LineRequest), or else a [`Remote`].
     pub target: u64,
     pub is_remote: bool,
+    /// It is the tensor memory accelerator's.
+    pub is_bulk: bool,
     pub verb: Verb,
     pub pc_units: u16,
     /// When it is through the L1.
@@ -30,12 +32,12 @@ impl Outgoing {
     #[inline(always)]
     pub fn line(line: Line, verb: Verb, pc_units: u16, earliest: Ticks) -> Self {
         let target = line.number << 8 | u64::from(line.sectors | line.partial << 4);
-        Self { target, is_remote: false, verb, pc_units, earliest }
+        Self { target, is_remote: false, is_bulk: false, verb, pc_units, earliest }
     }
 
     pub fn remote(to: Remote, verb: Verb, earliest: Ticks) -> Self {
         let target = u64::from(to.sm) << 16 | u64::from(to.pieces) << 8 | u64::from(to.wavefronts);
-        Self { target, is_remote: true, verb, pc_units: 0, earliest }
+        Self { target, is_remote: true, is_bulk: false, verb, pc_units: 0, earliest }
     }
 
     /// The other SM, if it does not go to the L2.

@@ -34,6 +34,8 @@ pub(super) struct Tma {
     unit: Port,
     /// They complete in order.
     loads: VecDeque<(BulkLoad, Awaited)>,
+    /// When the latest did.
+    landed: Stamp,
 }
 
 impl Tma {
@@ -61,7 +63,8 @@ impl Tma {
         for sent in 0..operand.lines {
             let line = warps.stream(issue.warp).line(Region::Global);
             let earliest = Ticks::of(start + Cycle::from(tma.latency)) + line_interval * sent.into();
-            uplink.post::<false>(step, Outgoing::line(line, verb, issue.run.pc_units, earliest), issue.now);
+            let request = Outgoing::line(line, verb, issue.run.pc_units, earliest);
+            uplink.post::<false>(step, Outgoing { is_bulk: true, ..request }, issue.now);
             last = earliest.max(uplink.room).cycle();
         }
         uplink.close(step, warps, issue, first_token);
@@ -78,6 +81,8 @@ impl Tma {
     #[inline(always)]
     pub fn landed(&mut self, mshrs: &Mshrs) -> Option<BulkLoad> {
         let answer = self.loads.front_mut()?.1.poll(mshrs)?;
-        self.loads.pop_front().map(|(load, _)| BulkLoad { done: load.done.max(answer), ..load })
+        let (load, _) = self.loads.pop_front()?;
+        self.landed.raise(load.done.max(answer));
+        Some(BulkLoad { done: self.landed, ..load })
     }
 }

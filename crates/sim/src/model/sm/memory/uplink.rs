@@ -67,7 +67,7 @@ impl Uplink {
             request.earliest += Ticks::of(delay.min(u32::MAX.into()));
         }
         if self.held.is_empty() && self.behind.is_none() {
-            let time = self.admission(step, request.earliest);
+            let time = self.admission(step, &request);
             if time < step.window.end {
                 return self.send(step, request, step.job.slot, now, time);
             }
@@ -89,7 +89,7 @@ impl Uplink {
     #[inline(always)]
     fn next_admission(&self, step: &Step) -> Cycle {
         let Some((request, behind)) = self.held.first() else { return NEVER };
-        let time = self.admission(step, request.earliest);
+        let time = self.admission(step, request);
         let Some(token) = behind else { return time };
         time.max(self.mshrs.completion(token).map_or(NEVER, Stamp::time))
     }
@@ -114,20 +114,20 @@ impl Uplink {
     pub fn relay(&mut self, step: &mut Step, line: Line, kernel: KernelSlot) {
         let now = step.window.start;
         let request = Outgoing::line(line, Verb::Prefetch, 0, Ticks::of(now));
-        if self.held.is_empty() && self.admission(step, request.earliest) <= now {
+        if self.held.is_empty() && self.admission(step, &request) <= now {
             self.send(step, request, kernel, now, now);
         }
     }
 
     /// When a request can be sent; [`NEVER`] if that hangs on an answer.
     #[inline(always)]
-    fn admission(&self, step: &Step, earliest: Ticks) -> Cycle {
-        let leaves = earliest.max(self.inward.free).max(self.outward.free).cycle();
+    fn admission(&self, step: &Step, request: &Outgoing) -> Cycle {
+        let leaves = request.earliest.max(self.inward.free).max(self.outward.free).cycle();
         if leaves >= step.window.end + LONGEST_DELAY {
             rarely();
             return leaves - LONGEST_DELAY;
         }
-        self.mshrs.free_at(step.window.start).unwrap_or(NEVER)
+        self.mshrs.free_at(request.is_bulk, step.window.start).unwrap_or(NEVER)
     }
 
     #[inline(always)]
