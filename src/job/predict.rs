@@ -39,9 +39,11 @@ impl Job {
             }
         };
         let gpu = &opened.gpu.gpu;
-        let (predictor, simulated) = (calibration.predictor(gpu)?, calibration.simulated_gpu()?);
-        let mut result = predictor.predict(gpu)?;
-        if let Some(halfway) = predictor.recalibration(gpu) {
+        let predictor = calibration.predictor(gpu)?;
+        let (simulated, mut result) = (predictor.simulated_gpu(), predictor.predict(gpu)?);
+        if !result.ignored.is_empty()
+            && let Some(halfway) = predictor.recalibration(gpu)
+        {
             let again = Calibration::for_design(&*opened.trace, &halfway, gpu, &self.options, progress)?;
             result = result.renewed_by(again.predict(gpu)?);
         }
@@ -52,13 +54,13 @@ impl Job {
             .chain(notes::energy(gpu));
         let own = own.chain(calibration.notes(&*opened.trace, progress)?);
         result.notes = opened.notes(own.collect(), None);
-        notes::add(&mut result.notes, notes::of_pairing(&*opened.trace, &opened.chosen, &simulated));
+        notes::add(&mut result.notes, notes::of_pairing(&*opened.trace, &opened.chosen, simulated));
         result.origin = opened.origin();
         let model = calibration.model().into();
         result
             .origin
             .others
-            .push(Origin { model, ..Origin::new(&result.origin.trace, &simulated, &self.options) });
+            .push(Origin { model, ..Origin::new(&result.origin.trace, simulated, &self.options) });
         Ok(Finished { result, whole: true, failure })
     }
 }

@@ -134,6 +134,25 @@ fn idle_blocks_at_the_end_of_a_grid_make_no_wave() {
 }
 
 #[test]
+fn stores_to_parts_of_sectors_load_the_l2_however_fast_dram_is() {
+    // Each warp stores to a line's worth of bytes that starts one word into a line.
+    let shifted = Kernel::new("shifted", 64, 8, |block, warp| {
+        let address = |trip| GLOBAL + u64::from((block * 8 + warp) * 16 + trip) * 256 + 4;
+        (0..16).map(|trip| format!("ffffffff 0 STG.E 2 R2 R4 4 1 {:#x} 4 0", address(trip))).collect()
+    });
+    let scratch = with_trace(&[shifted]);
+    let profile = stored(&scratch)["kernels"][0]["profile"].take();
+    assert_eq!(profile["work"]["partial_lines"], 2 * 8192);
+    assert_eq!(profile["footprint"]["masked"], 3 * 8192);
+    scratch.write("small.toml", "base = 'h100-sxm'\n[sm]\ncount = 16\n[l2]\nslices = 8\n");
+    for design in ["dram.bandwidth_gb_s=8000", "l2.slices=4"] {
+        assert_near(design, error_of_last(&scratch, design), 1.0, 0.1);
+    }
+    let predicted = scratch.json("predict t --gpu small.toml --from small.toml");
+    assert_eq!(predicted["kernels"][0]["bottleneck"], "l2");
+}
+
+#[test]
 fn chosen_launches_of_a_text_trace_are_predicted_as_those_of_its_wct() {
     let scratch = with_trace(&[streaming("a", 40), chase(2, 2, 8), special(9)]);
     scratch.ok("import t -o t.wct");

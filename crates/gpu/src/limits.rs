@@ -119,12 +119,12 @@ pub(super) fn check(key: &str, value: &Value) -> Result<(), String> {
     };
     let parameter = mechanism::parameters().find(|(name, _)| name == key);
     let own = parameter.map(|(_, parameter)| parameter.range.clone().into_inner());
-    let by_ending = || {
-        RANGES
-            .iter()
-            .find(|range| key.ends_with(range.0) || range.0.ends_with('.') && key.starts_with(range.0))
-            .map(|range| (range.1, range.2))
+    // Every command checks every key, and the last byte alone rules out most ranges.
+    let matches = |part: &str| match part.as_bytes().last() {
+        Some(b'.') => key.starts_with(part),
+        last => last.is_none() || last == key.as_bytes().last() && key.ends_with(part),
     };
+    let by_ending = || RANGES.iter().find(|range| matches(range.0)).map(|range| (range.1, range.2));
     let Some((least, most)) = own.or_else(by_ending) else { return Ok(()) };
     let least = if value.is_integer() { least.ceil() } else { least };
     if (least..=most).contains(&number) {

@@ -62,9 +62,7 @@ impl Origin {
             .or_else(|_| Gpu::preset(gpu.description.trim_start_matches("Based on ")))
             .or_else(|_| Gpu::for_architecture(gpu.architecture))
             .unwrap_or_else(|_| gpu.clone());
-        let [before, mut changes] =
-            if base == *gpu { Default::default() } else { [&base, gpu].map(hardware_keys) };
-        changes.retain(|key, value| before.get(key) != Some(value));
+        let changes = changed_keys(&base, gpu);
         let (version, model, gpu) = (VERSION.into(), MODEL.into(), Some(gpu.clone()));
         Self {
             version,
@@ -93,9 +91,10 @@ impl Origin {
     /// Counts `keys` among the changes even where they have the preset's value, so that the CSV files of
     /// a series of runs have the same columns.
     pub fn count_as_changed(&mut self, keys: &[&str]) {
-        let mut all = self.gpu.as_ref().map(hardware_keys).unwrap_or_default();
-        all.retain(|key, _| self.changes.contains_key(key) || keys.contains(&key.as_str()));
-        self.changes = all;
+        let wanted = self.changes.keys().map(String::as_str).chain(keys.iter().copied());
+        let wanted = Vec::from_iter(wanted.map(|key| key.split_once('.').unwrap_or(("", key))));
+        let among = |gpu| keys_where(gpu, |section, name, _| wanted.contains(&(section, name)));
+        self.changes = self.gpu.as_ref().map(among).unwrap_or_default();
     }
 
     /// Reads the origin in any command's JSON.
@@ -138,13 +137,28 @@ pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
 
 /// Every key of a GPU that describes hardware, such as `sm.count`, with its value.
 pub fn hardware_keys(gpu: &Gpu) -> Map<String, Value> {
+    keys_where(gpu, |_, _, _| true)
+}
+
+/// Those of its [`hardware_keys`] that `before` lacks, or has with another value.
+pub fn changed_keys(before: &Gpu, gpu: &Gpu) -> Map<String, Value> {
+    if before == gpu {
+        return Map::new();
+    }
+    let before = Value::from(object(before));
+    keys_where(gpu, |section, name, value| before.get(section).unwrap_or(&before).get(name) != Some(value))
+}
+
+/// `is_wanted` is given a key's section, which may be empty, its name there, and its value.
+fn keys_where(gpu: &Gpu, is_wanted: impl Fn(&str, &str, &Value) -> bool) -> Map<String, Value> {
     let mut keys = Map::new();
     for (name, value) in object(gpu) {
         match value {
             Value::Object(section) => {
-                keys.extend(section.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)));
+                let wanted = section.into_iter().filter(|(key, value)| is_wanted(&name, key, value));
+                keys.extend(wanted.map(|(key, value)| ([&name, ".", &key].concat(), value)));
             }
-            _ if name == "architecture" => drop(keys.insert(name, value)),
+            _ if name == "architecture" && is_wanted("", &name, &value) => drop(keys.insert(name, value)),
             _ => {}
         }
     }

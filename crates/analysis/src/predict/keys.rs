@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use warpclock_gpu::Gpu;
-use warpclock_sim::origin::hardware_keys;
+use warpclock_sim::origin::{changed_keys, hardware_keys};
 
 /// For each section, the keys that the model follows.
 const MODELLED: [(&str, &str); 9] = [
@@ -65,15 +65,9 @@ pub(super) fn of(gpu: &Gpu) -> Value {
 
 /// The keys in which two GPUs differ, or that only one has, and that the model leaves out.
 pub(super) fn left_out(from: &Gpu, gpu: &Gpu) -> Vec<String> {
-    let (mut before, mut differing) = (hardware_keys(from), Vec::new());
-    for (key, value) in hardware_keys(gpu) {
-        if before.swap_remove(&key) != Some(value) {
-            differing.push(key);
-        }
-    }
-    differing.extend(before.into_iter().map(|entry| entry.0));
-    differing.retain(|key| key.contains('.') && !is_modelled(key));
-    differing
+    let mut differing = changed_keys(from, gpu);
+    differing.extend(changed_keys(gpu, from));
+    differing.into_iter().map(|entry| entry.0).filter(|key| key.contains('.') && !is_modelled(key)).collect()
 }
 
 /// The GPU to simulate so that the model follows all the rest of the way to `gpu`: `from`, with the values

@@ -149,6 +149,11 @@ impl Curve {
         Self(kept)
     }
 
+    /// The misses in a cache of any size.
+    pub fn least(&self) -> f64 {
+        self.0.last().map_or(0.0, |point| point.1 as f64)
+    }
+
     /// The misses in a cache of this size.
     pub fn misses(&self, kib: f64) -> f64 {
         interpolate(&self.0, |point| (point.0.into(), point.1 as f64), kib)

@@ -24,6 +24,11 @@ impl Predictor {
         Ok(Self { from, models })
     }
 
+    /// The GPU that it was calibrated on.
+    pub fn simulated_gpu(&self) -> &Gpu {
+        &self.from.gpu
+    }
+
     /// The GPU to calibrate on, if `gpu` differs from the simulated one in keys that the model leaves out.
     pub fn recalibration(&self, gpu: &Gpu) -> Option<Gpu> {
         keys::recalibration(&self.from.gpu, gpu)

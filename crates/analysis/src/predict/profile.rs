@@ -53,6 +53,9 @@ pub(super) struct Work {
     pub uncached: Traffic,
     /// Stores and atomics.
     pub written: Traffic,
+    /// Their lines with a sector that is written in part.
+    #[serde(default)]
+    pub partial_lines: u64,
     /// Sectors of other blocks' shared memory, and the flits that they take at an SM's port.
     pub remote_sectors: u64,
     pub remote_flits: u64,
@@ -78,6 +81,9 @@ pub(super) struct Footprint {
     pub read_by_blocks: u64,
     /// Writes to the line that has most, beyond what any line has.
     pub hottest: u64,
+    /// Sectors after the first, in writes to part of a sector that the kernel has neither read nor filled.
+    #[serde(default)]
+    pub masked: u64,
 }
 
 /// A kernel's trips: each is the loads that a warp issues before it waits for one of them.

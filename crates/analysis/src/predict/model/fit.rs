@@ -49,6 +49,9 @@ impl Design {
     }
 }
 
+/// A design, and the kernel's fit on it.
+pub(super) type Placed<'a> = (&'a Design, &'a Fit);
+
 /// One launch on one design.
 #[derive(Debug, Clone)]
 pub(super) struct Fit {

@@ -1,19 +1,17 @@
 //! The levels of memory that a kernel's warps wait for, and how long each takes.
 
-use super::fit::{Design, Fit};
+use super::fit::{Design, Fit, Placed};
 use super::history::History;
-use super::traffic::{Placed, Traffic};
+use super::traffic::Traffic;
 use crate::predict::observed::Measured;
 use crate::predict::profile::Trips;
 
 /// A warp that joins a miss on its way waits less than the whole latency, but at least this share.
 const LEAST_LATENCY: f64 = 0.7;
 /// Waits shorter than this share of a warp's life say little about which level served it.
-const FAINT_WAITS: f64 = 0.02;
-/// The share of trailing warps that catch up is this power of the share that already wait for DRAM.
-const CATCHING_UP: f64 = 4.0;
+const FAINT_WAITS: f64 = 0.023;
 /// The cycles of a miss's measured queueing that no design is rid of, at most.
-const LEAST_QUEUEING: f64 = 50.0;
+const LEAST_QUEUEING: f64 = 76.0;
 
 /// The memory system as a kernel meets it on one design.
 #[derive(Debug, Clone, Copy)]
@@ -22,6 +20,8 @@ pub(super) struct Memory {
     /// For the L1, the L2 and DRAM: the latency without queueing, and the share of trips that end there.
     pub latencies: [f64; 3],
     levels: [f64; 3],
+    /// The simulated misses' mean wait in queues, beyond those latencies.
+    pub queueing: f64,
     /// The lines that a block waits for at once.
     lines: f64,
     far_hits: f64,
@@ -74,7 +74,7 @@ impl Memory {
         let ([l2, dram], queueing) = waited_for(kernel, fit, latencies(design, lines, far_hits), fresh);
         let dram = dram / (l2 + dram).max(1.0);
         // A warp that trails the one that misses finds the line in the L2, but would catch up with slower DRAM.
-        let dram = dram + (fresh - dram).max(0.0) * (dram / fresh.max(1e-9)).min(1.0).powf(CATCHING_UP);
+        let dram = dram + (fresh - dram).max(0.0) * (dram / fresh.max(1e-9)).min(1.0);
         let reads = (work.cached.sectors as f64 + work.uncached.sectors as f64).max(1.0);
         let l1 = (1.0 - l2 - dram).min((work.cached.sectors as f64 - traffic.l1_misses) / reads).max(0.0);
         let mut latencies = latencies(design, block_lines, far_hits);
@@ -83,6 +83,7 @@ impl Memory {
             traffic,
             latencies,
             levels: [l1, 1.0 - l1 - dram, dram],
+            queueing: (queueing - LEAST_QUEUEING).max(0.0),
             lines: block_lines,
             far_hits,
             freshness,

@@ -3,6 +3,7 @@
 //! The model is first brought to agree with the simulation on the simulated GPU, by the smallest
 //! corrections that do so, and then worked out for the other with the same corrections.
 
+mod corrections;
 mod demand;
 mod energy;
 mod fit;
@@ -13,25 +14,18 @@ mod stack;
 mod traffic;
 mod waves;
 
+use self::corrections::Corrections;
 pub(super) use self::fit::Design;
 use self::fit::Fit;
 pub(super) use self::history::History;
 use self::memory::Memory;
 use self::stack::Causes;
-use self::waves::{Corrections, Waves};
+use self::waves::Waves;
 use super::observed::Measured;
 use super::result::KernelPrediction;
 use warpclock_base::Result;
 use warpclock_sim::energy::Governor;
 use warpclock_sim::results::CpiStack;
-
-/// How far the model may be off, as logarithms: in blocks' latency, and in the SMs' and the memory
-/// system's load. A disagreement with the simulation is put down to each in that measure.
-const LATENCY_DOUBT: f64 = 0.24;
-const SM_DOUBT: f64 = 0.24;
-const MEMORY_DOUBT: f64 = 0.12;
-/// No correction is more than this many times its doubt.
-const MOST_DOUBTS: f64 = 3.0;
 
 /// One kernel's model, in agreement with its simulation.
 pub(super) struct Model {
@@ -47,24 +41,6 @@ pub(super) struct Model {
     residue: f64,
 }
 
-/// The smallest corrections that bring `waves` near to `active` cycles: one step of least squares.
-fn correct(waves: &Waves, active: f64) -> Corrections {
-    let mut corrections = Corrections { factors: [1.0; 3], hot_line: 0.0 };
-    // Many writes to one line may be combined, so the simulation tells how many had to queue.
-    let unexplained = overlap::remainder(overlap::KERNEL, active, waves.cycles(corrections));
-    corrections.hot_line = (unexplained / waves.hot_line.max(1.0)).min(1.0);
-    let (bare, doubts) = (waves.cycles(corrections), [LATENCY_DOUBT, SM_DOUBT, MEMORY_DOUBT]);
-    let effects: [f64; 3] = std::array::from_fn(|factor| {
-        let mut trial = corrections;
-        trial.factors[factor] = doubts[factor].exp();
-        (waves.cycles(trial) / bare).ln()
-    });
-    let step = (active / bare).ln() / (effects.iter().map(|effect| effect * effect).sum::<f64>() + 1e-4);
-    let factor =
-        |factor: usize| (doubts[factor] * (step * effects[factor]).clamp(-MOST_DOUBTS, MOST_DOUBTS)).exp();
-    Corrections { factors: std::array::from_fn(factor), ..corrections }
-}
-
 impl Model {
     pub fn new(kernel: Measured, history: History, from: &Design) -> Result<Self> {
         let from = &*from.at(kernel.observed.clock_mhz(&from.gpu));
@@ -72,8 +48,8 @@ impl Model {
         let active = (seen.cycles as f64 - seen.cpi_stack.launch).max(1.0);
         let memory = Memory::observed(&kernel, from, &fit);
         let fetch = seen.fetch_waits as f64 / (fit.slots * fit.warps_per_block) as f64;
-        let waves = Waves::new(&kernel, from, from, &fit, &memory, fetch);
-        let corrections = correct(&waves, active);
+        let waves = Waves::new(&kernel, from, (from, &fit), &memory, fetch);
+        let corrections = Corrections::explaining(&waves, active);
         let causes = Causes::of(&waves, corrections);
         Ok(Self { kernel, history, fit, memory, fetch, corrections, causes, residue: active / causes.cycles })
     }
@@ -98,7 +74,7 @@ impl Model {
         let fit = Fit::new(kernel, design)?;
         let memory = self.memory.moved(kernel, &self.history, (from, &self.fit), (design, &fit));
         let after =
-            Causes::of(&Waves::new(kernel, from, design, &fit, &memory, self.fetch), self.corrections);
+            Causes::of(&Waves::new(kernel, from, (design, &fit), &memory, self.fetch), self.corrections);
         let sms = f64::from(from.gpu.sm.count) / f64::from(design.gpu.sm.count);
         // No design issues faster than one instruction a cycle from each sub-core.
         let base = seen.cpi_stack.base * sms;

@@ -1,18 +1,24 @@
 //! How times that can overlap combine. The constants say how far they add up instead, and were fitted
 //! to the simulator over the corpus: `docs/predict.md` says how.
 
-/// The units of an SM, which a kernel's phases use in turn.
-pub(super) const SM_UNITS: f64 = 0.42;
+/// The units of a sub-core, which a kernel's phases use in turn; those that an SM has one of; and the two groups.
+pub(super) const SUB_CORE_UNITS: f64 = 0.45;
+pub(super) const SHARED_UNITS: f64 = 0.36;
+pub(super) const SM_UNITS: f64 = 0.35;
 /// The stages of the memory system, which a request passes as a pipeline.
-pub(super) const MEMORY_UNITS: f64 = 0.18;
+pub(super) const MEMORY_UNITS: f64 = 0.21;
+/// A block's time inside the SM, and its own load on that.
+pub(super) const OWN_SM: f64 = 0.61;
 /// A block's latency and its SM's load: in the first wave, in a later one, and in a stream of blocks.
-pub(super) const FIRST_SM: f64 = 0.2;
-pub(super) const LATER_SM: f64 = 0.4;
-pub(super) const STREAM_SM: f64 = 0.42;
+pub(super) const FIRST_SM: f64 = 0.34;
+pub(super) const LATER_SM: f64 = 0.47;
+pub(super) const STREAM_SM: f64 = 0.12;
 
 /// The SMs' time and the memory system's load: in the first wave, whose blocks ask at once, and later.
-pub(super) const FIRST_MEMORY: f64 = 0.27;
-pub(super) const LATER_MEMORY: f64 = 0.06;
+pub(super) const FIRST_MEMORY: f64 = 0.19;
+pub(super) const LATER_MEMORY: f64 = 0.17;
+/// The load on the way to the L2, and DRAM's.
+pub(super) const LEVELS: f64 = 0.11;
 /// Limits on the kernel as a whole.
 pub(super) const KERNEL: f64 = 0.04;
 

@@ -1,6 +1,7 @@
 //! The CPI stack of another design: each simulated part, scaled as the model's own account of it.
 
-use super::waves::{Corrections, Waves};
+use super::corrections::Corrections;
+use super::waves::Waves;
 use warpclock_sim::results::CpiStack;
 
 /// Parts smaller than this share of the time are too rough to scale by.

@@ -1,18 +1,18 @@
 //! A kernel's traffic at each level of memory. It is measured on the simulated GPU, and for another it
 //! moves as the miss curves do.
 
-use super::fit::{Design, Fit};
+use super::fit::{Design, Fit, Placed};
 use super::history::History;
 use crate::predict::observed::{Curve, Measured};
 use crate::predict::profile::Work;
 use warpclock_trace::stream::{LINE_BYTES, SECTOR_BYTES};
 
-/// A read's chances to merge with another grow with the blocks in its GPC, and as this power of the
-/// time that the other is on its way.
-const MERGING_TIME: f64 = 3.5;
-
-/// A design, and the kernel's fit on it.
-pub(super) type Placed<'a> = (&'a Design, &'a Fit);
+/// A read's chances to merge with another grow as these powers of the SMs in its GPC, and of the time that
+/// the other is on its way.
+const MERGING_SMS: f64 = 0.15;
+const MERGING_TIME: f64 = 2.6;
+/// Of the sharing that fewer SMs would have with endless caches, the power that they get.
+const SHARING: f64 = 0.14;
 
 /// Sectors that leave each level.
 #[derive(Debug, Clone, Copy)]
@@ -59,13 +59,14 @@ impl Traffic {
         let change = |curve: &Curve| misses(curve, to) - misses(curve, from);
 
         // Reads of one line from one GPC merge.
-        let [crowd, new_crowd] = [from, to].map(|(_, fit)| fit.fullest_gpc(fit.slots));
-        let chances = new_crowd / crowd * slower.powf(MERGING_TIME);
+        let [sms, new_sms] = [from, to].map(|(_, fit)| fit.fullest_gpc(fit.sms));
+        let chances = (new_sms / sms).powf(MERGING_SMS) * slower.powf(MERGING_TIME);
         let unmerged = (self.l2_reads / (self.l1_misses + uncached).max(1.0)).min(1.0);
         let least = unmerged.min(1.0 / f64::from(to.0.gpu.interconnect.merged_reads.max(1)));
         let unmerged = unmerged.powf(chances).max(least) / unmerged.max(1e-9);
-        // What the L1s now keep cannot miss in the L2.
-        let most = self.dram_reads.max(self.l2_reads) * leaving;
+        // What the L1s now keep cannot miss in the L2, and no cache saves a first read.
+        let first = self.dram_reads.min(seen.dram_curve.least());
+        let most = (self.dram_reads.max(self.l2_reads * overfetch(work, to.0)) * leaving).max(first);
         let dram_reads = (self.dram_reads + change(&seen.dram_curve)).min(most).max(0.0);
 
         let unexplained = self.dram_writes - write_backs(kernel, history, from.0, self.dram_reads);
@@ -101,6 +102,14 @@ impl Traffic {
     }
 }
 
+/// The sectors that a miss in the L2 fetches for each that it asks for.
+fn overfetch(work: &Work, design: &Design) -> f64 {
+    let [lines, sectors] =
+        [[work.cached.lines, work.uncached.lines], [work.cached.sectors, work.uncached.sectors]]
+            .map(|[cached, uncached]| cached as f64 + uncached as f64);
+    (f64::from(design.gpu.l2.fetch_bytes) / SECTOR_BYTES as f64 * lines / sectors.max(1.0)).max(1.0)
+}
+
 /// The L1 misses that `misses` on `from` become with the SMs of `to`.
 fn with_sharing(kernel: &Measured, misses: f64, from: &Fit, to: &Fit) -> f64 {
     // Blocks on one SM share lines. One SM would read each once, and an SM for each block would share none.
@@ -110,8 +119,9 @@ fn with_sharing(kernel: &Measured, misses: f64, from: &Fit, to: &Fit) -> f64 {
     if first_reads == 0.0 || once == 0.0 || from.sms == to.sms {
         return misses;
     }
-    let (sms, misses_there) = if to.sms < from.sms { (1.0, once) } else { (from.blocks as f64, unshared) };
-    let power = ((misses_there / first_reads).ln() / (sms / from.sms as f64).ln()).clamp(0.0, 1.0);
+    let (sms, misses_there, reach) =
+        if to.sms < from.sms { (1.0, once, SHARING) } else { (from.blocks as f64, unshared, 1.0) };
+    let power = reach * ((misses_there / first_reads).ln() / (sms / from.sms as f64).ln()).clamp(0.0, 1.0);
     misses + first_reads * ((to.sms as f64 / from.sms as f64).powf(power) - 1.0)
 }
 
@@ -122,7 +132,9 @@ fn with_capacity(kernel: &Measured, misses: f64, from: &Fit, to: &Fit) -> f64 {
     let [before, after] =
         [from.cache_kib, to.cache_kib / crowding].map(|kib| kernel.observed.l1_curve.misses(kib));
     if after < before {
-        misses * after / before
+        // No cache saves a first read.
+        let first = kernel.observed.l1_curve.least().min(misses);
+        first + (misses - first) * (after - first) / (before - first)
     } else {
         misses + (after - before) * ((reads - misses) / (reads - before).max(1.0)).clamp(0.0, 1.0)
     }

@@ -1,28 +1,25 @@
 //! A kernel's time as a sum of waves, each bounded by its blocks' latency and by the units' load.
 
+use super::corrections::Corrections;
 use super::demand::{Demand, Load};
-use super::fit::{Design, Fit};
+use super::fit::{Design, Fit, Placed};
 use super::memory::Memory;
 use super::overlap::{self, overlap};
 use crate::predict::observed::Measured;
 use crate::predict::path::Path;
 use warpclock_gpu::layout::SUB_CORES;
 
-/// Where barriers make a block's warps wait for memory at once, this share of the block's own load on
-/// the SM comes on top of that wait, up to so many times the wait.
-const IN_STEP: f64 = 0.85;
-const MOST_IN_STEP: f64 = 3.0;
+/// Where barriers make a block's warps wait for memory at once, the block's own load on the SM comes on top of
+/// that wait, up to so many times the wait.
+const MOST_IN_STEP: f64 = 1.6;
 /// Prefetching lets load and wait overlap again. What is left is this power of the latency that it leaves.
-const EXPOSURE: f64 = 4.0;
-
-/// What the simulation corrects.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Corrections {
-    /// Factors on the blocks' latency, on the SMs' load and on the memory system's.
-    pub factors: [f64; 3],
-    /// The share of writes to the hottest line that go one at a time.
-    pub hot_line: f64,
-}
+const EXPOSURE: f64 = 2.5;
+/// The turns at a DRAM channel that a trip waits for, since requests fall on the channels at random.
+const TURNS: f64 = 2.0;
+/// The share of the longest block's extra time in which it also loads its SM.
+const HEAVY: f64 = 0.82;
+/// A slot is empty for so many times `launch.block_latency`, since it also waits for its block's slowest warp.
+const RELAUNCH: f64 = 1.6;
 
 /// Waves that are alike.
 #[derive(Debug, Clone, Copy)]
@@ -31,6 +28,9 @@ pub(super) struct Wave {
     /// A block's time alone, and the part of it spent waiting for the L2 and DRAM.
     pub latency: f64,
     pub memory_latency: f64,
+    /// The trips that a block makes beyond its SM, and the sum of the queues that they meet, to a factor.
+    trips: f64,
+    queues: f64,
     /// The load on the fullest SM, on the way to the L2, and on DRAM.
     pub loads: [Load; 3],
     /// How far the SM's load, and the memory system's, add to the latency: see [`overlap`].
@@ -47,6 +47,8 @@ pub(super) struct Waves<'a> {
     spans: &'a [[f32; 4]],
     /// The share of DRAM's traffic that the simulation lacked, and which is spread as the L2's is.
     new_dram: f64,
+    /// As [`Memory::queueing`].
+    queueing: f64,
     /// What nothing overlaps: the first fetches of code and constants, and one trip to DRAM.
     start: f64,
     /// Limits on the kernel as a whole.
@@ -54,103 +56,144 @@ pub(super) struct Waves<'a> {
     pub hot_line: f64,
 }
 
-impl<'a> Waves<'a> {
-    /// The kernel on `design`, where it lies as `fit` says. It was timed on `from`, and took `fetch`
-    /// cycles there to fetch its code.
-    pub fn new(
-        kernel: &'a Measured,
-        from: &Design,
-        design: &Design,
-        fit: &Fit,
-        memory: &Memory,
-        fetch: f64,
-    ) -> Self {
-        let (gpu, profile, demand) = (&design.gpu, &kernel.profile, Demand::new(kernel, design, memory));
-        let ((full, last), all) = (fit.waves(), fit.blocks as f64);
-        let time = |path: &Path, levels: [f64; 3]| {
-            let waits: f64 = (0..3).map(|level| levels[level] * path.at(memory.latencies[level])).sum();
-            (waits + path.growth(&from.gpu, gpu)).max(1.0)
+/// What all the waves of a kernel on a design are made from.
+struct Setting<'a> {
+    kernel: &'a Measured,
+    from: &'a Design,
+    to: Placed<'a>,
+    memory: &'a Memory,
+    demand: Demand,
+}
+
+impl Setting<'_> {
+    /// A path's length, if these shares of its trips end at each level.
+    fn time(&self, path: &Path, levels: [f64; 3]) -> f64 {
+        let waits: f64 = (0..3).map(|level| levels[level] * path.at(self.memory.latencies[level])).sum();
+        let ((design, fit), from) = (self.to, &self.from.gpu);
+        // A warp issues its own products no faster than the tensor core takes them.
+        let macs =
+            self.kernel.profile.work.mma_macs as f64 / (fit.blocks as f64 * fit.warps_per_block as f64);
+        let products = macs / design.gpu.pipes.mma_macs_per_cycle - macs / from.pipes.mma_macs_per_cycle;
+        (waits + path.growth(from, &design.gpu) + products).max(1.0)
+    }
+
+    /// A wave's load on the fullest SM, on the way to the L2, and on DRAM.
+    fn loads(&self, blocks: u64) -> [Load; 3] {
+        let (demand, fit) = (&self.demand, self.to.1);
+        let (here, all) = (fit.fullest_sm(blocks), fit.blocks as f64);
+        let on_sub_core =
+            (here * fit.warps_per_block).div_ceil(SUB_CORES as u64) as f64 / fit.warps_per_block as f64;
+        let on_sm = [demand.sub_core.share(on_sub_core / all), demand.sm.share(here as f64 / all)];
+        let on_the_way =
+            [demand.gpc.share(fit.fullest_gpc(blocks) / all), demand.l2.share(blocks as f64 / all)];
+        [
+            Load::of(overlap::SM_UNITS, on_sm),
+            Load::of(overlap::MEMORY_UNITS, on_the_way),
+            demand.dram.share(blocks as f64 / all),
+        ]
+    }
+
+    /// `count` waves of so many blocks each.
+    fn wave(&self, count: u64, blocks: u64, is_first: bool, is_last: bool) -> Wave {
+        let (Self { kernel, to: (design, fit), memory, demand, .. }, profile) = (self, &self.kernel.profile);
+        let (gpu, here) = (&design.gpu, fit.fullest_sm(blocks) as f64);
+        let levels = memory.levels(&profile.trips, (!is_first).then_some(blocks));
+        let [mean, inside] = [levels, [1.0, 0.0, 0.0]].map(|levels| self.time(&profile.block, levels));
+        let (wait, to_dram) = ((mean - inside).max(0.0), memory.latencies[2]);
+        let trips = profile.block.at(to_dram + 1.0) - profile.block.at(to_dram);
+        let (dram_trips, outside_trips) = (levels[2] * trips, (1.0 - levels[0]) * trips);
+
+        let [mut on_sm, on_the_way, mut dram] = self.loads(blocks);
+        dram.cycles += (TURNS * dram_trips * demand.dram_line).min(dram.cycles);
+        let at_once = (profile.work.barriers as f64 / (profile.trips.count as f64).max(1.0)).min(1.0)
+            * (wait / (dram_trips * to_dram).max(1.0)).min(1.0).powf(EXPOSURE)
+            * dram_trips.min(1.0);
+        let own_load = overlap(overlap::OWN_SM, [inside, on_sm.cycles / here]) - inside;
+        let latency = if is_last {
+            let latency = straggler(kernel, fit, mean, self.time(&profile.longest, levels));
+            on_sm = on_sm.share(1.0 + HEAVY * (latency / mean - 1.0) / here);
+            latency
+        } else {
+            mean + RELAUNCH * f64::from(gpu.launch.block_latency) + f64::from(gpu.sm.exit_latency)
         };
-        let relaunch = f64::from(gpu.launch.block_latency) + f64::from(gpu.sm.exit_latency);
-        let wave = |count: u64, blocks: u64, is_first: bool, is_last: bool| {
-            let levels = memory.levels(&profile.trips, (!is_first).then_some(blocks));
-            let mean = time(&profile.block, levels);
-            let latency = if is_last {
-                straggler(kernel, fit, mean, time(&profile.longest, levels))
-            } else {
-                mean + relaunch
-            };
-            let (here, share) = (fit.fullest_sm(blocks), blocks as f64 / all);
-            let warps = here * fit.warps_per_block;
-            let on_sub_core = warps.div_ceil(SUB_CORES as u64) as f64 / fit.warps_per_block as f64;
-            let on_sm = [demand.sub_core.share(on_sub_core / all), demand.sm.share(here as f64 / all)];
-            let on_the_way = [demand.gpc.share(fit.fullest_gpc(blocks) / all), demand.l2.share(share)];
-            // Requests fall on channels at random, so some idle while others queue: one turn's time for each trip.
-            let (mut dram, latency_of_dram) = (demand.dram.share(share), memory.latencies[2]);
-            let trips =
-                levels[2] * (profile.block.at(latency_of_dram + 1.0) - profile.block.at(latency_of_dram));
-            dram.cycles += (trips * demand.dram_line).min(dram.cycles);
-            let serial = if is_first {
+        // Bursts that come at random make queues that grow as the root of what is asked for in a trip.
+        let asked = demand.sm.cycles * here / fit.blocks as f64 + on_the_way.cycles + dram.cycles;
+        Wave {
+            count: count as f64,
+            latency: latency + (at_once * own_load).min(MOST_IN_STEP * wait),
+            memory_latency: latency * wait / mean,
+            trips: outside_trips * latency / mean,
+            queues: (outside_trips * asked).max(0.0).sqrt() * latency / mean,
+            loads: [on_sm, on_the_way, dram],
+            serial: if is_first {
                 [overlap::FIRST_SM, overlap::FIRST_MEMORY]
             } else {
                 [overlap::LATER_SM, overlap::LATER_MEMORY]
-            };
-            let (on_sm, inside) = (Load::of(overlap::SM_UNITS, on_sm), time(&profile.block, [1.0, 0.0, 0.0]));
+            },
+            occupied: (blocks as f64 / f64::from(gpu.sm.count)).min(1.0)
+                * (here * fit.warps_per_block as f64 / SUB_CORES as f64).min(1.0),
+        }
+    }
+}
 
-            let exposed = ((mean - inside) / (trips * latency_of_dram).max(1.0)).clamp(0.0, 1.0);
-            let at_once = (profile.work.barriers as f64 / (profile.trips.count as f64).max(1.0)).min(1.0)
-                * exposed.powf(EXPOSURE)
-                * trips.min(1.0);
-            let own_load = overlap(overlap::FIRST_SM, [inside, on_sm.cycles / here as f64]) - inside;
-            Wave {
-                count: count as f64,
-                latency: latency
-                    + (IN_STEP * at_once * own_load).min(MOST_IN_STEP * (mean - inside).max(0.0)),
-                memory_latency: latency * (1.0 - inside / mean).max(0.0),
-                loads: [on_sm, Load::of(overlap::MEMORY_UNITS, on_the_way), dram],
-                serial,
-                occupied: (blocks as f64 / f64::from(gpu.sm.count)).min(1.0)
-                    * (warps as f64 / SUB_CORES as f64).min(1.0),
-            }
-        };
-        let mut waves = vec![wave(1, fit.slots, true, full == 0)];
-        waves.extend((full > 1).then(|| wave(full - 1, fit.slots, false, false)));
-        waves.extend((full > 0).then(|| wave(1, last, false, true)));
-        let dispatch = kernel.blocks as f64 * gpu.launch.block_interval
-            + time(&profile.block, memory.levels(&profile.trips, None));
+impl<'a> Waves<'a> {
+    /// The kernel as it lies on `to`. It was timed on `from`, and took `fetch` cycles there to fetch its code.
+    pub fn new(kernel: &'a Measured, from: &Design, to: Placed, memory: &Memory, fetch: f64) -> Self {
+        let (design, fit) = to;
+        let setting = Setting { kernel, from, to, memory, demand: Demand::new(kernel, design, memory) };
+        let (full, last) = fit.waves();
+        let mut waves = vec![setting.wave(1, fit.slots, true, full == 0)];
+        waves.extend((full > 1).then(|| setting.wave(full - 1, fit.slots, false, false)));
         if full > 0 {
+            waves.push(setting.wave(1, last, false, true));
             // Greedy scheduling lets some of an SM's blocks end early, and their successors start while
             // the others go on. Only a block that has the SM to itself waits for a whole wave.
             blur(&mut waves, 1.0 - 1.0 / fit.fullest_sm(fit.slots) as f64);
         }
-        let spans = if kernel.observed.spans.is_empty() { &[[1.0; 4]] } else { &kernel.observed.spans[..] };
+        // The dispatcher can limit only blocks that are shorter than its own work.
+        let block = setting.time(&kernel.profile.block, memory.levels(&kernel.profile.trips, None));
+        let dispatch = kernel.blocks as f64 * design.gpu.launch.block_interval;
         let trip = if memory.traffic.dram_reads > 0.0 { memory.latencies[2] } else { 0.0 };
         Self {
             waves,
-            spans,
+            spans: if kernel.observed.spans.is_empty() { &[[1.0; 4]] } else { &kernel.observed.spans[..] },
             new_dram: memory.traffic.new_dram,
+            queueing: memory.queueing,
             start: fetch + trip,
-            dispatch,
-            hot_line: demand.hot_line,
+            dispatch: dispatch + block.min(dispatch),
+            hot_line: setting.demand.hot_line,
         }
     }
 
     /// For each kind of wave, the time of all of them: without any load, with the SMs', and with all.
     pub fn times(&self, corrections: Corrections) -> impl Iterator<Item = (&Wave, [f64; 3])> {
-        let [latency, sm, memory] = corrections.factors;
+        let Corrections { latency: [inside, outside], loads, serial, queueing, .. } = corrections;
         self.waves.iter().map(move |wave| {
-            let [on_sm, l2, dram] = wave.loads.map(|load| load.cycles);
-            let mut times = [wave.latency * latency, 0.0, 0.0];
+            let [on_sm, l2, dram] = std::array::from_fn(|kind| {
+                let Load { cycles, surplus, .. } = wave.loads[kind];
+                (cycles + surplus * (serial[kind.min(1)] - 1.0)) * loads[kind]
+            });
+            let serial = [0, 1].map(|kind| (wave.serial[kind] * serial[kind]).min(1.0));
+            let latency = (wave.latency - wave.memory_latency) * inside
+                + wave.memory_latency * outside
+                + wave.queues * queueing;
+            let mut times = [latency, 0.0, 0.0];
             for [time, instructions, l2_share, dram_share] in
                 self.spans.iter().map(|span| span.map(f64::from))
             {
-                let own = overlap(wave.serial[0], [times[0] * time, on_sm * sm * instructions]);
+                let own = overlap(serial[0], [latency * time, on_sm * instructions]);
                 let dram_share = dram_share + self.new_dram * (l2_share - dram_share);
                 times[1] += own;
-                times[2] += overlap(wave.serial[1], [own, memory * (l2 * l2_share).max(dram * dram_share)]);
+                times[2] +=
+                    overlap(serial[1], [own, overlap(overlap::LEVELS, [l2 * l2_share, dram * dram_share])]);
             }
             (wave, times.map(|time| wave.count * time))
         })
+    }
+
+    /// What [`Corrections::queueing`] would be if it stood for all that the simulated misses waited in queues.
+    pub fn measured_queueing(&self) -> f64 {
+        self.queueing * sum(&self.waves, |wave| wave.trips) / sum(&self.waves, |wave| wave.queues).max(1.0)
     }
 
     /// The kernel's active cycles.
@@ -160,21 +203,28 @@ impl<'a> Waves<'a> {
 
     /// The same, given the time of all the waves.
     pub fn whole(&self, waves: f64, corrections: Corrections) -> f64 {
-        overlap(overlap::KERNEL, [self.start + waves, self.dispatch, corrections.hot_line * self.hot_line])
+        let Corrections { start, hot_line, .. } = corrections;
+        overlap(overlap::KERNEL, [start * self.start + waves, self.dispatch, hot_line * self.hot_line])
             .max(1.0)
     }
 }
 
+fn sum(waves: &[Wave], part: impl Fn(&Wave) -> f64) -> f64 {
+    waves.iter().map(|wave| wave.count * part(wave)).sum()
+}
+
 /// Turns a share of the waves into one stream of blocks.
 fn blur(waves: &mut Vec<Wave>, share: f64) {
-    let sum = |part: &dyn Fn(&Wave) -> f64| waves.iter().map(|wave| wave.count * part(wave)).sum::<f64>();
     let first = waves[0];
     let stream = Wave {
         count: share,
-        latency: sum(&|wave| wave.latency),
-        memory_latency: sum(&|wave| wave.memory_latency),
+        latency: sum(waves, |wave| wave.latency),
+        memory_latency: sum(waves, |wave| wave.memory_latency),
+        trips: sum(waves, |wave| wave.trips),
+        queues: sum(waves, |wave| wave.queues),
         loads: std::array::from_fn(|kind| Load {
-            cycles: sum(&|wave| wave.loads[kind].cycles),
+            cycles: sum(waves, |wave| wave.loads[kind].cycles),
+            surplus: sum(waves, |wave| wave.loads[kind].surplus),
             ..first.loads[kind]
         }),
         serial: [overlap::STREAM_SM, overlap::LATER_MEMORY],

@@ -18,6 +18,9 @@ const WRITE_BINS: usize = 1 << 12;
 struct Touched {
     read: u8,
     written: u8,
+    /// The sectors that the L2 has in full, and the line's part of [`Footprint::masked`].
+    whole: u8,
+    masked: u32,
     /// The last block to read the line, what it has read, and the sum of that over blocks.
     block: u64,
     read_by_block: u8,
@@ -126,6 +129,7 @@ impl Counter {
         };
         traffic.lines += 1;
         traffic.sectors += u64::from(line.sectors.count_ones());
+        self.work.partial_lines += u64::from(writes && line.partial != 0);
         if region == Region::Local {
             self.work.local_sectors += if cached && !writes { line.sectors.count_ones().into() } else { 0 };
             return;
@@ -140,6 +144,11 @@ impl Counter {
             return;
         }
         let touched = self.lines.entry(line.number).or_default();
+        if writes && line.partial & !touched.whole != 0 {
+            touched.masked = touched.masked.saturating_add(line.sectors.count_ones().saturating_sub(1));
+        }
+        // As in the L2, a second write to part of a sector is taken to complete it.
+        touched.whole |= line.sectors & if writes { !line.partial | touched.written } else { u8::MAX };
         if writes {
             touched.written |= line.sectors;
         } else if cached {
@@ -161,6 +170,7 @@ impl Counter {
             hottest: u64::from(self.writes.iter().copied().max().unwrap_or(0))
                 .saturating_sub(self.work.written.lines / WRITE_BINS as u64),
             written: sum(|line| line.written.count_ones().into()),
+            masked: sum(|line| line.masked.into()),
             read: sum(|line| line.read.count_ones().into()),
             read_by_blocks: sum(|line| line.read_by_blocks),
         }
