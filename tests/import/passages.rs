@@ -38,8 +38,32 @@ type Change = (usize, usize, u8);
 
 /// Every warp goes three times through `code`. With `prefix`, the lines are never taken together.
 fn trace(code: &[usize], changes: &[Change], step: u64, prefix: &str) -> String {
-    let mut text = header(&format!("{WARPS},1,1"), 32);
-    for warp in 0..WARPS {
+    trace_with_masks(WARPS, code, changes, step, prefix, |warp, place, _| match place % 7 {
+        6 => 1 << (warp % 2),
+        _ => u32::MAX,
+    })
+}
+
+/// Enough warps for many pieces, in which the data decide the masks of two lines in three.
+fn divergent(code: &[usize], changes: &[Change], prefix: &str) -> String {
+    trace_with_masks(400, code, changes, 128, prefix, |warp, place, index| match (place % 3, warp % 11) {
+        (0, _) => u32::MAX,
+        (_, 0) => 0,
+        _ => ((warp * 200 + index) as u32).wrapping_mul(0x9e37_79b9),
+    })
+}
+
+/// `mask` is given a warp, a line's place in the code, and its place in the warp.
+fn trace_with_masks(
+    warps: usize,
+    code: &[usize],
+    changes: &[Change],
+    step: u64,
+    prefix: &str,
+    mask: impl Fn(usize, usize, usize) -> u32,
+) -> String {
+    let mut text = header(&format!("{warps},1,1"), 32);
+    for warp in 0..warps {
         let mut lines = String::new();
         for (index, (place, &line)) in (0..3).flat_map(|_| code.iter().enumerate()).enumerate() {
             let change =
@@ -47,8 +71,7 @@ fn trace(code: &[usize], changes: &[Change], step: u64, prefix: &str) -> String 
             let mask = match change {
                 Some(0) => 0,
                 Some(1) => 0xff00,
-                _ if place % 7 == 6 => 1 << (warp % 2),
-                _ => u32::MAX,
+                _ => mask(warp, place, index),
             };
             let offset = (warp * 50 + index) as u64 * step;
             let global = match change {
@@ -87,6 +110,30 @@ proptest! {
         together.assert_same(&alone);
         prop_assert_eq!((together.kernel.flags, together.notes), (alone.kernel.flags, alone.notes));
     }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 8, rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
+
+    #[test]
+    fn masks_that_the_data_decide_are_read_as_they_are_line_by_line(
+        code in prop::collection::vec(prop_oneof![3 => 0..4usize, 1 => 0..LINES.len() - 1], 10..30),
+        changes in prop::collection::vec((300..400usize, 0..60usize, 0..6u8), 0..40),
+    ) {
+        let [together, alone] = ["", "0 0 "].map(|prefix| Imported::text(&divergent(&code, &changes, prefix)));
+        together.assert_same(&alone);
+        prop_assert_eq!((together.kernel.flags, together.notes), (alone.kernel.flags, alone.notes));
+    }
+}
+
+#[test]
+fn a_wrong_digit_in_a_mask_that_the_data_decide_is_named() {
+    let text = divergent(&[0, 1, 2, 7, 0, 1, 0, 1, 2, 0], &[], "");
+    let at = text.rfind("\n0fd0 ").unwrap() + 9;
+    let path = crate::common::Scratch::new();
+    path.write("kernel-1.traceg", format!("{}g{}", &text[..at], &text[at + 1..]));
+    let line = text[..at].lines().count();
+    path.refuses("run kernel-1.traceg", &[&format!("kernel-1.traceg:{line}:"), "expected a lane mask"]);
 }
 
 #[test]

@@ -128,26 +128,33 @@ impl<'a> Cursor<'a> {
     pub fn signed_list(&mut self) -> impl Iterator<Item = i64> {
         // A bit for each space from the cursor on, as far as they are known.
         let mut spaces = 0u64;
-        std::iter::from_fn(move || {
-            if spaces >> 1 == 0 {
-                spaces = self
-                    .0
-                    .first_chunk()
-                    .map_or(0, |row| bits_of(row, |bytes| bytes.simd_eq(u8x16::splat(b' '))));
-            }
-            let length = (spaces >> 1).trailing_zeros();
-            if let ([b' ', field @ ..], 1..=8) = (self.0, length) {
-                let word = first_word(field);
-                let negative = (word as u8 == b'-') & (length > 1);
-                let digits = word + u64::from(negative) * u64::from(b'0' - b'-');
-                if let Some(value) = eight_digits::<10>(padded(digits, length)) {
-                    (self.0, spaces) = (&field[length as usize..], spaces >> (length + 1));
-                    return Some(std::hint::select_unpredictable(negative, -(value as i64), value as i64));
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if spaces >> 1 == 0 {
+                    spaces = self
+                        .0
+                        .first_chunk()
+                        .map_or(0, |row| bits_of(row, |bytes| bytes.simd_eq(u8x16::splat(b' '))));
                 }
-            }
-            spaces = 0;
-            self.signed()
-        })
+                let length = (spaces >> 1).trailing_zeros();
+                if let ([b' ', field @ ..], 1..=8) = (self.0, length) {
+                    let word = first_word(field);
+                    let negative = (word as u8 == b'-') & (length > 1);
+                    let digits = word + u64::from(negative) * u64::from(b'0' - b'-');
+                    if let Some(value) = eight_digits::<10>(padded(digits, length)) {
+                        (self.0, spaces) = (&field[length as usize..], spaces >> (length + 1));
+                        return Some(std::hint::select_unpredictable(
+                            negative,
+                            -(value as i64),
+                            value as i64,
+                        ));
+                    }
+                }
+                spaces = 0;
+                self.signed()
+            },
+        )
     }
 
     /// Hexadecimal digits with no prefix.

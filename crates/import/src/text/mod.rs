@@ -86,7 +86,7 @@ pub(super) fn import(mut input: Input, job: &Job) -> Result<(Kernel, Findings)> 
     pipeline::run(target, pieces, job, text_bytes, || {
         let mut parser = Parser::new(&sites, raw);
         move |piece: &Piece, recorder: &mut _| {
-            parser.parse(&piece.buffer[..piece.length], piece.columns, recorder)
+            parser::parse(&mut parser, &piece.buffer[..piece.length], piece.columns, recorder)
         }
     })
 }

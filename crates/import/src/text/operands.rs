@@ -46,6 +46,7 @@ fn values(mut text: Cursor) -> impl Iterator<Item = Result<[u64; 32], String>> {
 }
 
 /// Reads the addresses after the first.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 fn addresses(lanes: &mut Lanes, mode: u8, base: u64, mask: u32, text: &mut Cursor) -> Result<(), String> {
     let filled = match mode {
         0 => {
@@ -55,7 +56,12 @@ fn addresses(lanes: &mut Lanes, mode: u8, base: u64, mask: u32, text: &mut Curso
         1 => text.signed().and_then(|stride| lanes.fill(mask, base, || Some(stride))),
         _ => {
             let mut steps = text.signed_list();
-            lanes.fill(mask, base, || steps.next())
+            lanes.fill(
+                mask,
+                base,
+                #[inline(always)]
+                || steps.next(),
+            )
         }
     };
     filled.ok_or_else(|| text.expected(&format!("the addresses of {} active lanes", mask.count_ones())))

@@ -32,6 +32,17 @@ pub(super) struct Parser<'a> {
     operands: OperandParser,
 }
 
+/// Parses whole lines, up to the first that is wrong. A parser must be given the same recorder each time.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+pub(super) fn parse(
+    parser: &mut Parser,
+    text: &[u8],
+    columns: Columns,
+    recorder: &mut Recorder,
+) -> Result<(), String> {
+    parser.parse(text, columns, recorder)
+}
+
 impl<'a> Parser<'a> {
     pub fn new(sites: &'a Sites, raw: bool) -> Self {
         let (forms, by_pc, passages, operands) = Default::default();
@@ -39,9 +50,10 @@ impl<'a> Parser<'a> {
         Self { sites, raw, forms, by_pc, last: 0, last_by_warp, warp: 0, passages, operands }
     }
 
-    /// Parses whole lines, up to the first that is wrong. It must be given the same recorder each time.
-    pub fn parse(&mut self, text: &[u8], columns: Columns, recorder: &mut Recorder) -> Result<(), String> {
+    #[inline(always)]
+    fn parse(&mut self, text: &[u8], columns: Columns, recorder: &mut Recorder) -> Result<(), String> {
         let (mut text, mut whose) = (Cursor(text), &[][..]);
+        self.passages.renew(self.forms.iter_mut().map(|form| &mut form.start));
         while !text.0.is_empty() {
             if columns.prefix > 0 && !self.prefix(&mut text, &mut whose, columns, recorder)? {
                 recorder.lines += 1;
@@ -89,13 +101,14 @@ impl<'a> Parser<'a> {
     /// Records the line at `text`, which has the last form, and moves to the next.
     #[inline(always)]
     fn record(&mut self, text: &mut Cursor, mask: u32, recorder: &mut Recorder) -> Result<(), String> {
-        let form = &self.forms[self.last];
+        let form = &mut self.forms[self.last];
         if let Some(needs) = form.tail {
             text.0 = &text.0[form.template.length - 1..];
             self.operands.parse(&form.known, needs, mask, text, recorder)?;
         } else {
             text.0 = &text.0[form.template.length..];
             recorder.plain(&form.known, mask);
+            self.passages.note(&mut form.start, mask);
         }
         recorder.lines += 1;
         Ok(())
@@ -136,6 +149,12 @@ impl<'a> Parser<'a> {
         let tail = (form.tail == Some(Needs::Addresses)).then(|| Cursor(&line[form.template.length - 1..]));
         if !Draft::takes(line) {
             return false;
+        }
+        if let Some(at) = form.template.mask_at().filter(|_| form.start.is_loose())
+            && draft.phrase.add_loose(&form.known)
+        {
+            draft.push_loose(line, self.last, form.pc, at);
+            return true;
         }
         let address = tail
             .and_then(|tail| self.operands.moving(mask, tail))
@@ -234,7 +253,7 @@ impl<'a> Parser<'a> {
         let number = self.forms.len();
         // A mask that is not written with eight digits would need a form for each of its values.
         let kept = self.by_pc.insert(head.pc, number as u32);
-        if let Some(stale) = kept.filter(|_| !form.template.takes_any_mask()).map(|kept| kept as usize)
+        if let Some(stale) = kept.filter(|_| form.template.mask_at().is_none()).map(|kept| kept as usize)
             && self.forms[stale].known == form.known
         {
             self.by_pc.insert(head.pc, stale as u32);

@@ -1,9 +1,13 @@
 //! *Passages*: lines that have come before in just this way but for their first addresses. They are compared with
 //! the text all at once, and recorded again as far as they agree.
+//!
+//! A line that has had too many masks to learn a passage for each is *loose*: its mask is read, and not compared.
 
 use wide::u8x16;
 
 use super::cursor::{bits_of, eight_digits};
+use super::template::MASK_DIGITS;
+use warpclock_base::hashing::fibonacci;
 use warpclock_trace::build::{Phrase, PhraseId, Recorder};
 
 /// The most lines in a passage. One that has the second number ends at a jump.
@@ -14,6 +18,8 @@ const LONGEST_LINE: usize = 512;
 /// The most text in all of a parser's passages, and the most passages that start at one form.
 const MOST_BYTES: usize = 4 << 20;
 const MOST_MASKS: usize = 16;
+/// Passages are learnt again, for lines that have come loose, once so many went singly for each line in a passage.
+const RENEWAL: usize = 4;
 /// So much is compared at a time.
 const ROW_BYTES: usize = 64;
 /// In a passage's text, this stands for any byte.
@@ -46,6 +52,8 @@ struct Lines {
     /// The offset after each line, and its form.
     ends: Vec<(u32, u32)>,
     holes: Vec<Hole>,
+    /// The offset of each loose mask.
+    masks: Vec<u32>,
     /// How many agreed last time.
     agreed: usize,
 }
@@ -54,18 +62,12 @@ impl Lines {
     /// How many of them `text` starts with.
     #[inline(always)]
     fn agreeing(&mut self, text: &[u8]) -> usize {
-        let differences = |own: &[u8; ROW_BYTES], theirs: &[u8; ROW_BYTES]| -> [u8x16; ROW_BYTES / 16] {
-            std::array::from_fn(|index| {
-                let [own, theirs] = [own, theirs].map(|row| u8x16::new(row.as_chunks().0[index]));
-                (own ^ theirs).min(own)
-            })
-        };
-        let (rows, mut same) = (self.text.as_chunks().0, 0);
-        for (own, theirs) in rows.iter().zip(text.as_chunks().0) {
-            let parts @ [a, b, c, d] = differences(own, theirs);
-            if a | b | c | d != u8x16::ZERO {
-                same +=
-                    bits_of(&wide::bytemuck::cast(parts), |part| part.simd_eq(u8x16::ZERO)).trailing_ones();
+        let (rows, mut same) = (self.text.as_chunks::<ROW_BYTES>().0, 0);
+        for (own, theirs) in rows.iter().zip(text.as_chunks::<ROW_BYTES>().0) {
+            let difference = |index: usize| (own[index] ^ theirs[index]).min(own[index]);
+            if (0..ROW_BYTES).fold(0, |all, index| all | difference(index)) != 0 {
+                let differences = std::array::from_fn(difference);
+                same += bits_of(&differences, |part| part.simd_eq(u8x16::ZERO)).trailing_ones();
                 break;
             }
             same += ROW_BYTES as u32;
@@ -96,7 +98,7 @@ impl Draft {
 
     /// Whether a line can be in a passage.
     pub fn takes(line: &[u8]) -> bool {
-        line.len() <= LONGEST_LINE && line.ends_with(b"\n") && !line.contains(&ANY)
+        line.len() <= LONGEST_LINE && line.ends_with(b"\n") && memchr::memchr(ANY, line).is_none()
     }
 
     /// Adds a line that its phrase has taken. If the access moves, `address` is its first one and where that ends.
@@ -113,6 +115,14 @@ impl Draft {
         ends.push((text.len() as u32, form as u32));
         self.pc = pc;
     }
+
+    /// Adds a line that its phrase has taken as loose, and whose mask starts `at`.
+    pub fn push_loose(&mut self, line: &[u8], form: usize, pc: u32, at: usize) {
+        let at = self.lines.text.len() + at;
+        self.push(line, form, pc, None);
+        self.lines.text[at..][..MASK_DIGITS].fill(ANY);
+        self.lines.masks.push(at as u32);
+    }
 }
 
 /// The passages that start at one form.
@@ -122,6 +132,15 @@ pub(super) struct Start {
     passages: Vec<(u32, u32)>,
     /// How often none had the mask.
     misses: u32,
+    /// A bit for each mask that its line has had outside a passage, by a hash.
+    masks: u64,
+}
+
+impl Start {
+    #[inline(always)]
+    pub fn is_loose(&self) -> bool {
+        self.masks.count_ones() as usize >= MOST_MASKS
+    }
 }
 
 #[derive(Debug, Default)]
@@ -130,6 +149,11 @@ pub(super) struct Passages {
     bytes: usize,
     /// A partial mask for which the last line had no passage. Nor will the lines after it that keep the mask.
     missed: Option<u32>,
+    /// Since the passages were last forgotten: their lines, whether any line has come loose, and how many loose
+    /// ones went singly.
+    lines: usize,
+    is_outdated: bool,
+    single: usize,
 }
 
 /// What has come of a line at which a passage might start.
@@ -142,6 +166,26 @@ pub(super) enum Found {
 }
 
 impl Passages {
+    /// Takes note of a line with no operands that was recorded singly.
+    #[inline(always)]
+    pub fn note(&mut self, start: &mut Start, mask: u32) {
+        if start.is_loose() {
+            self.single += 1;
+        } else {
+            start.masks |= 1 << (fibonacci(mask.into()) >> 58);
+            self.is_outdated |= start.is_loose();
+        }
+    }
+
+    /// Forgets all passages, if new ones would be enough better.
+    pub fn renew<'a>(&mut self, starts: impl Iterator<Item = &'a mut Start>) {
+        if self.is_outdated && self.single > RENEWAL * self.lines && self.bytes < MOST_BYTES / 2 {
+            starts.for_each(|start| *start = Start { masks: start.masks, ..Start::default() });
+            // The recorder keeps their phrases, so their bytes still count.
+            *self = Self { bytes: self.bytes, ..Self::default() };
+        }
+    }
+
     /// Records the lines at the start of `text` that a passage has, and takes them off it.
     #[inline(always)]
     pub fn repeat(
@@ -151,6 +195,7 @@ impl Passages {
         text: &mut &[u8],
         recorder: &mut Recorder,
     ) -> Found {
+        let mask = if start.is_loose() { u32::MAX } else { mask };
         if self.missed == Some(mask) {
             return Found::Nothing;
         }
@@ -168,7 +213,12 @@ impl Passages {
         };
         let ((lines, phrase), all) = (&mut self.all[number as usize], *text);
         let (agreeing, mut holes) = (lines.agreeing(all), lines.holes.iter());
-        let count = recorder.repeat(*phrase, agreeing, || holes.next()?.address(all));
+        let mut masks = lines.masks.iter();
+        let mask = || {
+            let digits = all.get(*masks.next()? as usize..)?.first_chunk()?;
+            eight_digits::<16>(u64::from_le_bytes(*digits)).map(|mask| mask as u32)
+        };
+        let count = recorder.repeat(*phrase, agreeing, mask, || holes.next()?.address(all));
         let Some(&(end, form)) = lines.ends.get(count.wrapping_sub(1)) else { return Found::Nothing };
         recorder.lines += count as u64;
         *text = &all[end as usize..];
@@ -188,7 +238,9 @@ impl Passages {
     ) {
         let Draft { phrase, mut lines, mask, .. } = draft;
         let Some(&(_, first)) = lines.ends.first() else { return };
-        start(first as usize).passages.push((mask, self.all.len() as u32));
+        let start = start(first as usize);
+        start.passages.push((if start.is_loose() { u32::MAX } else { mask }, self.all.len() as u32));
+        self.lines += lines.ends.len();
         lines.text.resize(lines.text.len().next_multiple_of(ROW_BYTES), ANY);
         self.bytes += lines.text.len();
         self.all.push((lines, recorder.keep_phrase(phrase)));

@@ -6,7 +6,7 @@ use super::cursor::eight_digits;
 
 /// This much is compared at once, whatever the length. It holds all but the longest lines.
 const HEAD_BYTES: usize = 48;
-const MASK_DIGITS: usize = 8;
+pub(super) const MASK_DIGITS: usize = 8;
 
 #[derive(Debug, Clone)]
 pub(super) struct Template {
@@ -50,8 +50,9 @@ impl Template {
         }
     }
 
-    pub fn takes_any_mask(&self) -> bool {
-        self.mask_at.is_some()
+    /// Where the mask's digits are, if they may be any.
+    pub fn mask_at(&self) -> Option<usize> {
+        self.mask_at.map(usize::from)
     }
 
     /// The mask, if `text` starts in this way.

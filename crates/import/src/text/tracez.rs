@@ -9,7 +9,7 @@ use zstd::bulk::Decompressor;
 
 use super::form::Columns;
 use super::header;
-use super::parser::Parser;
+use super::parser::{self, Parser};
 use crate::input::{Input, open_file};
 use crate::parcel::Parcel;
 use crate::pipeline::{self, Job, PIECE_BYTES, Source, Target};
@@ -204,7 +204,7 @@ pub(crate) fn import(path: &Path, job: &Job) -> Result<(Kernel, Findings)> {
                 expand(zstd, frame, &mut text)?;
                 text.push(b'\n');
                 columns = columns.or_else(|| Columns::detect(&text));
-                parser.parse(&text, columns.unwrap_or_default(), recorder)
+                parser::parse(&mut parser, &text, columns.unwrap_or_default(), recorder)
             })
         }
     })

@@ -130,8 +130,13 @@ impl KernelBuilder {
     /// Takes the next piece, and leaves the chunks that it completes to the caller, who can seal them on
     /// another thread, and hands them all to [`KernelBuilder::end`].
     pub fn absorb(&mut self, piece: &Recorder) -> Result<Vec<Chunk>> {
+        absorb(self, piece)
+    }
+
+    #[inline(always)]
+    fn take_in(&mut self, piece: &Recorder) -> Result<Vec<Chunk>> {
         let (mut done, mut items, mut line) = (0, &piece.items.all[..], self.line);
-        let mut picks = &piece.phrases.picks[..];
+        let mut picks = (&piece.phrases.picks[..], &piece.phrases.masks[..]);
         for &(records, between) in &piece.between {
             self.instructions(&piece.records[done..records], &mut items, &piece.items.encoded, line)?;
             done = records;
@@ -238,6 +243,11 @@ impl KernelBuilder {
         let Self { output: Output { paths, flags, .. }, constants, findings, .. } = self;
         Ok(Built { path, launch, blocks, paths, flags, constants, findings })
     }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+fn absorb(builder: &mut KernelBuilder, piece: &Recorder) -> Result<Vec<Chunk>> {
+    builder.take_in(piece)
 }
 
 impl Built {

@@ -86,6 +86,7 @@ impl Coalescer {
 
     /// Appends the operands of one access. A generic access gives all its shared memory as remote, with
     /// no count: only the builder knows the block's own rank.
+    #[inline(always)]
     pub fn coalesce(
         &self,
         lanes: &Lanes,
@@ -134,6 +135,7 @@ impl Coalescer {
         }
     }
 
+    #[inline(always)]
     fn global(&self, lanes: &Lanes, mask: u32, gathered: &mut Gathered, out: &mut Vec<Operand>) {
         let wavefronts = self.gather(lanes, mask, gathered);
         out.push(Operand::Footprint(Footprint { lines: gathered.count as u8, wavefronts }));
@@ -157,6 +159,7 @@ impl Coalescer {
 
     /// Sorts the lanes of `mask` into lines, and returns their passes through the 32 banks. A pass moves
     /// 128 bytes, so wide accesses go by half or quarter warps, each as slow as its busiest bank.
+    #[inline(always)]
     fn gather(&self, lanes: &Lanes, mask: u32, gathered: &mut Gathered) -> u8 {
         let paired = |distance: usize| {
             let alone = |lane: usize| mask >> (lane ^ distance) & 1 == 0;
@@ -167,7 +170,7 @@ impl Coalescer {
         let halved = bytes > 4 && self.sharing == Sharing::Broadcast && (paired(1) || paired(2));
         // A wide access sees fewer, wider banks, and is split into as many more groups: 32 pairs in all.
         let bank_bits = LINE_BYTES.trailing_zeros() - width_bits;
-        let (mut passes, mut slowest) = ([0u8; 32], [0u8; 8]);
+        let mut passes = [0u8; 32];
         gathered.clear();
         for lane in active(mask) {
             let address = lanes.addresses[lane] & !(bytes - 1);
@@ -177,11 +180,10 @@ impl Coalescer {
                 !serial || row.banks >> bank & 1 == 0 && !row.covered.has(address)
             });
             passes[bank] += u8::from(row.banks >> bank & 1 == 0);
-            slowest[group % 8] = slowest[group % 8].max(passes[bank]);
             row.banks |= 1 << bank;
             row.covered.add(address, bytes);
         }
-        slowest.iter().sum()
+        passes.chunks(1 << bank_bits).map(|group| group.iter().fold(0, |most, &bank| bank.max(most))).sum()
     }
 }
 

@@ -61,14 +61,12 @@ impl Paths {
     }
 
     /// Counts the lanes that one execution of a site lacks.
-    #[inline]
+    #[inline(always)]
     pub fn count_idle(&mut self, site: u32, mask: u32) {
-        if mask != u32::MAX {
-            if self.idle_lanes.len() <= site as usize {
-                self.idle_lanes.resize(site as usize + 1, 0);
-            }
-            self.idle_lanes[site as usize] += u64::from(mask.count_zeros());
+        if self.idle_lanes.len() <= site as usize {
+            self.idle_lanes.resize(site as usize + 1, 0);
         }
+        self.idle_lanes[site as usize] += u64::from(mask.count_zeros());
     }
 
     /// Counts one execution of a stretch, and returns its number.

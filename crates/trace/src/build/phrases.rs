@@ -1,6 +1,7 @@
-//! *Phrases*: executed instructions that come again with nothing changed but where their accesses begin.
+//! *Phrases*: executed instructions that come again with nothing changed but where their accesses begin, and the
+//! masks of those that are *loose*.
 //!
-//! A phrase is recorded again as its number and those addresses, and the builder writes it in a few steps.
+//! A phrase is recorded again as its number and those addresses and masks, and the builder writes it in a few steps.
 
 use std::ops::Range;
 
@@ -12,6 +13,8 @@ use super::lanes::{Lanes, active};
 use super::paths::Spacing;
 use super::record::{Item, Items, Record};
 use super::role::Role;
+use super::rule::Rule;
+use super::site::Known;
 use crate::Operand;
 use crate::isa::Space;
 use crate::stream::LINE_BYTES;
@@ -30,6 +33,7 @@ pub(super) struct Before {
     pub items: u32,
     pub stores: u32,
     pub idle: u32,
+    pub loose: u32,
     /// Where the instructions end that lie in one stretch with this one, and need only be written.
     pub plain_until: u32,
 }
@@ -46,8 +50,9 @@ enum Source {
 #[derive(Debug, Clone)]
 pub struct Phrase {
     pub(super) records: Vec<Record>,
-    /// Their site numbers, and the site and mask of each that lacks lanes.
+    /// Their site numbers; those of the loose ones; and the site and mask of each other one that lacks lanes.
     pub(super) sites: Vec<u32>,
+    pub(super) loose: Vec<u32>,
     pub(super) idle: Vec<(u32, u32)>,
     /// For each instruction, and for the end.
     pub(super) before: Vec<Before>,
@@ -56,8 +61,8 @@ pub struct Phrase {
 
 impl Default for Phrase {
     fn default() -> Self {
-        let (records, sites, idle, sources) = Default::default();
-        Self { records, sites, idle, sources, before: vec![Before::default()] }
+        let (records, sites, loose, idle, sources) = Default::default();
+        Self { records, sites, loose, idle, sources, before: vec![Before::default()] }
     }
 }
 
@@ -91,6 +96,7 @@ pub(super) struct Phrases {
     pub items: Items,
     /// Those of the current piece.
     pub picks: Vec<Pick>,
+    pub masks: Vec<u32>,
     gathered: Box<Gathered>,
     operands: Vec<Operand>,
 }
@@ -101,6 +107,7 @@ pub(super) struct Said<'a> {
     pub phrase: &'a Phrase,
     pub length: usize,
     pub picks: &'a [Pick],
+    pub masks: &'a [u32],
     pub items: &'a Items,
 }
 
@@ -119,6 +126,12 @@ impl Said<'_> {
         &self.picks[before[records.start].items as usize..before[records.end].items as usize]
     }
 
+    /// The places of some instructions' loose masks.
+    #[inline(always)]
+    pub fn loose(&self, records: Range<usize>) -> Range<usize> {
+        self.phrase.before[records.start].loose as usize..self.phrase.before[records.end].loose as usize
+    }
+
     /// One instruction as if it had been recorded alone. Its items take the place of those in `out`.
     pub fn spell_out(&self, index: usize, out: &mut Items) -> Record {
         let (record, picks) = (self.phrase.records[index], self.picks(index..index + 1));
@@ -129,7 +142,8 @@ impl Said<'_> {
         if let [pick] = picks {
             out.note_word(record.site.role, 0, pick.base);
         }
-        Record { items: out.all.len() as u32, ..record }
+        let mask = self.masks[self.loose(index..index + 1)].first().copied().unwrap_or(record.mask);
+        Record { items: out.all.len() as u32, mask, ..record }
     }
 }
 
@@ -194,9 +208,31 @@ impl Phrases {
         PhraseId(self.all.len() as u32 - 1)
     }
 
-    /// Picks the items of a phrase's first `length` instructions, or of fewer if `bases` fails, and says how many.
+    /// Picks the masks and items of a phrase's first `length` instructions, or of fewer if `masks` or `bases` fails,
+    /// and says how many.
     #[inline(always)]
-    pub fn pick(&mut self, id: PhraseId, length: usize, mut bases: impl FnMut() -> Option<u64>) -> usize {
+    pub fn pick(
+        &mut self,
+        id: PhraseId,
+        mut length: usize,
+        mut masks: impl FnMut() -> Option<u32>,
+        bases: impl FnMut() -> Option<u64>,
+    ) -> usize {
+        let (before, first) = (&self.all[id.0 as usize].before, self.masks.len());
+        for index in 0..before[length].loose {
+            let Some(mask) = masks() else {
+                length = before.partition_point(|before| before.loose <= index) - 1;
+                break;
+            };
+            self.masks.push(mask);
+        }
+        let length = self.pick_items(id, length, bases);
+        self.masks.truncate(first + self.all[id.0 as usize].before[length].loose as usize);
+        length
+    }
+
+    #[inline(always)]
+    fn pick_items(&mut self, id: PhraseId, length: usize, mut bases: impl FnMut() -> Option<u64>) -> usize {
         let Self { all, families, places, items, picks, gathered, operands, .. } = self;
         let phrase = &all[id.0 as usize];
         let (first, sources) = (picks.len(), &phrase.sources[..phrase.before[length].items as usize]);
@@ -221,24 +257,36 @@ impl Phrases {
         length
     }
 
-    /// What was recorded again, whose picks are taken off `picks`.
+    /// What was recorded again, whose picks and masks are taken off those of the piece.
     #[inline(always)]
-    pub fn said<'a>(&'a self, id: PhraseId, length: usize, picks: &mut &'a [Pick]) -> Said<'a> {
+    pub fn said<'a>(&'a self, id: PhraseId, length: usize, rest: &mut (&'a [Pick], &'a [u32])) -> Said<'a> {
         let phrase = &self.all[id.0 as usize];
-        let own;
-        (own, *picks) = picks.split_at(phrase.before[length].items as usize);
-        Said { phrase, length, picks: own, items: &self.items }
+        let (picks, masks);
+        (picks, rest.0) = rest.0.split_at(phrase.before[length].items as usize);
+        (masks, rest.1) = rest.1.split_at(phrase.before[length].loose as usize);
+        Said { phrase, length, picks, masks, items: &self.items }
     }
 }
 
 impl Phrase {
+    /// Adds an instruction that may come again with any mask, if nothing but the count of its lanes hangs on that.
+    pub fn add_loose(&mut self, known: &Known) -> bool {
+        let fits = matches!(known.rule, Rule::None) && known.site.role.is_ordinary();
+        if fits {
+            self.loose.push(known.site.number);
+            self.push(Record { site: known.site, mask: u32::MAX, items: 0 });
+        }
+        fits
+    }
+
     fn push(&mut self, record: Record) {
         let stores = self.before[self.records.len()].stores + u32::from(record.site.role == Role::PlainStore);
         self.records.push(record);
         self.sites.push(record.site.number);
         self.idle.extend((record.mask != u32::MAX).then_some((record.site.number, record.mask)));
-        let (items, idle) = (self.sources.len() as u32, self.idle.len() as u32);
-        self.before.push(Before { items, stores, idle, plain_until: 0 });
+        let [items, idle, loose] =
+            [self.sources.len(), self.idle.len(), self.loose.len()].map(|it| it as u32);
+        self.before.push(Before { items, stores, idle, loose, plain_until: 0 });
     }
 }
 

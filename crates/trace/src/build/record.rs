@@ -58,6 +58,7 @@ impl Items {
 
     /// Adds the operands of an access, or the lines of a bulk copy. Returns whether they would be the same,
     /// but for the line numbers of the item, from another base.
+    #[inline(always)]
     pub fn pack(&mut self, operands: &[Operand]) -> bool {
         let (footprint, first, rest) = match operands {
             [Operand::Footprint(footprint), Operand::Line(Region::Global, first), rest @ ..] => {

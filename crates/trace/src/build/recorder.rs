@@ -108,6 +108,7 @@ impl Recorder {
         self.items.clear();
         self.between.clear();
         self.phrases.picks.clear();
+        self.phrases.masks.clear();
         self.doubts.clear();
         self.constants.clear();
         (self.lines, self.fault) = (0, None);
@@ -195,11 +196,17 @@ impl Recorder {
         self.phrases.keep(phrase, self.spacing)
     }
 
-    /// Adds the first `length` instructions of a phrase. `bases` gives the first address of each access that
-    /// moves; if it fails, only the instructions before that one are added. Returns how many were.
+    /// Adds the first `length` instructions of a phrase. `masks` gives the mask of each that is loose, and `bases` the
+    /// first address of each access that moves; if one fails, only the instructions before that one are added. Returns how many were.
     #[inline(always)]
-    pub fn repeat(&mut self, phrase: PhraseId, length: usize, bases: impl FnMut() -> Option<u64>) -> usize {
-        let length = self.phrases.pick(phrase, length, bases);
+    pub fn repeat(
+        &mut self,
+        phrase: PhraseId,
+        length: usize,
+        masks: impl FnMut() -> Option<u32>,
+        bases: impl FnMut() -> Option<u64>,
+    ) -> usize {
+        let length = self.phrases.pick(phrase, length, masks, bases);
         if length > 0 {
             self.between.push((self.records.len(), Between::Phrase(phrase, length)));
         }
@@ -277,9 +284,7 @@ impl Recorder {
         pattern: Option<(usize, u64, Steps)>,
     ) {
         let Self { lanes, gathered, windows, operands, items, patterns, .. } = self;
-        operands.clear();
-        coalescer.coalesce(lanes, windows, gathered, operands);
-        let moves = items.pack(operands);
+        let moves = pack(coalescer, lanes, windows, gathered, operands, items);
         let addresses = || active(lanes.mask).map(|lane| lanes.addresses[lane]);
         if role > Role::PlainStore {
             // Atomics on many words at once are a kernel's work, and no flags.
@@ -395,4 +400,19 @@ impl Recorder {
         self.push(known, mask, first);
         Ok(())
     }
+}
+
+/// Adds the items of an access, and says what [`Items::pack`] does.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+fn pack(
+    coalescer: &Coalescer,
+    lanes: &Lanes,
+    windows: &Windows,
+    gathered: &mut Gathered,
+    operands: &mut Vec<Operand>,
+    items: &mut Items,
+) -> bool {
+    operands.clear();
+    coalescer.coalesce(lanes, windows, gathered, operands);
+    items.pack(operands)
 }

@@ -33,7 +33,7 @@ impl Segments {
     }
 
     /// Writes the ordinary instructions at the start of `records`, and returns the rest.
-    #[inline]
+    #[inline(always)]
     pub fn write_ordinary<'a>(
         &mut self,
         mut records: &'a [Record],
@@ -54,7 +54,7 @@ impl Segments {
     }
 
     /// Writes instructions of a phrase that are plain, and lie in one stretch.
-    #[inline]
+    #[inline(always)]
     pub fn write_said(&mut self, said: &Said, records: Range<usize>, output: &mut Output) {
         let phrase = said.phrase;
         self.go_to(phrase.records[records.start].site.pc, output);
@@ -62,6 +62,10 @@ impl Segments {
         self.sites.extend_from_slice(&phrase.sites[records.clone()]);
         let idle = phrase.before[records.start].idle as usize..phrase.before[records.end].idle as usize;
         phrase.idle[idle].iter().for_each(|&(site, mask)| output.paths.count_idle(site, mask));
+        let loose = said.loose(records.clone());
+        for (&site, &mask) in phrase.loose[loose.clone()].iter().zip(&said.masks[loose]) {
+            output.paths.count_idle(site, mask);
+        }
         for pick in said.picks(records) {
             said.items.all[pick.item as usize].write(
                 &said.items.encoded,

@@ -43,7 +43,7 @@ pub(super) struct Warp {
 
 impl Warp {
     /// Adds instructions, and takes their items off `items`.
-    #[inline]
+    #[inline(always)]
     pub fn extend(
         &mut self,
         mut records: &[Record],
@@ -69,7 +69,7 @@ impl Warp {
     }
 
     /// Adds the instructions of a phrase. Those that need more than to be written are spelt out in `scratch`.
-    #[inline]
+    #[inline(always)]
     pub fn extend_said(&mut self, said: &Said, scratch: &mut Items, whose: Whose, output: &mut Output) {
         let (before, mut at) = (&said.phrase.before, 0);
         while at < said.length {
