@@ -27,7 +27,7 @@ pub const MBARRIER: u64 = 20;
 /// Every key that an expected time rests on, so that tuning a preset moves none of them. All clocks are
 /// 1 GHz; launching and fetching cost nothing; and no port is in the way until a test narrows it.
 const ROUND: &str = "
-    launch.kernel_ns=0 launch.block_interval=0 launch.wave_interval=0 launch.block_latency=100
+    launch.kernel_ns=0 launch.kernel_mhz=0 launch.block_interval=0 launch.wave_interval=0 launch.block_latency=100
     sm.count=8 sm.clock_mhz=1000 sm.max_warps=64 sm.max_blocks=32 sm.registers=65536 sm.scheduler=oldest
     sm.branch_latency=5 sm.convergence_latency=0 sm.barrier_latency=10 sm.barrier_interval=1 sm.exit_latency=0
     pipes.fp32_interval=1 pipes.multiply_interval=2 pipes.alu_interval=2 pipes.fp64_interval=16

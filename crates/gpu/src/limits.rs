@@ -52,6 +52,7 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("launch.block_interval", 0.0, 100_000.0),
     ("launch.wave_interval", 0.0, 1024.0),
     ("launch.spare_turns", 1.0, 1024.0),
+    ("launch.kernel_mhz", 0.0, 100_000.0),
     ("launch.kernel_ns", 0.0, 1e7),
     ("launch.resident_kernels", 1.0, 128.0),
     ("link.latency_ns", 0.0, 1e7),

@@ -43,6 +43,12 @@ impl Gpu {
         LINE_BYTES as f64 * f64::from(self.dram.channels) / self.dram.bandwidth_gb_s
     }
 
+    /// The SM cycles of each kernel that lie outside any SM's activity.
+    pub fn launch_cycles(&self) -> f64 {
+        let mhz = if self.launch.kernel_mhz > 0.0 { self.launch.kernel_mhz } else { self.sm.clock_mhz };
+        self.launch.kernel_ns * mhz / 1000.0
+    }
+
     /// `dram.latency_ns`, unless a channel is so slow that a line takes longer than that to cross it.
     pub fn dram_latency_ns(&self) -> f64 {
         self.dram.latency_ns.max(self.dram_line_ns())

@@ -86,6 +86,7 @@ const L2_WRITES: Figure = |run| run.l2.write_sectors;
 #[rustfmt::skip]
 keys! {
     kernel_ns: "launch.kernel_ns" "0" => "700", "", empty(1, 1), CYCLES, 700;
+    kernel_mhz: "launch.kernel_mhz" "0" => "1500", "launch.kernel_ns=1000", empty(1, 1), CYCLES, 500;
     block_interval: "launch.block_interval" "1" => "10.5", "", empty(9, 1), CYCLES, 76;
     wave_interval: "launch.wave_interval" "1" => "10.5", "", empty(9, 1), CYCLES, 76;
     block_latency: "launch.block_latency" "100" => "300", "sm.count=1 sm.max_blocks=1", sleepers(3), CYCLES, 400;

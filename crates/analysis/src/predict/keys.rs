@@ -7,7 +7,7 @@ use warpclock_sim::origin::{changed_keys, hardware_keys};
 
 /// For each section, the keys that the model follows.
 const MODELLED: [(&str, &str); 9] = [
-    ("launch", "kernel_ns block_interval block_latency"),
+    ("launch", "kernel_ns kernel_mhz block_interval block_latency"),
     (
         "sm",
         "count clock_mhz clock_locked max_warps max_blocks registers register_unit branch_latency barrier_latency barrier_interval exit_latency",

@@ -123,7 +123,7 @@ impl<'a> Machine<'a> {
         let dispatch =
             gpu.launch.block_interval * if work.block.cluster > 1 { CLUSTER_DISPATCH } else { 1.0 };
         Some(
-            waves.max(work.blocks * dispatch) / gpu.sm.clock_mhz + (gpu.launch.kernel_ns + EVENT_NS) / 1000.0,
+            (waves.max(work.blocks * dispatch) + gpu.launch_cycles()) / gpu.sm.clock_mhz + EVENT_NS / 1000.0,
         )
     }
 

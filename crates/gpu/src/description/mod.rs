@@ -71,6 +71,8 @@ sections! {
     pub struct Launching {
         /// Time of each kernel that lies outside any SM's activity.
         pub kernel_ns: f64,
+        /// The SM clock at which that was measured: it takes as many cycles at any other. With 0, it takes as long.
+        pub kernel_mhz: f64,
         /// Between two blocks that the dispatcher retires, and so between those that take their places.
         pub block_interval: f64,
         /// Between two blocks of a kernel's first wave.

@@ -24,7 +24,7 @@ pub fn tensor_load(gpu: &Gpu, kernels: &[&Kernel]) -> f64 {
     let (all, blocks) = (f64::from(gpu.sm.count), sum(|kernel| kernel.launch.blocks));
     let work =
         busy.max(sum(|kernel| kernel.launch.warp_instructions)) / SUB_CORES as f64 / blocks.clamp(1.0, all);
-    let cycles = work + 2.0 * gpu.launch.kernel_ns * gpu.sm.clock_mhz / 1000.0;
+    let cycles = work + 2.0 * gpu.launch_cycles();
     busy / SUB_CORES as f64 / all / cycles.max(1.0)
 }
 

@@ -230,7 +230,7 @@ impl<H: Host> Group<'_, H> {
 
     fn dependent_cycles(&self) -> Cycle {
         let gpu = self.machine.gpu();
-        (gpu.launch.dependent_ns.min(gpu.launch.kernel_ns) * gpu.sm.clock_mhz / 1000.0).round() as Cycle
+        (gpu.launch.dependent_ns * gpu.sm.clock_mhz / 1000.0).min(gpu.launch_cycles()).round() as Cycle
     }
 
     fn signal(&mut self, busy: Busy, step: usize, cycle: Cycle) {

@@ -328,7 +328,7 @@ impl Machine {
             let (exited, written) = sm.finish(resident.job.slot, &mut counters);
             end = end.max(exited).max(written.saturating_sub(2 * resident.job.lookahead));
         });
-        let overhead = (self.gpu.launch.kernel_ns * self.gpu.sm.clock_mhz / 1000.0).round() as Cycle;
+        let overhead = self.gpu.launch_cycles().round() as Cycle;
         let [start, blocks_end] = [dispatched.first, end].map(|time| time - self.origin);
         Exit { step: resident.step, start, blocks_end, end: blocks_end + overhead, dispatched, counters }
     }

@@ -79,7 +79,7 @@ impl Model {
         // No design issues faster than one instruction a cycle from each sub-core.
         let base = seen.cpi_stack.base * sms;
         let active = (self.residue * after.cycles).round().max(base.ceil());
-        let launch = design.nanoseconds(design.gpu.launch.kernel_ns).round();
+        let launch = design.gpu.launch_cycles().round();
         let (clock_mhz, cycles) = (design.gpu.sm.clock_mhz, active + launch);
         let counts = energy::counts(
             kernel,

@@ -46,6 +46,7 @@ impl Translation<'_> {
         }
         if let Some(cycles) = config.number("-gpgpu_kernel_launch_latency")? {
             self.put("-gpgpu_kernel_launch_latency", "launch.kernel_ns", self.nanoseconds(cycles))?;
+            self.put("-gpgpu_kernel_launch_latency", "launch.kernel_mhz", self.clocks.core)?;
         }
         if let Some(cycles) = config.number("-gpgpu_tb_launch_latency")?.filter(|&cycles| cycles > 0.0) {
             self.put("-gpgpu_tb_launch_latency", "launch.block_interval", cycles)?;
