@@ -33,7 +33,7 @@ const ROUND: &str = "
     pipes.fp32_interval=1 pipes.multiply_interval=2 pipes.alu_interval=2 pipes.fp64_interval=16
     pipes.fp64_latency=40 pipes.special_interval=8 pipes.special_latency=20 pipes.special_register_latency=25
     pipes.special_register_interval=1 pipes.mma_macs_per_cycle=256 pipes.warpgroup_macs_per_cycle=512
-    pipes.tensor_latency=100 pipes.wide_product_hold=0 pipes.fp32_start_hold=0 fetch.constant_line_latency=0
+    pipes.tensor_latency=100 pipes.product_gap=0 pipes.wide_product_hold=0 pipes.fp32_start_hold=0 fetch.constant_line_latency=0
     fetch.cache_kib=128 fetch.first_line_latency=0 fetch.miss_latency=0 fetch.prefetch_lines=0
     fetch.near_lines=0 fetch.near_latency=0 l1.waiting_stores=1024 l1.operand_interval=0
     fetch.constant_latency=30 fetch.constant_interval=1 fetch.constant_miss_latency=300

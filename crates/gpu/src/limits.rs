@@ -64,6 +64,7 @@ const RANGES: &[(&str, f64, f64)] = &[
     ("launch.warp_interval", 0.0, 1024.0),
     ("sm.max_sleep_ns", 0.0, 1e6),
     ("fetch.line_bytes", 16.0, 4096.0),
+    ("pipes.product_gap", 0.0, 1024.0),
     ("pipes.queue", 0.0, 1024.0),
     ("pipes.fp64_macs_per_cycle", 0.0, 1e6),
     ("l1.return_interval", 0.0, 1024.0),

@@ -29,7 +29,7 @@ const RULES: &[Rule] = &[
         matches!(it, Use::Op(Op::Compute(Unit::Special)))
     }),
     (&["pipes.mma_"], |it| matches!(it, Use::Op(Op::Mma { .. }))),
-    (&["pipes.warpgroup_macs_per_cycle", "pipes.tensor_latency", "pipes.product_queue"], |it| {
+    (&["pipes.warpgroup_macs_per_cycle", "pipes.tensor_latency", "pipes.product_"], |it| {
         matches!(it, Use::Op(Op::WarpgroupMma { .. }))
     }),
     (

@@ -140,6 +140,7 @@ keys! {
     fp64_macs: "pipes.fp64_macs_per_cycle" "32" => "0", "", rate("DMMA.884"), CYCLES, 100 * (128 - 8);
     mma_latency: "pipes.mma_latency" "18" => "28", "", times(101, arithmetic("HMMA.16816.F32").stall(15)), CYCLES, 1000;
     tensor_latency: "pipes.tensor_latency" "100" => "30", "", times(1, product(128, true)), CYCLES, -70;
+    product_gap: "pipes.product_gap" "0" => "10", "", times(21, product(128, true)), CYCLES, 200;
     product_queue: "pipes.product_queue" "10" => "2", "", warp(vec![product(128, true); 20].into_iter().chain([sleep(5000)])), CYCLES, 8 * 64;
 
     cache_kib: "fetch.cache_kib" "8" => "2", format!("{FETCHING} fetch.far_line_interval=20"), code(32, 2), CYCLES, 100 + 31 * 12;

@@ -122,9 +122,7 @@ impl<'a> Machine<'a> {
             + if last > 0.0 { later(last) } else { 0.0 };
         let dispatch =
             gpu.launch.block_interval * if work.block.cluster > 1 { CLUSTER_DISPATCH } else { 1.0 };
-        Some(
-            (waves.max(work.blocks * dispatch) + gpu.launch_cycles()) / gpu.sm.clock_mhz + EVENT_NS / 1000.0,
-        )
+        Some((waves.max(work.blocks * dispatch) + gpu.launch_cycles()) / gpu.sm.clock_mhz + EVENT_NS / 1000.0)
     }
 
     /// Of the sectors that leave the SMs, the share that goes on to DRAM when the launch is repeated.

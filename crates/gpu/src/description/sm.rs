@@ -103,6 +103,8 @@ sections! {
         pub tensor_latency: u32,
         /// Warpgroup products that can wait in front of the tensor core.
         pub product_queue: u32,
+        /// The time for which the tensor core is idle between two of them.
+        pub product_gap: f64,
     }
 
     /// Instruction and constant caches.

@@ -330,7 +330,7 @@ impl Dispatcher {
     /// `vacated`, no other has room for a lone block.
     fn fill(&mut self, head: &Grid, time: Cycle, vacated: Option<usize>, outbox: &mut Outbox<Reply>) {
         let mut left = head.blocks - self.dispatched(head.kernel).placed;
-        let turn = (time, if vacated.is_some() { self.interval } else { self.wave_interval });
+        let turn = (time, self.turn_length(head.cluster_size, vacated.is_none()));
         if head.cluster_size > 1 {
             let mut sms = [0; 16];
             let sms = &mut sms[..head.cluster_size as usize];
@@ -353,11 +353,20 @@ impl Dispatcher {
         }
     }
 
+    /// The time that it takes over a block or a cluster. Reserving a cluster takes an interval of its own; in a
+    /// first wave, one of any size takes as long as a later pair does.
+    fn turn_length(&self, size: u32, is_first_wave: bool) -> Ticks {
+        match (size, is_first_wave) {
+            (1, true) => self.wave_interval,
+            (1, false) => self.interval,
+            (_, true) => self.interval * 3,
+            (_, false) => self.interval * (u64::from(size) + 1),
+        }
+    }
+
     /// Takes the head's next cluster, or block, for these SMs. Returns its first block, and when that can start.
-    fn issue(&mut self, head: &Grid, sms: &[usize], (time, interval): Turn) -> (u64, Cycle) {
-        // Reserving a cluster takes a turn of its own.
-        let turns = sms.len() as u64 + u64::from(sms.len() > 1);
-        let time = self.port.reserve(Ticks::of(time), interval * turns).cycle();
+    fn issue(&mut self, head: &Grid, sms: &[usize], (time, length): Turn) -> (u64, Cycle) {
+        let time = self.port.reserve(Ticks::of(time), length).cycle();
         let dispatched = self.dispatched(head.kernel);
         let first_block = dispatched.placed;
         dispatched.placed += sms.len() as u64;

@@ -93,6 +93,16 @@ fn the_first_wave_starts_together_and_the_last_is_retired_in_turn() {
 }
 
 #[test]
+fn clusters_of_any_size_are_three_intervals_apart_in_a_first_wave() {
+    let gpu = h100("sm.count=8 interconnect.gpcs=1 launch.block_interval=10");
+    for size in [2, 4] {
+        let blocks =
+            started(&mut dispatcher(&gpu, &[Grid { cluster_size: size, ..grid(&gpu, 0, 8, WHOLE) }]), &[]);
+        assert_eq!([0, size as usize].map(|block| blocks[block].2), [50, 80]);
+    }
+}
+
+#[test]
 fn blocks_go_to_slots_in_the_order_that_they_become_free() {
     let gpu = h100(TWO_SMS);
     let mut lone = dispatcher(&gpu, &[grid(&gpu, 0, 4, WHOLE)]);

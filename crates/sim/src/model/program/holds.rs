@@ -20,3 +20,25 @@ pub(super) fn add_holds(code: &[Instruction], timings: &[Timing], costs: &mut [C
         (owed, last) = (f64::fract(owed), timing.holds);
     }
 }
+
+/// The cycles that another warp's instruction costs a warp in whose way it is, on average: one for its issue, and
+/// more for its hold. That stops every stall count of the sub-core, so it delays a warp wherever in one it falls.
+pub(super) fn obstruction(executions: impl Iterator<Item = u64> + Clone, costs: &[Cost]) -> f32 {
+    let sum = |part: fn(&Cost) -> u32| -> f64 {
+        executions.clone().zip(costs).map(|(count, cost)| count as f64 * f64::from(part(cost))).sum()
+    };
+    let issued = sum(|_| 1).max(1.0);
+    (1.0 + sum(|cost| cost.conflict) / issued * sum(|cost| cost.stall) / issued) as f32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn holds_obstruct_for_as_long_as_the_mean_stall_count() {
+        let costs = [(2, 0), (6, 2)].map(|(stall, conflict)| Cost { stall, conflict, resolution: 0 });
+        assert_eq!(obstruction([3, 1].into_iter(), &costs), 1.0 + 0.5 * 3.0);
+        assert_eq!([[3, 0], [0, 0]].map(|counts| obstruction(counts.into_iter(), &costs)), [1.0; 2]);
+    }
+}

@@ -37,6 +37,8 @@ pub struct Program {
     pub(crate) constant_lines: Vec<u32>,
     /// For each fixed-latency pipe, the longest that one instruction takes it.
     pub(crate) intervals: Busy,
+    /// As [`holds::obstruction`].
+    pub(crate) obstruction: f32,
 }
 
 /// [`Program::code_lines`] and [`Program::constant_lines`].
@@ -95,7 +97,19 @@ impl Program {
         let stretches = (kernel.stretches.iter())
             .map(|stretch| run_of[stretch.first as usize]..run_of[(stretch.first + stretch.length) as usize])
             .collect();
-        Self { kernel, runs, timings, costs, firsts, stretches, code_lines, constant_lines, intervals }
+        let obstruction = holds::obstruction(kernel.code.iter().map(|it| it.executions), &costs);
+        Self {
+            kernel,
+            obstruction,
+            runs,
+            timings,
+            costs,
+            firsts,
+            stretches,
+            code_lines,
+            constant_lines,
+            intervals,
+        }
     }
 
     /// The indices of a run's instructions.

@@ -144,7 +144,7 @@ fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
             commits,
             whole_sm: false,
             wavefronts: operand_wavefronts(instruction),
-            turn: unit_use(timing, 0),
+            turn: unit_use(&Timing { interval: timing.interval + gpu.pipes.product_gap, ..*timing }, 0),
         },
         Op::Constant => {
             // Lanes with different addresses are served one after another.

@@ -57,7 +57,7 @@ pub(super) struct Pipes {
     /// The instructions issued in this window, and the warps that issued them, as bits.
     issued: u32,
     issuers: u32,
-    /// The chance, out of 256, that an instruction finds another warp's in its way.
+    /// What other warps' instructions delay an instruction by, in 256ths of a cycle.
     crowding: u32,
 }
 
@@ -160,7 +160,8 @@ pub(super) fn measure_crowding(sub_cores: &mut [Pipes; SUB_CORES], step: &Step) 
     let warps = sub_cores.each_mut().map(|pipes| std::mem::take(&mut pipes.issuers).count_ones() as i32);
     let others = f32x4::ONE - f32x4::ONE / i32x4::from(warps).round_float().fast_max(f32x4::ONE);
     let busy = i32x4::from(issued).round_float() * others / f32x4::splat(step.job.window as i32 as f32);
-    let crowding = (busy.fast_min(f32x4::ONE) * 256.0).fast_trunc_int().to_array();
+    let crowding =
+        (busy.fast_min(f32x4::ONE) * (256.0 * step.job.program.obstruction)).fast_trunc_int().to_array();
     sub_cores.iter_mut().zip(crowding).for_each(|(pipes, crowding)| pipes.crowding = crowding as u32);
     issued.into_iter().sum::<i32>() as u64
 }
