@@ -281,6 +281,6 @@ fn shared_memory_sizes_that_disagree_are_refused_before_simulating() {
 #[test]
 fn cycles_are_counted_past_32_bits() {
     let scratch = configured(&vec![streaming("k", 1); 5]);
-    let result = scratch.json("run traces --set launch.kernel_ns=1e7 --set sm.clock_mhz=1e5");
+    let result = scratch.json("run traces --set launch.kernel_ns=1e7 --set launch.kernel_mhz=1e5");
     assert!(result["cycles"].as_u64().unwrap() > 5_000_000_000, "{}", result["cycles"]);
 }
