@@ -56,6 +56,9 @@ pub(super) struct Work {
     /// Their lines with a sector that is written in part.
     #[serde(default)]
     pub partial_lines: u64,
+    /// The lines of bulk copies, which are among the uncached and the written.
+    #[serde(default)]
+    pub bulk_lines: u64,
     /// Sectors of other blocks' shared memory, and the flits that they take at an SM's port.
     pub remote_sectors: u64,
     pub remote_flits: u64,

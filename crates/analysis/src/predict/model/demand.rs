@@ -168,11 +168,13 @@ fn on_sm(work: &Work, gpu: &Gpu, memory: &Memory, requests: &Requests) -> Load {
             ("cluster network", through(work.remote_port_sectors(&gpu.cluster), gpu.cluster.bytes_per_cycle)),
         ],
     );
-    // Until the MSHRs run out, they cost nothing.
+    // Until the MSHRs run out, they cost nothing. Bulk copies have a limit of their own.
     let [_, hit, miss] = memory.latencies;
     let flight = hit + (miss - hit) * (traffic.dram_reads / traffic.l2_reads.max(1.0)).min(1.0);
     let held = requests.read_lines * flight + requests.written_lines * hit;
-    Load::of(overlap::KERNEL, [units, Load::alone("miss queue", held / f64::from(l1.outstanding))])
+    let bulk = (work.bulk_lines as f64 / (requests.read_lines + requests.written_lines).max(1.0)).min(1.0);
+    let queues = ((1.0 - bulk) / f64::from(l1.outstanding)).max(bulk / f64::from(gpu.tma.outstanding));
+    Load::of(overlap::KERNEL, [units, Load::alone("miss queue", held * queues)])
 }
 
 fn on_l2(kernel: &Measured, design: &Design, traffic: &Traffic, requests: &Requests) -> Load {

@@ -104,7 +104,10 @@ impl Counter {
                     work.wavefronts +=
                         u64::from(footprint.wavefronts.max(1)) + u64::from(writes(instruction.op));
                 }
-                Operand::Bulk(bulk) => work.wavefronts += u64::from(bulk.lines),
+                Operand::Bulk(bulk) => {
+                    work.wavefronts += u64::from(bulk.lines);
+                    work.bulk_lines += u64::from(bulk.lines);
+                }
                 Operand::Remote(remote) => {
                     let atomic = matches!(instruction.op, Op::Memory(op) if matches!(op.access, Access::Atomic | Access::Reduce));
                     let pieces = u64::from(remote.sectors.max(remote.wavefronts));
