@@ -161,6 +161,7 @@ impl<P: Partition> Share<'_, P> {
             seat.next =
                 seat.partition.advance(window, &seat.inbox, &mut desk.courier.outbox, &mut desk.local);
             seat.inbox.clear();
+            desk.courier.outbox.sort();
             earliest = earliest.min(seat.next);
             if let Some((since, clock)) = &mut timer {
                 let now = clock.now();
