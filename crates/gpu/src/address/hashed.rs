@@ -1,6 +1,6 @@
 //! `hashed`: addresses are dealt out evenly at any stride, as by the XOR hashes of real GPUs.
 
-use super::{AddressMap, DramAddress, MemoryShape};
+use super::{AddressMap, DramAddress, Location, MemoryShape};
 use crate::Gpu;
 use crate::cache::{scramble, spread};
 use warpclock_base::hints::rarely;
@@ -10,6 +10,10 @@ use warpclock_trace::stream::LINE_BYTES;
 #[derive(Debug, Clone, Copy)]
 pub struct Hashed {
     shape: MemoryShape,
+    /// Slices shifted by this are pairs.
+    split: u32,
+    /// The pair that an odd last slice is, or else the number after the last pair.
+    half_pair: u32,
     /// Lines shifted by this travel together.
     interleave: u32,
     /// The bits of a line whose parity, with that of its page's constant, is its partition.
@@ -28,6 +32,8 @@ impl Hashed {
         let bits = l2.partition_bits.iter().fold(0, |bits, &bit| bits | 1u64.unbounded_shl(bit));
         Self {
             shape,
+            split: shape.sides - 1,
+            half_pair: shape.slices / shape.sides,
             interleave: shift(l2.interleave_bytes.into()),
             partition_bits: bits / LINE_BYTES,
             page: shift(u64::from(l2.page_kib) * 1024),
@@ -38,35 +44,39 @@ impl Hashed {
     /// The pair of a line's slice, which is quicker to find than the slice.
     #[inline(always)]
     pub(super) fn pair(&self, line: u64) -> u32 {
-        spread(line >> self.interleave, self.shape.slices) >> (self.shape.sides - 1)
+        spread(line >> self.interleave, self.shape.slices) >> self.split
+    }
+
+    /// The place of a line, if a slice has `sets` sets.
+    #[inline(always)]
+    pub(super) fn locate(&self, line: u64, sets: u32) -> Location {
+        let (split, pair) = (self.split, self.pair(line));
+        let parity = (line & self.partition_bits).count_ones() ^ (scramble(line >> self.page) >> 63) as u32;
+        // Pairs and sets are cut from one hash, so that together they are used as evenly as each.
+        let fine = spread(line >> self.interleave, self.shape.slices * sets) - (pair << split) * sets;
+        let within = (line & ((1 << self.interleave) - 1)) as u32;
+        let at = Location { pair: pair as u16, home: (parity & split) as u8, set: (fine >> split) + within };
+        if pair == self.half_pair {
+            rarely();
+            return self.shape.location(self.shape.slices - 1, (fine + within) % sets);
+        }
+        if at.set >= sets {
+            rarely();
+            return Location { set: at.set % sets, ..at };
+        }
+        at
     }
 }
 
 impl AddressMap for Hashed {
-    #[inline(always)]
     fn slice(&self, line: u64) -> u32 {
-        let parity = (line & self.partition_bits).count_ones() ^ (scramble(line >> self.page) >> 63) as u32;
-        let split = self.shape.sides - 1;
-        let slice = self.pair(line) << split | parity & split;
-        if slice < self.shape.slices {
-            return slice;
-        }
-        rarely();
-        slice - 1
+        let Location { pair, home, .. } = self.locate(line, 1);
+        u32::from(pair) << self.split | u32::from(home)
     }
 
-    #[inline(always)]
     fn set(&self, line: u64, sets: u32) -> u32 {
-        // Pairs and sets are cut from one hash, so that together they are used as evenly as each.
-        let (split, pair) = (self.shape.sides - 1, self.pair(line));
-        let fine = spread(line >> self.interleave, self.shape.slices * sets) - (pair << split) * sets;
-        let within = (line & ((1 << self.interleave) - 1)) as u32;
-        let (set, is_whole) = ((fine >> split) + within, (pair << split | split) < self.shape.slices);
-        if is_whole && set < sets {
-            return set;
-        }
-        rarely();
-        (if is_whole { set } else { fine + within }) % sets
+        let Location { pair, home, set } = self.locate(line, sets);
+        if u32::from(pair) == self.half_pair { 2 * set + u32::from(home) } else { set }
     }
 
     #[inline(always)]

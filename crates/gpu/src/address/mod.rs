@@ -101,6 +101,18 @@ impl MemoryShape {
         (pairs.end * self.sides).min(self.slices) - pairs.start * self.sides
     }
 
+    /// The place of one slice's set.
+    #[inline(always)]
+    fn location(&self, slice: u32, set: u32) -> Location {
+        let split = self.sides - 1;
+        let pair = (slice >> split) as u16;
+        if slice | split < self.slices {
+            Location { pair, home: (slice & split) as u8, set }
+        } else {
+            Location { pair, home: (set & 1) as u8, set: set / 2 }
+        }
+    }
+
     /// The lines that the whole L2 holds.
     pub fn lines(&self) -> u64 {
         u64::from(self.slices) * u64::from(self.slice.sets) * u64::from(self.slice.ways)
@@ -142,22 +154,12 @@ impl MemoryMap {
         }
     }
 
-    #[inline(always)]
-    fn slice_of(&self, line: u64) -> u32 {
-        match &self.outside {
-            None => self.hashed.slice(line),
-            Some(map) => map.slice(line) % self.shape.slices,
-        }
-    }
-
     /// The pair of a line.
     #[inline(always)]
     pub fn pair_of(&self, line: u64) -> u32 {
-        if self.outside.is_none() {
-            self.hashed.pair(line)
-        } else {
-            self.slice_of(line) >> (self.shape.sides - 1)
-        }
+        let Some(map) = &self.outside else { return self.hashed.pair(line) };
+        rarely();
+        (map.slice(line) % self.shape.slices) >> (self.shape.sides - 1)
     }
 
     /// The slice group of a line.
@@ -175,24 +177,16 @@ impl MemoryMap {
     /// The same, if slices had another shape.
     #[inline(always)]
     pub fn locate_in(&self, line: u64, Geometry { sets, .. }: Geometry) -> Location {
-        let (slice, split) = (self.slice_of(line), self.shape.sides - 1);
-        let set = match &self.outside {
-            None => self.hashed.set(line, sets),
-            Some(map) => map.set(line, sets) % sets,
-        };
-        let pair = (slice >> split) as u16;
-        if slice | split < self.shape.slices {
-            Location { pair, home: (slice & split) as u8, set }
-        } else {
-            rarely();
-            Location { pair, home: (set & 1) as u8, set: set / 2 }
-        }
+        let Some(map) = &self.outside else { return self.hashed.locate(line, sets) };
+        rarely();
+        self.shape.location(map.slice(line) % self.shape.slices, map.set(line, sets) % sets)
     }
 
     /// The place of a line in DRAM.
     #[inline(always)]
     pub fn dram(&self, line: u64) -> DramAddress {
         let Some(map) = &self.outside else { return self.hashed.dram(line) };
+        rarely();
         let DramAddress { channel, bank, row } = map.dram(line);
         DramAddress { channel: channel % self.shape.channels, bank: bank % self.shape.banks, row }
     }

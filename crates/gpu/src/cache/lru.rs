@@ -2,7 +2,8 @@
 
 use super::{Access, CachePolicy, Ways};
 
-/// Least recently used. A way's state is its rank: 0 is the next victim.
+/// Least recently used. A way's state is its rank: 0 is the next victim. While a set has vacant
+/// ways, only they have that rank.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Lru;
 

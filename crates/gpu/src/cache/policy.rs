@@ -89,7 +89,7 @@ impl Ways<'_> {
     pub fn promote(&mut self, way: usize, state: u8) {
         let old = self.words[way];
         for word in &mut *self.words {
-            *word -= u32::from(*word > old | DATA) << DATA_BITS;
+            *word -= u32::from(*word >> DATA_BITS > old >> DATA_BITS) << DATA_BITS;
         }
         self.words[way] = u32::from(state.min(Self::MAX_STATE)) << DATA_BITS | old & DATA;
     }

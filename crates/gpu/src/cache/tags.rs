@@ -12,7 +12,7 @@ use super::way::{DATA, TAG, matches, tag_of};
 use super::{Access, CachePolicy, Geometry, Lru, MAX_WAYS, Victim, Way, Ways};
 use crate::Gpu;
 use crate::mechanism::Counters;
-use warpclock_base::hints::{prefetch, rarely};
+use warpclock_base::hints::prefetch;
 
 /// What became of an access's line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -113,7 +113,9 @@ impl Tags {
         let width = ways.unwrap_or(self.width);
         let tags = self.memory.as_ptr().cast::<u32>().wrapping_add(2 * set as usize * width);
         prefetch(tags);
-        prefetch(tags.wrapping_add(width));
+        if 2 * width > u32x16::default().as_array().len() {
+            prefetch(tags.wrapping_add(width));
+        }
     }
 
     /// Brings every set into the host's cache. It reads them, since a host drops most of so many hints.
@@ -173,7 +175,14 @@ impl Tags {
     fn access_lru<const WIDTH: usize>(&mut self, set: u32, ways: u32, access: Access) -> Visit<'_> {
         let sets = cast_slice_mut::<_, u32>(&mut self.memory).as_chunks_mut::<WIDTH>().0.as_chunks_mut().0;
         let [tags, words] = &mut sets[set as usize];
-        visit(&mut Lru, [tags, words], &mut self.spare, Geometry { ways, ..self.geometry }, set, &access)
+        visit::<_, true>(
+            &mut Lru,
+            [tags, words],
+            &mut self.spare,
+            Geometry { ways, ..self.geometry },
+            set,
+            &access,
+        )
     }
 
     #[cold]
@@ -181,12 +190,20 @@ impl Tags {
     fn access_outside(&mut self, set: u32, access: Access) -> Visit<'_> {
         let policy = self.outside.as_deref_mut().expect("the caller has checked");
         let both = &mut cast_slice_mut(&mut self.memory)[2 * set as usize * self.width..][..2 * self.width];
-        visit(policy, both.split_at_mut(self.width).into(), &mut self.spare, self.geometry, set, &access)
+        visit::<_, false>(
+            policy,
+            both.split_at_mut(self.width).into(),
+            &mut self.spare,
+            self.geometry,
+            set,
+            &access,
+        )
     }
 }
 
+/// A policy that `FILLS` names the first vacant way as its victim, if there is one.
 #[inline(always)]
-fn visit<'a, P: CachePolicy + ?Sized>(
+fn visit<'a, P: CachePolicy + ?Sized, const FILLS: bool>(
     policy: &mut P,
     [tags, words]: [&'a mut [u32]; 2],
     spare: &'a mut [u32; 2],
@@ -206,8 +223,7 @@ fn visit<'a, P: CachePolicy + ?Sized>(
         let ([tag, word], place) = (spare, geometry.sets as usize * width);
         return Visit { way: Way { tag, word }, outcome: Outcome::Bypassed, victim, place };
     } else {
-        rarely();
-        way = matches(tags, u32::MAX, 0).trailing_zeros() as usize;
+        way = if FILLS { usize::MAX } else { matches(tags, u32::MAX, 0).trailing_zeros() as usize };
         if way >= ways.count() {
             way = policy.victim(&mut ways, access);
             way = if way < ways.count() { way } else { way % ways.count() };
