@@ -43,7 +43,9 @@ impl Leader {
     pub fn new(sm: u16, line: u64, sectors: u8, followers: u8, answer: Answer, hit: Cycle) -> Self {
         let done = match answer {
             Answer::Known(done) => done,
-            Answer::Awaited(MshrId(number), after) => Stamp::new(number.into(), AWAITED).by(after),
+            Answer::Awaited(MshrId(number), after) => {
+                Stamp::new(number.into(), AWAITED).by(after.min(Stamp::LAST_RUN))
+            }
         };
         let key =
             line << LINE_SHIFT | (u64::from(sm) & SM_MASK) << SM_SHIFT | u64::from(hit as u16) << TIME_SHIFT;

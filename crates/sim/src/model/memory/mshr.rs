@@ -33,13 +33,12 @@ pub(super) struct Fill {
     /// When it is in its home. While it is queued, the earliest that this can be.
     pub time: Ticks,
     pub source: Source,
-    waiters: List,
 }
 
 impl Fill {
     #[inline(always)]
     pub fn new(time: Ticks, source: Source) -> Self {
-        Self { time, source, waiters: List::default() }
+        Self { time, source }
     }
 
     #[inline(always)]
@@ -48,10 +47,29 @@ impl Fill {
     }
 }
 
+/// A [`Fill`] and the requests that wait for it, in half a line of the host's cache. Most have only the first.
+#[derive(Debug, Clone, Copy, Default)]
+#[repr(align(32))]
+struct Mshr {
+    time: Ticks,
+    source: Source,
+    first: Option<Waiter>,
+    others: List,
+}
+
+const _: () = assert!(size_of::<Mshr>() == 32);
+
+impl Mshr {
+    #[inline(always)]
+    fn fill(&self) -> Fill {
+        Fill::new(self.time, self.source)
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Mshrs {
     /// Its length is a power of two.
-    ring: Vec<Fill>,
+    ring: Vec<Mshr>,
     /// The number of the next fill.
     next: u32,
     /// What that was when it was last prefetched.
@@ -62,7 +80,7 @@ pub(super) struct Mshrs {
 impl Default for Mshrs {
     fn default() -> Self {
         Self {
-            ring: vec![Fill::default(); FIRST_LENGTH],
+            ring: vec![Mshr::default(); FIRST_LENGTH],
             next: 0,
             prefetched: 0,
             waiters: Waiters::default(),
@@ -74,7 +92,7 @@ impl Mshrs {
     /// Takes every fill to have arrived. None may be queued.
     pub fn rest(&mut self) {
         self.ring.clear();
-        self.ring.resize(FIRST_LENGTH, Fill::default());
+        self.ring.resize(FIRST_LENGTH, Mshr::default());
     }
 
     /// Starts the numbers again, for an empty L2.
@@ -91,12 +109,14 @@ impl Mshrs {
     #[inline(always)]
     pub fn add(&mut self, fill: Fill, past: Ticks) -> MshrId {
         let id = MshrId(self.next);
-        let oldest = self.ring[self.place(id)];
+        let oldest = self.ring[self.place(id)].fill();
         if oldest.is_queued() || oldest.time > past {
             self.grow();
         }
+        // Nothing waits for a fill that is not queued.
         let place = self.place(id);
-        (self.ring[place], self.next) = (fill, id.0.wrapping_add(1));
+        (self.ring[place].time, self.ring[place].source) = (fill.time, fill.source);
+        self.next = id.0.wrapping_add(1);
         id
     }
 
@@ -106,7 +126,7 @@ impl Mshrs {
         self.ring.extend_from_within(..);
         for ahead in 0..length as u32 {
             let place = self.place(MshrId(self.next.wrapping_add(ahead)));
-            self.ring[place] = Fill::default();
+            self.ring[place] = Mshr::default();
         }
     }
 
@@ -116,14 +136,20 @@ impl Mshrs {
         let latest = self.next.wrapping_sub(1);
         let age = latest.wrapping_sub(low) & mask;
         let id = MshrId(latest.wrapping_sub(age));
-        (id, if (age as usize) < self.ring.len() { self.ring[self.place(id)] } else { Fill::default() })
+        (
+            id,
+            if (age as usize) < self.ring.len() { self.ring[self.place(id)].fill() } else { Fill::default() },
+        )
     }
 
     /// Lets a request wait for a fill that is queued.
     #[inline(always)]
     pub fn wait(&mut self, id: MshrId, waiter: Waiter) {
         let place = self.place(id);
-        self.waiters.push(&mut self.ring[place].waiters, waiter);
+        match &mut self.ring[place] {
+            Mshr { first: first @ None, .. } => *first = Some(waiter),
+            Mshr { others, .. } => self.waiters.push(others, waiter),
+        }
     }
 
     /// Starts bringing what a window will touch into the host's cache, if it is to be as busy as the last.
@@ -131,17 +157,14 @@ impl Mshrs {
     pub fn prefetch_recent(&mut self) {
         let fills = self.next.wrapping_sub(std::mem::replace(&mut self.prefetched, self.next)).min(128);
         if fills >= BUSY {
-            for place in (0..2 * fills).step_by(4) {
-                prefetch(&self.ring[self.place(MshrId(self.next.wrapping_sub(fills).wrapping_add(place)))]);
-            }
-            self.waiters.prefetch_all();
+            (0..fills).step_by(2).for_each(|ahead| self.prefetch(MshrId(self.next.wrapping_add(ahead))));
         }
     }
 
-    /// Starts bringing what waits for a fill into the host's cache.
+    /// Starts bringing a fill into the host's cache.
     #[inline(always)]
     pub fn prefetch(&self, id: MshrId) {
-        self.waiters.prefetch(self.ring[self.place(id)].waiters);
+        prefetch(self.ring.as_ptr().wrapping_add(self.place(id)));
     }
 
     /// Learns when a fill is in its home, if its request had no `crossing` to make, and answers what waited.
@@ -154,12 +177,13 @@ impl Mshrs {
         mut answer: impl FnMut(Waiter, Stamp),
     ) {
         let place = self.place(id);
-        let Fill { time: earliest, source, mut waiters } = self.ring[place];
-        let time =
-            earliest.max(if source == (Source::Queued { far: true }) { time + crossing } else { time });
-        self.ring[place] = Fill::new(time, Source::Dram);
-        while let Some(waiter) = self.waiters.pop(&mut waiters) {
-            answer(waiter, waiter.answer(time.cycle()));
+        let mshr = &mut self.ring[place];
+        let is_far = std::mem::replace(&mut mshr.source, Source::Dram) == (Source::Queued { far: true });
+        mshr.time = mshr.time.max(if is_far { time + crossing } else { time });
+        let mut next = mshr.first.take();
+        while let Some(waiter) = next {
+            answer(waiter, waiter.answer(mshr.time.cycle()));
+            next = self.waiters.pop(&mut mshr.others);
         }
     }
 }

@@ -6,23 +6,12 @@ const SPANS: usize = 64;
 /// Up to this many are sorted by comparison. More are counted by span.
 const FEW: usize = 12;
 
-/// A request's span of the window above its position among the requests, and where its line is.
+/// A request's span of the window, its position among the requests, and where its line is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub(super) struct Key {
-    rank: u64,
+    span: u32,
+    pub position: u32,
     pub at: Location,
-}
-
-impl Key {
-    #[inline(always)]
-    fn span(self) -> usize {
-        (self.rank >> 32) as usize % SPANS
-    }
-
-    #[inline(always)]
-    pub fn position(self) -> usize {
-        self.rank as u32 as usize
-    }
 }
 
 #[derive(Debug, Default)]
@@ -42,20 +31,20 @@ impl Sorter {
     ) -> &[Key] {
         let shift = length.div_ceil(SPANS as u64).next_power_of_two().ilog2();
         let (keys, mut places) = (room(&mut self.keys, items.len()), [0u32; SPANS]);
-        for ((position, item), key) in (0..).zip(items).zip(&mut *keys) {
+        for (position, (item, key)) in items.iter().zip(&mut *keys).enumerate() {
             let (cycle, at) = describe(item);
-            *key = Key { rank: u64::from(cycle) >> shift << 32 | position, at };
-            places[key.span()] += 1;
+            *key = Key { span: (u32::from(cycle) >> shift) % SPANS as u32, position: position as u32, at };
+            places[key.span as usize] += 1;
         }
         if keys.len() <= FEW {
-            keys.sort_unstable_by_key(|key| key.rank);
+            keys.sort_unstable_by_key(|key| u64::from(key.span) << 32 | u64::from(key.position));
             return keys;
         }
         let (sorted, mut total) = (room(&mut self.sorted, keys.len()), 0);
         places.iter_mut().for_each(|place| total += std::mem::replace(place, total));
-        for &key in &*keys {
-            sorted[places[key.span()] as usize] = key;
-            places[key.span()] += 1;
+        for key in &*keys {
+            let place = &mut places[key.span as usize % SPANS];
+            sorted[std::mem::replace(place, *place + 1) as usize] = *key;
         }
         sorted
     }

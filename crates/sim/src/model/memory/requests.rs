@@ -32,9 +32,7 @@ impl SliceGroup {
     fn locate<const PLAIN: bool>(&self, request: &LineRequest) -> Location {
         let (at, route) = (self.backing.map.locate(request.line()), self.routes[usize::from(request.sm)]);
         self.l2.prefetch::<PLAIN>(at, route.side);
-        if request.verb.returns_data() {
-            self.merger.prefetch(Merger::place(route.gpc, request.line()));
-        }
+        self.merger.prefetch(Merger::place(route.gpc, request.line()));
         at
     }
 
@@ -51,18 +49,13 @@ impl SliceGroup {
         let (line, sectors, route) = (request.line(), request.sectors(), self.routes[usize::from(sm)]);
         let (sent, Costs { nearest, followers, .. }) =
             (made + Cycle::from(request.delay), self.backing.costs);
-        let leader = (followers != 0 && matches!(verb, Verb::Read | Verb::ReadAhead))
-            .then_some(Merger::place(route.gpc, line));
+        let is_read = matches!(verb, Verb::Read | Verb::ReadAhead);
+        let mut leader = is_read.then(|| self.merger.leader(Merger::place(route.gpc, line)));
         // An answer is past the point where another read can join it once it is through the GPC's port, and on
         // the last quarter of its way.
         let port_wait = LineRequest::PORT_WAIT_UNIT * Cycle::from(request.port_wait);
-        let joined = match leader {
-            Some(place) => self.merger.leader(place).join(
-                sm,
-                line,
-                sectors,
-                (sent + nearest / 4).saturating_sub(port_wait),
-            ),
+        let joined = match &mut leader {
+            Some(leader) => leader.join(sm, line, sectors, (sent + nearest / 4).saturating_sub(port_wait)),
             None => None,
         };
         match joined {
@@ -106,9 +99,8 @@ impl SliceGroup {
             outbox.send(sm.into(), Reply::Answer { token, done, merged: false });
             Answer::Known(done)
         };
-        if let Some(place) = leader {
-            *self.merger.leader(place) =
-                Leader::new(sm, line, sectors, followers, answer, sent + Cycle::from(route.latency));
+        if let Some(leader) = leader {
+            *leader = Leader::new(sm, line, sectors, followers, answer, sent + Cycle::from(route.latency));
         }
         // The line may be another group's, so the SM passes the wish on.
         while !PLAIN && let Some((line, sectors)) = self.l2.wanted(at, route.side) {
@@ -135,7 +127,7 @@ pub(super) fn serve_all<const PLAIN: bool>(
     // A request that finds a fill still on its way can as well wait in its MSHR, so fills are answered in batches.
     let patience = group.backing.dram.latency().min(Ticks::of(group.backing.costs.nearest * 3 / 4));
     for key in keys {
-        let (request, at) = (inbox[key.position()].for_l2(), key.at);
+        let (request, at) = (inbox[key.position as usize].for_l2(), key.at);
         let made = window.start + Cycle::from(request.made);
         if group.backing.dram.next() + patience < Ticks::of(made) || group.backing.dram.untaken() > BATCH {
             answer_fills(group, Ticks::of(made), &mut order.issued, outbox);
@@ -172,7 +164,9 @@ pub(super) fn answer_fills(
 ) {
     let SliceGroup { backing: Backing { dram, mshrs, costs, .. }, ledger, .. } = group;
     dram.take(until, issued);
-    issued.iter().filter_map(|transfer| transfer.owner).for_each(|owner| mshrs.prefetch(owner));
+    for transfer in &*issued {
+        mshrs.prefetch(transfer.owner.unwrap_or_default());
+    }
     for &Issued { time, kernel, activated, turned, owner } in &*issued {
         let traffic = &mut ledger.account(kernel).dram;
         traffic.row_opens += u64::from(activated);

@@ -160,6 +160,6 @@ fn requests_are_ordered_by_span_and_then_as_they_came() {
         let mut expected = Vec::from_iter(0..cycles.len());
         expected.sort_by_key(|&position| cycles[position] / span);
         let keys = sorter.sort(&cycles, length.into(), |&cycle| (cycle, Default::default()));
-        assert_eq!(Vec::from_iter(keys.iter().map(|key| key.position())), expected);
+        assert_eq!(Vec::from_iter(keys.iter().map(|key| key.position as usize)), expected);
     }
 }

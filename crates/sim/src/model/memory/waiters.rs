@@ -4,10 +4,10 @@ use std::num::NonZeroU32;
 
 use crate::model::cause::Cause;
 use crate::model::time::Stamp;
-use warpclock_base::hints::{prefetch, prefetch_slice};
 use warpclock_engine::Cycle;
 
 #[derive(Debug, Clone, Copy)]
+#[repr(C, packed)]
 pub(super) struct Waiter {
     /// Its answer if the fill were there.
     pub earliest: Stamp,
@@ -22,7 +22,7 @@ pub(super) struct Waiter {
 impl Waiter {
     /// Its answer, for a fill that reaches its home in cycle `filled`.
     #[inline(always)]
-    pub fn answer(&self, filled: Cycle) -> Stamp {
+    pub fn answer(self, filled: Cycle) -> Stamp {
         let own = self.earliest.cause() == Cause::Dram as usize;
         self.earliest
             .max(Stamp::new(filled + Cycle::from(self.after), if own { Cause::Dram } else { Cause::Joined }))
@@ -61,17 +61,5 @@ impl Waiters {
         let (waiter, next) = &mut self.places[list.0?.get() as usize - 1];
         (self.free, *list) = (*list, std::mem::replace(next, self.free));
         Some(*waiter)
-    }
-
-    /// Starts bringing the places that are most in use into the host's cache.
-    #[inline(always)]
-    pub fn prefetch_all(&self) {
-        prefetch_slice(&self.places[..self.places.len().min(160)]);
-    }
-
-    /// Starts bringing a list's first into the host's cache.
-    #[inline(always)]
-    pub fn prefetch(&self, list: List) {
-        prefetch(self.places.as_ptr().wrapping_add(list.0.map_or(0, |place| place.get() as usize - 1)));
     }
 }

@@ -98,15 +98,15 @@ impl Banks {
             return Plan { ready: group, opening: None };
         }
         let (bank, since) = (&self.banks[usize::from(transfer.bank)], transfer.since);
-        let closed = bank.precharge.max(since.min(bank.closes)) + timing.rp;
-        let (mut activation, mut refresh) = (since.max(closed).max(self.activation), bank.refresh);
+        let closed = bank.precharge.later(since.min(bank.closes)) + timing.rp;
+        let (mut activation, mut refresh) = (since.later(closed).later(self.activation), bank.refresh);
         if activation >= refresh {
             rarely();
             refresh += timing.refi * (activation - refresh).ratio(timing.refi);
-            activation = activation.max(refresh + timing.rfc);
+            activation = activation.later(refresh + timing.rfc);
             refresh += timing.refi;
         }
-        Plan { ready: group.max(activation + timing.rcd), opening: Some([activation, refresh]) }
+        Plan { ready: group.later(activation + timing.rcd), opening: Some([activation, refresh]) }
     }
 
     /// Carries out a plan with a column command at `now`, whose data leaves the bus at `end`.

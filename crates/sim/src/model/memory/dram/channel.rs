@@ -186,6 +186,16 @@ impl Channel {
             self.next = IDLE;
             return None;
         };
+        // Each direction is compiled apart, and then indexes nothing by it.
+        match choice.direction {
+            Read => self.try_issue(timing, Choice { direction: Read, ..choice }, now),
+            Write => self.try_issue(timing, Choice { direction: Write, ..choice }, now),
+        }
+    }
+
+    /// Issues a pick, or lets the bus wait for it.
+    #[inline(always)]
+    fn try_issue(&mut self, timing: &Timing, choice: Choice, now: Ticks) -> Option<Issued> {
         let plan = self.plan(timing, choice);
         if plan.ready > now {
             (self.next, self.awaited) = (plan.ready, Some(choice));
