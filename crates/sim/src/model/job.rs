@@ -2,28 +2,27 @@
 
 use super::memory::nearest_hit;
 use super::message::KernelSlot;
-use super::program::{Head, Program};
+use super::program::{Head, LONGEST_RUN, Program};
 use super::time::Ticks;
 use crate::Options;
 use warpclock_base::{Error, Result};
 use warpclock_engine::Cycle;
 use warpclock_gpu::address::MemoryMap;
-use warpclock_gpu::cache::{Geometry, LineShape};
+use warpclock_gpu::cache::Geometry;
 use warpclock_gpu::layout::l1_geometry;
-use warpclock_gpu::{Gpu, L1WritePolicy, Occupancy};
+use warpclock_gpu::{Gpu, Occupancy};
 use warpclock_trace::Kernel;
 use warpclock_trace::stream::SECTOR_BYTES;
 
 /// With coalescing, a warp goes on issuing for up to this long before the scheduler chooses again.
 const BURST: Cycle = 64;
+const _: () = assert!(BURST + LONGEST_RUN as Cycle <= 256, "a burst counts its instructions in a byte");
 /// Units are reserved as of a burst's start. So that a warp jumps no queue by more than this, an instruction
 /// that needs one later begins a burst of its own.
 const UNIT_REACH: Cycle = 16;
 
 /// No window is longer, so that times within one fit in 16 bits.
 pub(crate) const LONGEST_WINDOW: Cycle = 1 << 13;
-/// The ways of a [plain](Job::plain_l1) L1. Even the smallest has room for a set of them.
-pub(crate) const PLAIN_WAYS: usize = 4;
 
 /// The length of the engine's windows, with or without clusters.
 pub(crate) fn window(gpu: &Gpu, options: &Options, clusters: bool) -> Cycle {
@@ -60,9 +59,8 @@ pub(crate) struct Job {
     /// Its place among the kernels that are on the GPU together.
     pub slot: KernelSlot,
     pub links: Links,
-    /// The issue loop, and the L1, have nothing to do for an observer or for a key that is seldom set.
+    /// The issue loop has nothing to do for an observer or for a key that is seldom set.
     pub plain_issue: bool,
-    pub plain_l1: bool,
     /// When its first block starts.
     pub start: Cycle,
     /// The shortest trip to the L2 and back.
@@ -106,14 +104,6 @@ impl Job {
             slot: 0,
             links: Links::default(),
             plain_issue: gpu.sm.observer == "none" && gpu.opcode.is_empty() && !options.detail,
-            plain_l1: [&gpu.sm.observer, &gpu.sm.translation, &gpu.l1.prefetcher]
-                .iter()
-                .all(|name| *name == "none")
-                && LineShape::new(gpu.l1.line_bytes, gpu.l1.sectored) == LineShape::TRACED
-                && gpu.l1.policy == "lru"
-                && gpu.l1.ways as usize == PLAIN_WAYS
-                && gpu.l1.write_policy == L1WritePolicy::Through
-                && !(gpu.l1.perfect || gpu.l1.bypass),
             uses_cluster_barrier: program.runs.iter().any(|run| run.head == Head::ClusterArrive),
             program,
             start: now + window,

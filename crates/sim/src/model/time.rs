@@ -37,6 +37,12 @@ impl Ticks {
         self.0 / unit.0
     }
 
+    /// Like `max`, but never made into a branch, which the host would often guess wrongly.
+    #[inline(always)]
+    pub fn later(self, other: Self) -> Self {
+        std::hint::select_unpredictable(self > other, self, other)
+    }
+
     #[inline(always)]
     pub fn saturating_sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
@@ -114,7 +120,7 @@ pub(crate) struct Stamp(u64);
 impl Stamp {
     const CAUSE_BITS: u32 = 5;
     const RUN_BITS: u32 = 19;
-    /// Runs from this one on are all blamed as this one.
+    /// The numbers of later runs wrap round.
     pub const LAST_RUN: u32 = (1 << Self::RUN_BITS) - 1;
 
     #[inline(always)]
@@ -125,7 +131,7 @@ impl Stamp {
     /// Names the run, in a stamp that names none yet.
     #[inline(always)]
     pub fn by(self, run: u32) -> Self {
-        Self(self.0 | u64::from(run.min(Self::LAST_RUN)) << Self::CAUSE_BITS)
+        Self(self.0 | u64::from(run & Self::LAST_RUN) << Self::CAUSE_BITS)
     }
 
     /// The same time and cause, with no run.

@@ -1,6 +1,7 @@
 //! A kernel's static code, coalesced into runs and priced for one GPU.
 
 mod banks;
+mod form;
 mod holds;
 mod latency;
 mod price;
@@ -13,8 +14,9 @@ use warpclock_gpu::{Gpu, Timing};
 use warpclock_trace::isa::Opcode;
 use warpclock_trace::{Instruction, Kernel};
 
+pub(crate) use self::form::PLAIN_WAYS;
 pub(crate) use self::price::Cost;
-pub(crate) use self::run::{Busy, HOLD, UNUSED};
+pub(crate) use self::run::{Busy, Form, HOLD, LONGEST as LONGEST_RUN, UNUSED};
 pub use self::run::{Global, Head, Registers, Run, UnitUse};
 
 /// A kernel as the SMs execute it.
@@ -80,12 +82,16 @@ impl Program {
         let (code_lines, constant_lines) = lines(&kernel.code, gpu);
         let (mut runs, mut firsts, mut line) = (Vec::<Run>::new(), Vec::new(), 0);
         let (mut run_of, mut intervals) = (Vec::with_capacity(boundary.len()), Busy::ZERO);
+        let has_plain_l1 = form::has_plain_l1(gpu);
         for (index, instruction) in kernel.code.iter().enumerate() {
             line += usize::from(code_lines[line] != instruction.pc / gpu.fetch.line_bytes);
             run_of.push(runs.len() as u32);
             let mut alone = price::alone(instruction, &timings[index], costs[index], line as u32, gpu);
             if let Head::Load(load) = &mut alone.head {
                 load.commits = !load.copy && counted_down >> alone.write & 1 == 1;
+            }
+            if has_plain_l1 {
+                form::narrow(&mut alone.head);
             }
             intervals = intervals.max(alone.busy);
             if boundary[index] || !runs.last_mut().is_some_and(|run| run.absorb(&alone)) {

@@ -6,7 +6,7 @@ use warpclock_trace::Instruction;
 use warpclock_trace::isa::{Access, Caching, MemoryOp, Op, Opcode, Space, Unit};
 use warpclock_trace::stream::{LINE_BYTES, SECTOR_BYTES};
 
-use super::run::{Busy, Global, HOLD, Head, Registers, Run, UNUSED, UnitUse};
+use super::run::{Busy, Form, Global, HOLD, Head, Registers, Run, UNUSED, UnitUse};
 use crate::model::message::Verb;
 
 /// The cycles that an instruction always costs its warp.
@@ -123,6 +123,7 @@ fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
                 copy: op.access == Access::Copy,
                 commits: false,
                 registers,
+                form: Form::General,
             };
             match op.space {
                 Space::Shared => Head::Shared(registers),

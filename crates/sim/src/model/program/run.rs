@@ -7,7 +7,7 @@ use wide::f32x8;
 use crate::model::message::Verb;
 
 /// The most instructions in a run.
-const LONGEST: u8 = 48;
+pub(crate) const LONGEST: u8 = 48;
 
 /// The entry of a warp's scoreboard after its dependence counters. It holds up whatever the warp does next.
 pub(crate) const HOLD: u8 = COUNTERS as u8;
@@ -120,6 +120,25 @@ pub struct Global {
     /// A `DEPBAR` waits for its counter to fall part of the way, so it is a group of its own.
     pub(crate) commits: bool,
     pub(crate) registers: Registers,
+    pub(crate) form: Form,
+}
+
+impl Global {
+    /// Itself, but for what a [simple](Form::Simple) load does not have.
+    #[inline(always)]
+    pub(crate) fn simplified(self) -> Self {
+        Self { caching: Caching::Normal, local: false, copy: false, commits: false, ..self }
+    }
+}
+
+/// How much of the L1's work an access may need. It changes no result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// A plain load into registers, cached as usual.
+    Simple,
+    /// A read or a store of global memory, through an L1 with no mechanism or key that is seldom set.
+    Plain,
+    General,
 }
 
 /// The cycles that a memory instruction takes to move its registers, beyond those of the narrowest.

@@ -13,10 +13,11 @@ use crate::model::program::Run;
 pub(super) struct Fetch {
     /// When each line of code is in the cache; [`NEVER`] if it has not been asked for.
     arrivals: Vec<Cycle>,
+    /// How many have been asked for, and when all the code is there for good.
+    asked: usize,
+    complete: Cycle,
     /// For code larger than the cache, the resident lines from the oldest.
     resident: VecDeque<u32>,
-    /// A line has been fetched.
-    started: bool,
     /// When the kernel's constants are in the cache.
     constants: Option<Cycle>,
 }
@@ -29,14 +30,14 @@ impl Fetch {
     pub fn new(job: &Job) -> Self {
         let (lines, perfect) = (job.program.code_lines.len(), job.gpu.fetch.perfect);
         let is_there = perfect || job.code_is_warm && lines <= capacity(job);
-        let arrivals = vec![if is_there { 0 } else { NEVER }; lines];
-        Self { arrivals, constants: perfect.then_some(0), ..Self::default() }
+        let complete = if is_there { 0 } else { NEVER };
+        Self { arrivals: vec![complete; lines], complete, constants: perfect.then_some(0), ..Self::default() }
     }
 
     /// Whether a run that starts at `time` would get ahead of its code.
     #[inline(always)]
     pub fn is_late(&self, run: &Run, time: Cycle) -> bool {
-        self.arrivals[run.code_line as usize] > time + Cycle::from(run.length)
+        time < self.complete && self.arrivals[run.code_line as usize] > time + Cycle::from(run.length)
     }
 
     /// Fetches a run's code, and returns when the run can start.
@@ -69,16 +70,18 @@ impl Fetch {
                         + distance(earlier) * interval
                 }
                 None if self.is_near(job, line) => asked + Cycle::from(fetch.near_latency),
-                None if !self.started => ready + Cycle::from(fetch.first_line_latency),
+                None if self.asked == 0 => ready + Cycle::from(fetch.first_line_latency),
                 None => asked + Cycle::from(fetch.miss_latency),
             };
             if constants(line) > 0 {
                 // They are asked for only when the warp comes to their loads.
                 self.arrivals[line] = self.arrivals[line].max(asked) + constants(line);
             }
-            self.started = true;
+            self.asked += 1;
             if !fits {
                 self.resident.push_back(line as u32);
+            } else if self.asked == addresses.len() {
+                self.complete = self.arrivals.iter().fold(0, |latest, &arrival| latest.max(arrival));
             }
         }
         let time = ready.max(self.arrivals[last].saturating_sub(run.length.into())).max(self.arrivals[first]);

@@ -1,5 +1,6 @@
 //! The execution units of one sub-core.
 
+use warpclock_base::hints::rarely;
 use warpclock_engine::Cycle;
 use warpclock_gpu::Pipe;
 use warpclock_gpu::layout::SUB_CORES;
@@ -18,8 +19,8 @@ pub(super) struct Burst {
     pub warp: usize,
     /// When it began.
     pub now: Cycle,
-    /// Its instructions, and above them its time at the issue port.
-    counts: u64,
+    /// Its instructions, of which there are fewer than 256, and above them its time at the issue port.
+    counts: u32,
     /// Its time at the fixed-latency pipes.
     busy: Busy,
     /// The index of the last run, and its [`Run::tail`].
@@ -35,18 +36,18 @@ impl Burst {
 
     #[inline(always)]
     pub fn add(&mut self, run: &Run, index: u32) {
-        self.counts += u64::from(run.instructions) | u64::from(run.port) << 32;
+        self.counts += u32::from(run.instructions) | u32::from(run.port) << u8::BITS;
         (self.busy, self.last, self.tail) = (self.busy + run.busy, index, run.tail);
     }
 
     #[inline(always)]
     pub fn instructions(&self) -> u32 {
-        self.counts as u32
+        self.counts & u32::from(u8::MAX)
     }
 
     #[inline(always)]
     pub fn port(&self) -> u32 {
-        (self.counts >> 32) as u32
+        self.counts >> u8::BITS
     }
 }
 
@@ -120,8 +121,12 @@ impl Pipes {
     ) -> (Cycle, Cycle) {
         let start = self.reserve(step, turn, from);
         let room = start - depth as i32 as f32 * turn.interval;
-        let issues = issue.time.max(time(step, if room > 0.0 { room } else { 0.0 }));
-        step.tally.stall(issue.index, cause, issues - issue.time);
+        let mut issues = issue.time;
+        if room > offset(step, issue.now) {
+            rarely();
+            issues = issues.max(time(step, room));
+            step.tally.stall(issue.index, cause, issues - issue.time);
+        }
         (issues, time(step, start).max(issues))
     }
 

@@ -12,11 +12,11 @@ use super::memory::{BulkLoad, Lsu};
 use super::pipes::{Burst, Pipes};
 use super::polls::Polls;
 use super::step::{Issue, Step};
-use super::warps::Warps;
+use super::warps::{Warp, Warps};
 use crate::model::cause::Cause;
 use crate::model::job::Job;
 use crate::model::message::{Request, Signal, Verb};
-use crate::model::program::{Global, HOLD, Head, UNUSED, UnitUse};
+use crate::model::program::{Form, Global, HOLD, Head, Run, UNUSED, UnitUse};
 use crate::model::time::Port;
 use crate::model::time::Ticks;
 
@@ -59,23 +59,19 @@ impl Units {
         id: usize,
         now: Cycle,
     ) -> (Burst, End) {
-        let runs = &job.program.runs[..];
-        let [limit, unit_limit] = job.burst.map(|reach| (now + reach).min(step.window.end));
-        let (mut index, mut free) = (self.warps.hot[id].run, self.warps.hot[id].free);
-        let (mut burst, mut passed_over) = (Burst::new(id, now, index), 0);
+        // For a fixed-latency run, and for one that needs a unit.
+        let limits = job.burst.map(|reach| (now + reach).min(step.window.end));
+        let Warp { run: mut index, mut free, stretch_end, .. } = self.warps.hot[id];
+        let mut runs = &job.program.runs[..stretch_end as usize];
+        let (mut run, mut burst) = (&runs[index as usize], Burst::new(id, now, index));
+        // Whoever made the warp due has left what it waited for in `HOLD`.
+        let (waited, mut time) = (*self.warps.hot[id].entry(HOLD), now);
+        let ready = free.max(waited.time());
+        debug_assert!(ready <= now && self.warps.hot[id].blocker(run) == waited);
+        step.tally.charge::<PLAIN>(waited, ready - free);
+        step.tally.stalls[Cause::NotSelected as usize] += now - ready;
         let end = loop {
-            let run = &runs[index as usize];
-            if run.waits & self.warps.seats[id].open != 0 {
-                break End::Stalled(NEVER);
-            }
-            let blocker = self.warps.hot[id].blocker(run);
-            let ready = free.max(blocker.time());
-            if ready >= unit_limit && (ready >= limit || !matches!(run.head, Head::Fixed)) {
-                break End::Stalled(ready);
-            }
-            step.tally.charge::<PLAIN>(blocker, ready - free);
-            let mut issue = Issue { warp: id, run, index, now, time: ready.max(now) };
-            passed_over += issue.time - ready;
+            let mut issue = Issue { warp: id, run, index, now, time };
             if fetch.is_late(run, issue.time) {
                 issue.time = fetch.wait(step, index, issue.time);
             }
@@ -87,7 +83,7 @@ impl Units {
             burst.add(run, index);
             index += 1;
             let warp = &mut self.warps.hot[id];
-            if index == warp.stretch_end {
+            if index as usize >= runs.len() {
                 if warp.stream.at_end() {
                     break End::OutOfStream;
                 }
@@ -96,10 +92,22 @@ impl Units {
                 };
                 free += branch_penalty(step, index, next.start);
                 (index, warp.stretch_end) = (next.start, next.end);
+                runs = &job.program.runs[..next.end as usize];
+                assert!(next.start < next.end, "no stretch is empty");
             }
+            run = &runs[index as usize];
+            if run.waits & self.warps.seats[id].open != 0 {
+                break End::Stalled(NEVER);
+            }
+            let blocker = warp.blocker(run);
+            time = free.max(blocker.time());
+            if time >= limits[usize::from(!matches!(run.head, Head::Fixed))] {
+                *warp.entry(HOLD) = blocker;
+                break End::Stalled(time);
+            }
+            step.tally.charge::<PLAIN>(blocker, time - free);
         };
         let free = self.pipes[id % SUB_CORES].pass(step, &job.program, &burst, free);
-        step.tally.stalls[Cause::NotSelected as usize] += passed_over;
         (self.warps.hot[id].run, self.warps.hot[id].free) = (index, free);
         (burst, if let End::Stalled(ready) = end { End::Stalled(ready.max(free)) } else { end })
     }
@@ -122,7 +130,7 @@ impl Units {
     /// Does what a run's first instruction does. Returns when it has issued.
     #[inline(always)]
     fn execute(&mut self, step: &mut Step, fetch: &mut Fetch, issue: Issue) -> Cycle {
-        let warps = &mut self.warps;
+        let (warps, place) = (&mut self.warps, [issue.warp as u32, issue.index]);
         match issue.run.head {
             Head::Fixed => issue.time,
             Head::Unit(turn) => {
@@ -145,47 +153,35 @@ impl Units {
                 time
             }
             Head::Shared(registers) => self.lsu.shared(step, warps, issue, registers),
-            Head::Barrier { .. } => {
-                execute_barrier(self, step, issue.warp, issue.index, issue.now, issue.time)
+            Head::Barrier { .. } => execute_barrier(self, step, issue.run, place, issue.now, issue.time),
+            Head::Load(Global { form: Form::Simple, .. }) => {
+                execute_simple_load(self, step, issue.run, place, issue.now, issue.time)
             }
-            Head::Load(_) => execute_load(self, step, issue.warp, issue.index, issue.now, issue.time),
-            Head::Write(_) => execute_write(self, step, issue.warp, issue.index, issue.now, issue.time),
-            _ => execute_rare(self, step, issue.warp, issue.index, issue.now, issue.time),
+            Head::Load(Global { form: Form::Plain, .. }) => {
+                execute_load(self, step, issue.run, place, issue.now, issue.time)
+            }
+            Head::Write(Global { form: Form::Plain, .. }) => {
+                execute_write(self, step, issue.run, place, issue.now, issue.time)
+            }
+            _ => execute_rare(self, step, issue.run, place, issue.now, issue.time),
         }
     }
 
-    /// The usual loads and stores are compiled once more, with what is known of them as constants.
+    /// Each [`Form`] of access is compiled once more, with what is known of it as constants.
     #[inline(always)]
-    fn load(&mut self, step: &mut Step, issue: Issue) -> Cycle {
-        match issue.run.head {
-            Head::Load(load @ Global { verb: Verb::Read | Verb::ReadAhead, local: false, .. })
-                if step.job.plain_l1 =>
-            {
-                self.lsu.load::<true>(
-                    step,
-                    &mut self.warps,
-                    issue,
-                    Global { local: false, ..load },
-                    &mut self.copies,
-                )
-            }
-            _ => execute_rare(self, step, issue.warp, issue.index, issue.now, issue.time),
-        }
+    fn load<const SIMPLE: bool>(&mut self, step: &mut Step, issue: Issue) -> Cycle {
+        let Head::Load(load @ Global { verb: Verb::Read | Verb::ReadAhead, .. }) = issue.run.head else {
+            unreachable!("a plain load is a read")
+        };
+        let load = if SIMPLE { load.simplified() } else { Global { local: false, ..load } };
+        self.lsu.load::<true, SIMPLE>(step, &mut self.warps, issue, load, &mut self.copies)
     }
 
     #[inline(always)]
     fn write(&mut self, step: &mut Step, issue: Issue) -> Cycle {
-        match issue.run.head {
-            Head::Write(write @ Global { verb: Verb::Write, local: false, .. }) if step.job.plain_l1 => {
-                self.lsu.write::<true>(
-                    step,
-                    &mut self.warps,
-                    issue,
-                    Global { verb: Verb::Write, local: false, ..write },
-                )
-            }
-            _ => execute_rare(self, step, issue.warp, issue.index, issue.now, issue.time),
-        }
+        let Head::Write(write) = issue.run.head else { unreachable!("a plain write is a store") };
+        let write = Global { verb: Verb::Write, local: false, ..write };
+        self.lsu.write::<true>(step, &mut self.warps, issue, write)
     }
 
     #[inline(always)]
@@ -206,7 +202,7 @@ impl Units {
         let block = &mut self.blocks[usize::from(warps.seats[id].block)];
         let executed = |warps: &mut Warps| warps.stream(id).byte() != 0;
         match issue.run.head {
-            Head::Load(load) => return lsu.load::<false>(step, warps, issue, load, &mut self.copies),
+            Head::Load(load) => return lsu.load::<false, false>(step, warps, issue, load, &mut self.copies),
             Head::Write(write) => return lsu.write::<false>(step, warps, issue, write),
             Head::Shuffle => return lsu.shuffle(step, warps, issue),
             Head::Texture => return lsu.texture(step, warps, issue),
@@ -306,14 +302,20 @@ fn pass_barrier_unit(unit: &mut Port, step: &Step, issue: Issue) -> Cycle {
 }
 
 /// Makes a function of one of the long methods of [`Units`]. Within the issue loop, they would take its registers.
+/// The [`Issue`] is passed in six of those.
 macro_rules! apart {
-    ($($function:ident: $method:ident),*) => {$(
+    ($($function:ident: $method:expr),*) => {$(
         #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
-        fn $function(units: &mut Units, step: &mut Step, warp: usize, index: u32, now: Cycle, time: Cycle) -> Cycle {
-            let run = &step.job.program.runs[index as usize];
-            units.$method(step, Issue { warp, run, index, now, time })
+        fn $function(units: &mut Units, step: &mut Step, run: &Run, place: [u32; 2], now: Cycle, time: Cycle) -> Cycle {
+            $method(units, step, Issue { warp: place[0] as usize, run, index: place[1], now, time })
         }
     )*};
 }
 
-apart!(execute_load: load, execute_write: write, execute_barrier: arrive, execute_rare: execute_other);
+apart!(
+    execute_simple_load: Units::load::<true>,
+    execute_load: Units::load::<false>,
+    execute_write: Units::write,
+    execute_barrier: Units::arrive,
+    execute_rare: Units::execute_other
+);

@@ -231,13 +231,14 @@ impl Warps {
         }
     }
 
-    /// When a warp can issue its next run.
+    /// When a warp that is not issuing can issue its next run. What it waits for until then is left in [`HOLD`].
     #[inline(always)]
-    pub fn ready(&self, step: &Step, id: usize) -> Cycle {
-        let (warp, seat) = (&self.hot[id], &self.seats[id]);
+    pub fn ready(&mut self, step: &Step, id: usize) -> Cycle {
+        let (warp, seat) = (&mut self.hot[id], &self.seats[id]);
         match step.job.program.runs.get(warp.run as usize) {
             Some(run) if run.waits & seat.open == 0 && seat.phase == Phase::Running => {
-                warp.free.max(warp.blocker(run).time())
+                *warp.entry(HOLD) = warp.blocker(run);
+                warp.free.max(warp.entry(HOLD).time())
             }
             _ => NEVER,
         }
@@ -246,7 +247,10 @@ impl Warps {
     /// Tells the scheduler when a warp can issue.
     #[inline(always)]
     pub fn wake(&mut self, step: &Step, warp: usize) {
-        self.schedulers.wake(warp, self.ready(step, warp));
+        if !self.schedulers.is_issuing(warp) {
+            let ready = self.ready(step, warp);
+            self.schedulers.wake(warp, ready);
+        }
     }
 
     /// The same when one entry has been closed, which changes nothing for a warp that waits for others.
@@ -273,8 +277,9 @@ impl Warps {
     /// Under slack, notes that warps which have just been released should have gone on before this window.
     #[inline(always)]
     pub fn note_lateness(&mut self, step: &Step, warp: usize) {
-        if self.offsets.is_on() {
-            self.offsets.woken(warp, step.window.start.saturating_sub(self.ready(step, warp)));
+        if self.offsets.is_on() && !self.schedulers.is_issuing(warp) {
+            let ready = self.ready(step, warp);
+            self.offsets.woken(warp, step.window.start.saturating_sub(ready));
         }
     }
 

@@ -1,10 +1,11 @@
 //! A warp's access to global or local memory, or to another block's shared memory: through the pipeline
 //! and the L1, out by the uplink, and back in order.
 
+use std::num::NonZeroU16;
 use std::ops::Range;
 
 use warpclock_base::hints::rarely;
-use warpclock_engine::{Cycle, NEVER};
+use warpclock_engine::Cycle;
 use warpclock_gpu::layout::{SUB_CORES, local_base};
 use warpclock_trace::isa::Caching;
 use warpclock_trace::stream::{Footprint, Line, Region};
@@ -86,6 +87,14 @@ impl GlobalPath {
         }
     }
 
+    /// An access's first line. The host fetches its set while the access is put through the pipeline.
+    #[inline(always)]
+    fn first_line(&self, step: &Step, warps: &mut Warps, warp: usize, local: bool) -> Line {
+        let line = next_line(step, warps, warp, local);
+        self.l1.prefetch_set(line.number);
+        line
+    }
+
     #[inline(always)]
     fn walk(&mut self, warp: usize, pc_units: u16, now: Cycle, start: Cycle) -> (&mut L1, Walk<'_>) {
         let (uplink, returns) = (&mut self.uplink, &mut self.returns[warp % SUB_CORES]);
@@ -106,6 +115,7 @@ impl GlobalPath {
         (load, footprint): (Global, Footprint),
         copies: &mut WarpGroups,
     ) -> Cycle {
+        let mut line = self.first_line(step, warps, issue.warp, load.local);
         let mut lookup = look_up(step, pipeline, issue, footprint, (false, load.registers));
         let (job, first_token) = (step.job, self.uplink.token());
         // The addresses may be the same, so a load stays behind its warp's stores until they are through.
@@ -115,8 +125,7 @@ impl GlobalPath {
         let (l1, mut walk) = self.walk(issue.warp, issue.run.pc_units, issue.now, lookup.passage.start);
         let (mut sectors, mut missed) = (0, 0);
         l1.open(lookup.lines);
-        for _ in 0..lookup.lines {
-            let line = next_line(step, warps, issue.warp, load.local);
+        for later in (0..lookup.lines).rev() {
             let access = walk.access(line, false, load.caching != Caching::Normal);
             let missing = if !PLAIN && job.gpu.l1.perfect {
                 0
@@ -129,6 +138,9 @@ impl GlobalPath {
             l1.show::<PLAIN>(&walk, access, missing == 0);
             (sectors, missed) = (sectors + line.sectors.count_ones(), missed + missing.count_ones());
             walk.at_tags += job.tag_interval;
+            if later > 0 {
+                line = next_line(step, warps, issue.warp, load.local);
+            }
         }
         let own = first_token..walk.uplink.token();
         if missed != 0 {
@@ -201,18 +213,19 @@ impl GlobalPath {
             Some(guess) => warps.hold(issue.warp, entry, guess.by(issue.index)),
             None => warps.open(issue.warp, entry),
         }
-        let (warp, guessed) = (issue.warp as u8, guess.map_or(NEVER, Stamp::time));
-        let miss = Miss {
-            warp,
+        returns.push(Miss {
+            warp: issue.warp as u8,
             entry,
             copy,
             own: has_own,
             passes: lookup.passes,
+            merged: 0,
+            tokens: [own.start, own.end],
             run: issue.index,
             issued,
-            guessed,
-        };
-        returns.push(miss, own);
+            guess: guess
+                .map(|guess| NonZeroU16::new((guess.time() - issued) as u16).unwrap_or(NonZeroU16::MIN)),
+        });
         true
     }
 
@@ -226,14 +239,14 @@ impl GlobalPath {
         issue: Issue,
         (write, footprint): (Global, Footprint),
     ) -> Cycle {
+        let mut line = self.first_line(step, warps, issue.warp, write.local);
         let lookup = look_up(step, pipeline, issue, footprint, (true, write.registers));
         let (job, first_token, start) = (step.job, self.uplink.token(), lookup.passage.start);
         let (l1, mut walk) = self.walk(issue.warp, issue.run.pc_units, issue.now, start);
         let bypasses = !PLAIN && job.gpu.l1.bypass && !write.local;
         let mut sectors = 0;
         l1.open(lookup.lines);
-        for _ in 0..lookup.lines {
-            let line = next_line(step, warps, issue.warp, write.local);
+        for later in (0..lookup.lines).rev() {
             let access = walk.access(line, true, !write.local);
             l1.show::<PLAIN>(&walk, access, false);
             let mut goes_on = true;
@@ -247,6 +260,9 @@ impl GlobalPath {
                 walk.post::<PLAIN>(step, line, write.verb);
             }
             walk.at_tags += job.tag_interval;
+            if later > 0 {
+                line = next_line(step, warps, issue.warp, write.local);
+            }
         }
         let traffic = &mut step.tally.l1;
         *if write.local { &mut traffic.local_store_sectors } else { &mut traffic.store_sectors } += sectors;

@@ -12,8 +12,9 @@ use super::outgoing::Outgoing;
 use super::returns::Returns;
 use super::uplink::Uplink;
 use crate::mechanism::{Counters, Observer};
-use crate::model::job::{Job, PLAIN_WAYS};
+use crate::model::job::Job;
 use crate::model::message::Verb;
+use crate::model::program::PLAIN_WAYS;
 use crate::model::sm::step::Step;
 use crate::model::time::{Stamp, Ticks};
 
@@ -111,6 +112,12 @@ impl L1 {
         if std::mem::take(&mut self.lookups) as usize * 160 > self.tags.places() {
             self.tags.prefetch_all();
         }
+    }
+
+    /// Starts bringing a line's set into the host's cache. Only in a plain L1 is it the right one.
+    #[inline(always)]
+    pub fn prefetch_set(&self, line: u64) {
+        self.tags.prefetch(self.tags.geometry().set_of(line), Some(PLAIN_WAYS));
     }
 
     /// Shows the observer an access.

@@ -16,10 +16,10 @@ mod tma;
 mod uplink;
 
 use warpclock_base::hints::rarely;
-use warpclock_engine::{Cycle, NEVER};
+use warpclock_engine::Cycle;
 use warpclock_gpu::layout::SUB_CORES;
 use warpclock_trace::Instruction;
-use warpclock_trace::isa::{Caching, Scope, Transfer};
+use warpclock_trace::isa::{Scope, Transfer};
 use warpclock_trace::stream::{Footprint, LINE_BYTES, Line, SECTOR_BYTES, part};
 
 use self::fences::Fences;
@@ -134,7 +134,7 @@ impl Lsu {
     }
 
     #[inline(always)]
-    pub fn load<const PLAIN: bool>(
+    pub fn load<const PLAIN: bool, const SIMPLE: bool>(
         &mut self,
         step: &mut Step,
         warps: &mut Warps,
@@ -143,14 +143,13 @@ impl Lsu {
         copies: &mut WarpGroups,
     ) -> Cycle {
         let (Self { global, pipeline, .. }, footprint) = (self, warps.stream(issue.warp).footprint());
-        let simple = Global { caching: Caching::Normal, copy: false, commits: false, ..load };
         match footprint {
-            Footprint { lines: 1, wavefronts } if PLAIN && load == simple => global.load::<PLAIN>(
+            Footprint { lines: 1, wavefronts } if SIMPLE => global.load::<PLAIN>(
                 step,
                 warps,
                 pipeline,
                 issue,
-                (simple, Footprint { lines: 1, wavefronts }),
+                (load, Footprint { lines: 1, wavefronts }),
                 copies,
             ),
             Footprint { lines: 0, .. } => issue.time,
@@ -196,7 +195,8 @@ impl Lsu {
             if parts & part != 0 && access.verb.sends_data() {
                 issue.time = self.write::<false>(step, warps, issue, access);
             } else if parts & part != 0 {
-                issue.time = self.load::<false>(step, warps, issue, access, &mut WarpGroups::default());
+                issue.time =
+                    self.load::<false, false>(step, warps, issue, access, &mut WarpGroups::default());
             }
         }
         if parts & part::SHARED != 0 {
@@ -312,10 +312,7 @@ impl Lsu {
             let (warp, done) = (usize::from(miss.warp), returned.by(miss.run));
             let seat = &warps.seats[warp];
             // Under slack, a warp may have exited on a guess.
-            if global.forecast.is_some()
-                && miss.guessed != NEVER
-                && (seat.phase != Phase::Running || seat.started > miss.issued)
-            {
+            if miss.guess.is_some() && (seat.phase != Phase::Running || seat.started > miss.issued) {
                 continue;
             }
             step.select(seat.kernel);
@@ -329,7 +326,7 @@ impl Lsu {
                     book(step, warps, miss, answer, done);
                 }
             }
-            if miss.guessed == NEVER {
+            if miss.guess.is_none() {
                 warps.close(step, warp, miss.entry, done);
             }
             if miss.copy {
@@ -411,12 +408,12 @@ fn book(step: &Step, warps: &mut Warps, miss: &Miss, answer: Stamp, done: Stamp)
         true if answer.cause() == Cause::Joined as usize => Source::Sm,
         true => Source::Own,
     };
-    let passed = miss.guessed < step.window.start && warps.hot[warp].free >= miss.guessed;
+    let passed = miss.guessed() < step.window.start && warps.hot[warp].free >= miss.guessed();
     // An answer that is still ahead simply takes the place of a guess that was not acted on.
-    let guessed = if passed { miss.guessed } else { step.window.start.max(done.time()) };
+    let guessed = if passed { miss.guessed() } else { step.window.start.max(done.time()) };
     let least = if miss.own { step.job.lookahead } else { step.job.gpu.l1.latency.into() };
     warps.offsets.book(warp, [miss.issued, miss.issued + least], guessed, done.time(), source);
-    if !passed && miss.guessed != NEVER && miss.entry != UNUSED {
+    if !passed && miss.guess.is_some() && miss.entry != UNUSED {
         warps.hold(warp, miss.entry, done);
         warps.wake(step, warp);
     }

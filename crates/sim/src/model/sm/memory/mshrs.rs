@@ -36,15 +36,20 @@ impl Mshr {
         self.0.run() & Self::UNANSWERED != 0
     }
 
-    /// The kernel whose write it is, if it is one.
     #[inline(always)]
-    fn writer(self) -> Option<KernelSlot> {
-        (self.0.run() & Self::WRITES != 0).then_some((self.0.run() >> Self::KERNEL_SHIFT) as KernelSlot)
+    fn writes(self) -> bool {
+        self.0.run() & Self::WRITES != 0
+    }
+
+    /// A number for its kernel and direction.
+    #[inline(always)]
+    fn kind(self) -> usize {
+        (self.0.run() / Self::WRITES) as usize
     }
 
     #[inline(always)]
     fn answered(self, done: Stamp) -> Self {
-        Self(done.at(done.time().max(self.0.time())).by(self.0.run() & !Self::UNANSWERED))
+        Self(done.max(done.at(self.0.time())).by(self.0.run() & !Self::UNANSWERED))
     }
 }
 
@@ -59,8 +64,8 @@ pub(super) struct Mshrs {
     sent: u32,
     /// Under slack, the time that requests have taken of late, in sixteenths of a cycle.
     latency: Option<Cycle>,
-    /// When each kernel's last write so far is acknowledged.
-    written: Vec<Cycle>,
+    /// For each [kind](Mshr::kind) of request, when the last so far completes.
+    latest: Vec<Cycle>,
 }
 
 impl Mshrs {
@@ -137,38 +142,53 @@ impl Mshrs {
     #[inline(always)]
     fn settle(&mut self, place: usize, mshr: Mshr) {
         self.ring[place] = mshr;
-        if let Some(kernel) = mshr.writer().map(usize::from) {
-            if self.written.len() <= kernel {
-                rarely();
-                self.written.resize(kernel + 1, 0);
-            }
-            self.written[kernel] = self.written[kernel].max(mshr.0.time());
+        match self.latest.get_mut(mshr.kind()) {
+            Some(latest) => *latest = mshr.0.time().max(*latest),
+            None => self.add_kind(mshr),
         }
     }
 
-    /// The register of a request; `None` if it has not been sent. One of long ago has completed.
+    #[cold]
+    fn add_kind(&mut self, first: Mshr) {
+        self.latest.resize(first.kind(), 0);
+        self.latest.push(first.0.time());
+    }
+
+    /// The register of a request. One that has not been sent is unanswered, and one of long ago has completed.
     #[inline(always)]
-    fn of(&self, token: u32) -> Option<Mshr> {
+    fn of(&self, token: u32) -> Mshr {
         let age = self.sent.wrapping_sub(token).wrapping_sub(1);
         if age > self.mask {
-            return (age as i32 >= 0).then(Mshr::default);
+            return if age as i32 >= 0 { Mshr::default() } else { Mshr::new(0, true, 0) };
         }
-        Some(self.ring[self.place(token)])
+        self.ring[self.place(token)]
     }
 
     /// When a request completes and what serves it, if that is known.
     #[inline(always)]
     pub fn completion(&self, token: u32) -> Option<Stamp> {
-        self.of(token).filter(|mshr| !mshr.is_unanswered()).map(|mshr| mshr.0.unblamed())
+        let mshr = self.of(token);
+        (!mshr.is_unanswered()).then_some(mshr.0.unblamed())
+    }
+
+    /// Takes the requests from one token up to another off their front, for as long as they are answered, and
+    /// raises `latest` to each answer. `Some` if none is left.
+    #[inline(always)]
+    pub fn await_all(&self, [first, end]: &mut [u32; 2], latest: &mut Stamp) -> Option<()> {
+        while first != end {
+            latest.raise(self.completion(*first)?);
+            *first = first.wrapping_add(1);
+        }
+        Some(())
     }
 
     /// The first of some requests that is not known to be over as a write, or else their end.
     pub fn first_open_write(&self, from: u32, end: u32) -> u32 {
         let oldest = self.sent.wrapping_sub(self.ring.len() as u32);
         let mut token = if from.wrapping_sub(oldest) as i32 > 0 { from } else { oldest };
-        let is_over = |mshr: Mshr| !mshr.is_unanswered() || mshr.writer().is_none();
+        let is_over = |mshr: Mshr| !mshr.is_unanswered() || !mshr.writes();
         while end.wrapping_sub(token) as i32 > 0 {
-            if !self.of(token).is_some_and(is_over) {
+            if !is_over(self.of(token)) {
                 return token;
             }
             token = token.wrapping_add(1);
@@ -178,7 +198,7 @@ impl Mshrs {
 
     /// When the last of a kernel's writes that have been answered is acknowledged.
     pub fn written(&self, kernel: KernelSlot) -> Cycle {
-        self.written.get(usize::from(kernel)).copied().unwrap_or(0)
+        self.latest.get(Mshr::new(0, true, kernel).kind()).copied().unwrap_or(0)
     }
 
     /// Starts bringing the registers that were used last, and those to be used next, into the host's cache.

@@ -15,8 +15,8 @@ const DEEPEST: usize = 16;
 /// When each of a sub-core's latest instructions of one kind left its queue.
 #[derive(Debug, Default)]
 struct Queue {
-    departures: [Cycle; DEEPEST],
     next: usize,
+    departures: [Cycle; DEEPEST],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,9 +1,10 @@
 //! The loads of one sub-core that wait for answers. They return in order; hits overtake them.
 
+use std::num::NonZeroU16;
 use std::ops::Range;
 
 use warpclock_base::hints::prefetch;
-use warpclock_engine::Cycle;
+use warpclock_engine::{Cycle, NEVER};
 
 use super::mshrs::Mshrs;
 use crate::model::time::Stamp;
@@ -12,7 +13,7 @@ use crate::model::time::Stamp;
 #[derive(Debug, Clone, Default)]
 pub(super) struct Awaited {
     /// Its own requests that are not known to be answered, by token.
-    own: Range<u32>,
+    own: [u32; 2],
     /// The last answer so far.
     latest: Stamp,
 }
@@ -20,21 +21,13 @@ pub(super) struct Awaited {
 impl Awaited {
     #[inline(always)]
     pub fn new(own: Range<u32>) -> Self {
-        Self { own, latest: Stamp::default() }
+        Self { own: [own.start, own.end], latest: Stamp::default() }
     }
 
     /// The last answer, if all have come.
     #[inline(always)]
     pub fn poll(&mut self, mshrs: &Mshrs) -> Option<Stamp> {
-        let (mut token, mut latest) = (self.own.start, self.latest);
-        while token != self.own.end {
-            let Some(done) = mshrs.completion(token) else {
-                (self.own.start, self.latest) = (token, latest);
-                return None;
-            };
-            (token, latest) = (token.wrapping_add(1), latest.max(done));
-        }
-        Some(latest)
+        mshrs.await_all(&mut self.own, &mut self.latest).map(|()| self.latest)
     }
 }
 
@@ -50,10 +43,22 @@ pub(super) struct Miss {
     pub own: bool,
     /// The passes through the banks in which its data is read out, once it is there.
     pub passes: u8,
+    /// How many other loads' requests it has merged with.
+    pub merged: u16,
+    /// Its own requests, by token.
+    pub tokens: [u32; 2],
     pub run: u32,
     pub issued: Cycle,
-    /// Under slack, when its warp took it to end; [`NEVER`](warpclock_engine::NEVER) if the warp waits to be told.
-    pub guessed: Cycle,
+    /// Under slack, how long its warp took it to last, which is less than a window. Or else the warp waits to be told.
+    pub guess: Option<NonZeroU16>,
+}
+
+impl Miss {
+    /// When its warp took it to end; [`NEVER`] if the warp waits to be told.
+    #[inline(always)]
+    pub fn guessed(&self) -> Cycle {
+        self.guess.map_or(NEVER, |guess| self.issued + Cycle::from(guess.get()))
+    }
 }
 
 /// A queue that is read in place. It is mostly emptied in each window, and then moves nothing.
@@ -84,9 +89,10 @@ impl<T> Fifo<T> {
 
 #[derive(Debug, Default)]
 pub(super) struct Returns {
-    /// Each with the number of other loads' requests that it has merged with.
-    waiting: Fifo<(Miss, Awaited, u16)>,
-    /// The tokens of those, in the same order.
+    waiting: Fifo<Miss>,
+    /// The last answer so far for the first of those.
+    latest: Stamp,
+    /// The tokens of the requests that they have merged with, in the same order.
     merged: Fifo<u32>,
     /// How many of them the load that is being issued has added.
     joining: u16,
@@ -99,7 +105,7 @@ impl Returns {
     pub fn clear(&mut self) {
         (self.waiting.head, self.merged.head) = (self.waiting.items.len(), self.merged.items.len());
         self.compact();
-        self.returned = Stamp::default();
+        (self.latest, self.returned) = Default::default();
     }
 
     #[inline(always)]
@@ -126,20 +132,21 @@ impl Returns {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, miss: Miss, own: Range<u32>) {
-        self.waiting.items.push((miss, Awaited::new(own), std::mem::take(&mut self.joining)));
+    pub fn push(&mut self, miss: Miss) {
+        self.waiting.items.push(Miss { merged: std::mem::take(&mut self.joining), ..miss });
     }
 
     /// The first that waits, if all its answers have come: with the last of those, and when it returns.
     #[inline(always)]
     pub fn pop(&mut self, mshrs: &Mshrs, pass_interval: Cycle) -> Option<(&Miss, Stamp, Stamp)> {
-        let (miss, awaited, merged) = self.waiting.items.get_mut(self.waiting.head)?;
-        while *merged != 0 {
-            awaited.latest.raise(mshrs.completion(self.merged.items[self.merged.head])?);
+        let miss = self.waiting.items.get_mut(self.waiting.head)?;
+        while miss.merged != 0 {
+            self.latest.raise(mshrs.completion(self.merged.items[self.merged.head])?);
             self.merged.head += 1;
-            *merged -= 1;
+            miss.merged -= 1;
         }
-        let answer = awaited.poll(mshrs)?;
+        mshrs.await_all(&mut miss.tokens, &mut self.latest)?;
+        let answer = std::mem::take(&mut self.latest);
         self.waiting.head += 1;
         let reading = pass_interval * Cycle::from(miss.passes);
         let alone = answer.at(answer.time() + reading - pass_interval);
@@ -156,7 +163,7 @@ impl Returns {
     #[inline(always)]
     pub fn prefetch(&self) {
         let first = self.waiting.items.as_ptr().wrapping_add(self.waiting.head);
-        (0..(self.waiting.items.len() - self.waiting.head).min(16))
-            .for_each(|miss| prefetch(first.wrapping_add(miss)));
+        (0..(self.waiting.items.len() - self.waiting.head).min(16).div_ceil(2))
+            .for_each(|line| prefetch(first.wrapping_add(2 * line)));
     }
 }

@@ -66,7 +66,7 @@ impl Uplink {
                 translation.translate(request.number().wrapping_mul(LINE_BYTES), request.earliest.cycle());
             request.earliest += Ticks::of(delay.min(u32::MAX.into()));
         }
-        if self.held.is_empty() && self.behind.is_none() {
+        if self.held.len() | usize::from(self.behind.is_some()) == 0 {
             let time = self.admission(step, &request);
             if time < step.window.end {
                 return self.send(step, request, step.job.slot, now, time);

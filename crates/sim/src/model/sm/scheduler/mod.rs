@@ -54,7 +54,9 @@ impl Times {
 
     #[inline(always)]
     fn earliest(&self, wide: bool) -> i16 {
-        let earliest = |first| i16x16::from(self.group(first)).reduce_min();
+        // No time is negative, and the host has one instruction for the least unsigned one.
+        let earliest =
+            |first| self.group(first).into_iter().fold(u16::MAX, |least, time| least.min(time as u16)) as i16;
         if wide { earliest(0).min(earliest(GROUP)) } else { earliest(0) }
     }
 }
@@ -67,10 +69,10 @@ struct SubCore {
     next: u32,
     /// When its issue port is free.
     port: i16,
-    /// The default policy's next pick, unless a warp has been woken since the last turn.
-    choice: Option<u8>,
     policy: Policy,
     times: Times,
+    /// The default policy's next pick, unless a warp has been woken since the last turn.
+    choice: Option<u8>,
 }
 
 impl SubCore {
@@ -189,7 +191,7 @@ impl Schedulers {
             _ => None,
         };
         (it.next, it.port, it.times.0[slot], self.issuing) = (key(next, sub_core), port, time, usize::MAX);
-        let other = |step: usize| self.sub_cores[(sub_core + step) % SUB_CORES].next;
+        let other = |step: usize| self.sub_cores[sub_core ^ step].next;
         self.least = other(1).min(other(2)).min(other(3));
         // The next turn is mostly another sub-core's, and the host can start on it before this one is through.
         if self.sub_cores[sub_core].next < self.least {
@@ -203,16 +205,20 @@ impl Schedulers {
         encode(time.saturating_sub(self.epoch), time)
     }
 
-    /// Sets when a warp can issue. If that is later than it was, [`Schedulers::refresh`] must follow.
+    /// Whether a warp has its turn.
+    #[inline(always)]
+    pub fn is_issuing(&self, warp: usize) -> bool {
+        warp == self.issuing
+    }
+
+    /// Sets when a warp that does not have its turn can issue. If that is later than it was,
+    /// [`Schedulers::refresh`] must follow.
     #[inline(always)]
     pub fn wake(&mut self, warp: usize, ready: Cycle) {
-        if warp != self.issuing {
-            let (sub_core, time) = (warp % SUB_CORES, self.encode(ready));
-            self.sub_cores[sub_core].choice = None;
-            self.sub_cores[sub_core].times.0[warp / SUB_CORES % WarpSet::SLOTS] = time;
-            self.sub_cores[sub_core].next =
-                self.sub_cores[sub_core].next.min(key(time.max(self.sub_cores[sub_core].port), sub_core));
-        }
+        let (sub_core, time) = (warp % SUB_CORES, self.encode(ready));
+        let it = &mut self.sub_cores[sub_core];
+        (it.choice, it.times.0[warp / SUB_CORES % WarpSet::SLOTS]) = (None, time);
+        it.next = it.next.min(key(time.max(it.port), sub_core));
     }
 
     pub fn refresh(&mut self) {
