@@ -1,6 +1,7 @@
 //! `lru`: the line that was used longest ago leaves. A line that is marked evict-first gains no rank.
 
 use super::{Access, CachePolicy, Ways};
+use warpclock_base::hints::rarely;
 
 /// Least recently used. A way's state is its rank: 0 is the next victim. While a set has vacant
 /// ways, only they have that rank.
@@ -8,9 +9,8 @@ use super::{Access, CachePolicy, Ways};
 pub struct Lru;
 
 #[inline(always)]
-fn promote(ways: &mut Ways, way: usize) {
-    let top = ways.count() as u8 - 1;
-    ways.promote(way, top);
+fn top(ways: &Ways) -> u8 {
+    ways.count() as u8 - 1
 }
 
 impl CachePolicy for Lru {
@@ -22,14 +22,21 @@ impl CachePolicy for Lru {
     #[inline(always)]
     fn insert(&mut self, ways: &mut Ways, way: usize, access: &Access) {
         if !access.evict_first || ways.is_vacant(way) {
-            promote(ways, way);
+            // The host can rank the others before it has found the victim, whose state it can guess.
+            match ways.state(way) {
+                0 => ways.promote_from(way, 0, top(ways)),
+                _ => {
+                    rarely();
+                    ways.promote(way, top(ways))
+                }
+            }
         }
     }
 
     #[inline(always)]
     fn hit(&mut self, ways: &mut Ways, way: usize, access: &Access) {
         if !access.evict_first {
-            promote(ways, way);
+            ways.promote(way, top(ways));
         }
     }
 }

@@ -87,11 +87,17 @@ impl Ways<'_> {
     /// Gives a way a state, and lowers by one every state that was above its own, as in a ranking.
     #[inline(always)]
     pub fn promote(&mut self, way: usize, state: u8) {
-        let old = self.words[way];
+        self.promote_from(way, self.state(way), state);
+    }
+
+    /// The same, for a caller who knows the way's `old` state.
+    #[inline(always)]
+    pub(super) fn promote_from(&mut self, way: usize, old: u8, state: u8) {
+        let data = self.words[way] & DATA;
         for word in &mut *self.words {
-            *word -= u32::from(*word >> DATA_BITS > old >> DATA_BITS) << DATA_BITS;
+            *word -= u32::from(*word >> DATA_BITS > u32::from(old)) << DATA_BITS;
         }
-        self.words[way] = u32::from(state.min(Self::MAX_STATE)) << DATA_BITS | old & DATA;
+        self.words[way] = u32::from(state.min(Self::MAX_STATE)) << DATA_BITS | data;
     }
 }
 

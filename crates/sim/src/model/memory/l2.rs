@@ -60,7 +60,7 @@ pub(super) struct L2 {
     other_half: Option<u8>,
     /// Lines are long, or there is a prefetcher.
     has_followups: bool,
-    /// It has the usual ways, lines of 128 bytes that it allocates and writes back, built-in mechanisms, and no perfect part.
+    /// It is one pair, with the usual ways, lines of 128 bytes that it allocates and writes back, built-in mechanisms, and no perfect part.
     pub is_plain: bool,
 }
 
@@ -73,7 +73,8 @@ impl L2 {
         let pairs: Vec<_> = numbers.clone().map(pair).collect();
         let is_long = u64::from(gpu.l2.line_bytes) > LINE_BYTES;
         let (l2, has_followups) = (&gpu.l2, is_long || pairs[0][0].prefetcher.is_on());
-        let is_usual = u64::from(l2.line_bytes) == LINE_BYTES
+        let is_usual = pairs.len() == 1
+            && u64::from(l2.line_bytes) == LINE_BYTES
             && shape.slice.ways as usize == PLAIN_WAYS
             && l2.write_allocate
             && l2.write_policy == WritePolicy::WriteBack;
@@ -123,14 +124,15 @@ impl L2 {
     }
 
     #[inline(always)]
-    fn index(&self, at: Location) -> usize {
-        usize::from(at.pair) - self.numbers.start as usize
+    fn index<const PLAIN: bool>(&self, at: Location) -> usize {
+        if PLAIN { 0 } else { usize::from(at.pair) - self.numbers.start as usize }
     }
 
     /// Starts bringing the sets that a request will touch into the host's cache.
     #[inline(always)]
     pub fn prefetch<const PLAIN: bool>(&self, at: Location, side: u8) {
-        let (pair, set) = (&self.pairs[self.index(at)], if PLAIN { at.set } else { at.set * self.parts });
+        let (pair, set) =
+            (&self.pairs[self.index::<PLAIN>(at)], if PLAIN { at.set } else { at.set * self.parts });
         for side in [side, at.home] {
             pair[usize::from(side & 1)].lines.prefetch(set, PLAIN.then_some(PLAIN_WAYS));
         }
@@ -153,7 +155,7 @@ impl L2 {
         demand: Demand,
     ) -> Completion {
         let Demand { access, verb, kernel, made, sent, .. } = demand;
-        let (index, mut completion, mut hit) = (self.index(at), Completion::default(), true);
+        let (index, mut completion, mut hit) = (self.index::<PLAIN>(at), Completion::default(), true);
         let l2 = &mut account.l2[usize::from(access.line >= local_base(0, 0))];
         // Others who find this request's fill wait for it, so that time allows for the request's own wait in
         // its SM, up to the time in which they could have fetched the line themselves.
@@ -206,14 +208,14 @@ impl L2 {
         demand: Demand,
         hit: bool,
     ) {
-        let (index, reads) = (self.index(at), !demand.verb.sends_data());
+        let (index, reads) = (self.index::<false>(at), !demand.verb.sends_data());
         if reads && !demand.access.prefetch {
             self.pairs[index][usize::from(demand.side & 1)].prefetcher.observe(demand.access, hit);
         }
         let (Some(sectors), line) = (self.other_half, demand.access.line ^ 1) else { return };
         let at = backing.map.locate(line);
         if self.has(at) {
-            let index = self.index(at);
+            let index = self.index::<false>(at);
             let access = Access {
                 line,
                 sectors: if reads { sectors } else { 0 },
@@ -233,7 +235,7 @@ impl L2 {
     /// The next line that the prefetcher of a request's first slice wants, and its sectors.
     #[inline(always)]
     pub fn wanted(&mut self, at: Location, side: u8) -> Option<(u64, u8)> {
-        let index = self.index(at);
+        let index = self.index::<false>(at);
         if self.has_followups { self.pairs[index][usize::from(side & 1)].prefetcher.wanted() } else { None }
     }
 
@@ -246,7 +248,7 @@ impl L2 {
     /// is taken to have been written back.
     #[inline(always)]
     pub fn take_in(&mut self, at: Location, warmed: Warmed, writes_back: bool) {
-        let (index, home) = (self.index(at), usize::from(at.home & 1));
+        let (index, home) = (self.index::<false>(at), usize::from(at.home & 1));
         let copied = self.shape.sides == 2 && warmed.sides >> (1 - home) & 1 == 1;
         for (reach, set) in self.parts::<false>(at).filter(|(reach, _)| warmed.sectors & reach != 0) {
             let (sectors, dirty) = (warmed.sectors & reach, warmed.dirty & reach);

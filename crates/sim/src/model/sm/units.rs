@@ -59,8 +59,8 @@ impl Units {
         id: usize,
         now: Cycle,
     ) -> (Burst, End) {
-        // For a fixed-latency run, and for one that needs a unit.
-        let limits = job.burst.map(|reach| (now + reach).min(step.window.end));
+        // For a fixed-latency run, and for one that needs a unit. The compiler would work them out for every run.
+        let limits = std::hint::black_box(job.burst.map(|reach| (now + reach).min(step.window.end)));
         let Warp { run: mut index, mut free, stretch_end, .. } = self.warps.hot[id];
         let mut runs = &job.program.runs[..stretch_end as usize];
         let (mut run, mut burst) = (&runs[index as usize], Burst::new(id, now, index));

@@ -257,7 +257,7 @@ impl Warps {
     #[inline(always)]
     fn wake_for(&mut self, step: &Step, warp: usize, entry: u8) {
         let waits = step.job.program.runs.get(self.hot[warp].run as usize).map_or(0, |run| run.waits);
-        if (waits >> (entry % 8) & 1 == 1) & (waits & self.seats[warp].open == 0) {
+        if entry == HOLD || (waits >> (entry % 8) & 1 == 1) & (waits & self.seats[warp].open == 0) {
             self.wake(step, warp);
         }
     }

@@ -129,7 +129,7 @@ impl DramQueue<'_> {
             if ready <= least {
                 return queued;
             }
-            best = if ready < best.0 { (ready, queued) } else { best };
+            best = std::hint::select_unpredictable(ready < best.0, (ready, queued), best);
         }
         best.1
     }

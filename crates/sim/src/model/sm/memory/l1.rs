@@ -22,6 +22,9 @@ use crate::model::time::{Stamp, Ticks};
 const PENDING: Field = Field::first(4);
 const TOKEN: Field = PENDING.then(23);
 
+/// All the tags are worth prefetching if a window looks up one line for so many of their places.
+const PLACES_PER_LOOKUP: usize = 48;
+
 /// A warp's load or store on its way through the lines.
 pub(super) struct Walk<'a> {
     pub uplink: &'a mut Uplink,
@@ -109,7 +112,7 @@ impl L1 {
     /// Starts bringing the tags into the host's cache, if the last window used enough of them.
     #[inline(always)]
     pub fn prefetch(&mut self) {
-        if std::mem::take(&mut self.lookups) as usize * 160 > self.tags.places() {
+        if std::mem::take(&mut self.lookups) as usize * PLACES_PER_LOOKUP > self.tags.places() {
             self.tags.prefetch_all();
         }
     }

@@ -41,15 +41,47 @@ impl Mshr {
         self.0.run() & Self::WRITES != 0
     }
 
-    /// A number for its kernel and direction.
     #[inline(always)]
-    fn kind(self) -> usize {
-        (self.0.run() / Self::WRITES) as usize
+    fn kernel(self) -> KernelSlot {
+        (self.0.run() >> Self::KERNEL_SHIFT) as KernelSlot
     }
 
     #[inline(always)]
     fn answered(self, done: Stamp) -> Self {
         Self(done.max(done.at(self.0.time())).by(self.0.run() & !Self::UNANSWERED))
+    }
+}
+
+/// When each kernel's last write so far is acknowledged. That of the latest kernel to be answered is kept at hand.
+#[derive(Debug, Default)]
+struct Written {
+    kernel: KernelSlot,
+    time: Cycle,
+    others: Vec<Cycle>,
+}
+
+impl Written {
+    #[inline(always)]
+    fn note(&mut self, mshr: Mshr) {
+        if mshr.kernel() != self.kernel {
+            self.turn_to(mshr.kernel());
+        }
+        self.time = self.time.max(mshr.0.time() * Cycle::from(mshr.writes()));
+    }
+
+    #[cold]
+    fn turn_to(&mut self, kernel: KernelSlot) {
+        self.others.resize(self.others.len().max(usize::from(self.kernel) + 1), 0);
+        self.others[usize::from(self.kernel)] = self.time;
+        (self.time, self.kernel) = (self.of(kernel), kernel);
+    }
+
+    fn of(&self, kernel: KernelSlot) -> Cycle {
+        if kernel == self.kernel {
+            self.time
+        } else {
+            self.others.get(usize::from(kernel)).copied().unwrap_or(0)
+        }
     }
 }
 
@@ -64,8 +96,7 @@ pub(super) struct Mshrs {
     sent: u32,
     /// Under slack, the time that requests have taken of late, in sixteenths of a cycle.
     latency: Option<Cycle>,
-    /// For each [kind](Mshr::kind) of request, when the last so far completes.
-    latest: Vec<Cycle>,
+    written: Written,
 }
 
 impl Mshrs {
@@ -142,16 +173,7 @@ impl Mshrs {
     #[inline(always)]
     fn settle(&mut self, place: usize, mshr: Mshr) {
         self.ring[place] = mshr;
-        match self.latest.get_mut(mshr.kind()) {
-            Some(latest) => *latest = mshr.0.time().max(*latest),
-            None => self.add_kind(mshr),
-        }
-    }
-
-    #[cold]
-    fn add_kind(&mut self, first: Mshr) {
-        self.latest.resize(first.kind(), 0);
-        self.latest.push(first.0.time());
+        self.written.note(mshr);
     }
 
     /// The register of a request. One that has not been sent is unanswered, and one of long ago has completed.
@@ -198,7 +220,7 @@ impl Mshrs {
 
     /// When the last of a kernel's writes that have been answered is acknowledged.
     pub fn written(&self, kernel: KernelSlot) -> Cycle {
-        self.latest.get(Mshr::new(0, true, kernel).kind()).copied().unwrap_or(0)
+        self.written.of(kernel)
     }
 
     /// Starts bringing the registers that were used last, and those to be used next, into the host's cache.

@@ -100,7 +100,17 @@ impl Uplink {
     fn send_held(&mut self, step: &mut Step, now: Cycle) -> Option<(Cycle, KernelSlot, Option<Issuer>)> {
         let time = Some(self.next_admission(step)).filter(|&time| time < step.window.end)?;
         let (held, issuer) = self.held.pop()?;
-        self.send(step, held.request, held.kernel, now, time);
+        // The usual requests are compiled once more, with their verbs as constants.
+        match held.request {
+            read @ Outgoing { is_remote: false, verb: Verb::Read, .. } => self.send(
+                step,
+                Outgoing { is_remote: false, verb: Verb::Read, ..read },
+                held.kernel,
+                now,
+                time,
+            ),
+            other => self.send(step, other, held.kernel, now, time),
+        }
         Some((time.max(now), held.kernel, issuer))
     }
 
