@@ -96,9 +96,9 @@ fn long_warp(rounds: usize, raw: bool, mib: u32) {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_warp_is_never_held_in_memory() {
-    // Its text has 45 MB.
+    // The texts have 39 and 70 MB.
     long_warp(100, false, 32);
-    long_warp(100, true, 32);
+    long_warp(150, true, 64);
 }
 
 #[cfg(target_os = "linux")]

@@ -38,6 +38,13 @@ pub(super) fn bits_of(row: &[u8; 64], test: impl Fn(u8x16) -> u8x16) -> u64 {
     row.as_chunks().0.iter().rfold(0, |all, &part| all << 16 | u64::from(test(u8x16::new(part)).to_bitmask()))
 }
 
+/// A row with ones in its first `count` bytes.
+#[inline(always)]
+pub(super) fn leading(count: usize) -> &'static [u8; 64] {
+    static ROWS: [[u8; 64]; 2] = [[u8::MAX; 64], [0; 64]];
+    ROWS.as_flattened()[64 - count.min(64)..].first_chunk().unwrap_or(&ROWS[1])
+}
+
 /// The first eight bytes, with zeros past the end.
 #[inline(always)]
 fn first_word(text: &[u8]) -> u64 {

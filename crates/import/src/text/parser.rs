@@ -4,18 +4,21 @@
 //! then. So the parser first compares the text with that guess, and reads fields only where it differs.
 //! Where a warp's lines adjoin, it compares whole [passages](super::passage).
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, key_value, quoted, triple};
 use super::form::{Columns, Form, Head};
+use super::lines::PADDING;
 use super::operands::OperandParser;
 use super::passage::{Draft, Found, Passages};
-use warpclock_base::hashing::fibonacci;
-use warpclock_trace::build::{Mark, Membership, Needs, Recorder, Sites};
+use super::prefix::{self, Run, replay_marker};
+use warpclock_trace::build::{Mark, Needs, Recorder, Sites};
 use warpclock_trace::limits::INSTRUCTIONS_PER_PC;
 
-/// In a raw trace, this many warps are told apart in guessing what comes next.
-const WARPS: usize = 1 << 14;
+/// The last form, when there is none to guess from.
+const NO_FORM: usize = usize::MAX;
 
 pub(super) struct Parser<'a> {
     sites: &'a Sites,
@@ -25,55 +28,78 @@ pub(super) struct Parser<'a> {
     /// The latest form at each pc.
     by_pc: FxHashMap<u32, u32>,
     last: usize,
-    /// In a raw trace, each warp's last form, and the place there of the warp whose line came last.
-    last_by_warp: Vec<u32>,
-    warp: usize,
+    run: Run,
     passages: Passages,
     operands: OperandParser,
 }
 
-/// Parses whole lines, up to the first that is wrong. A parser must be given the same recorder each time.
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+/// Parses whole lines with their [`PADDING`], up to the first that is wrong. A parser must be given the same
+/// recorder each time.
 pub(super) fn parse(
     parser: &mut Parser,
     text: &[u8],
     columns: Columns,
     recorder: &mut Recorder,
 ) -> Result<(), String> {
+    if columns.prefix == 0 {
+        return parse_bare(parser, text, columns, recorder);
+    }
+    let mut start = 0;
+    let lines = memchr::memchr_iter(b'\n', text).map(|end| std::mem::replace(&mut start, end + 1)..end + 1);
+    parse_prefixed(parser, text, lines, columns, recorder)
+}
+
+/// Like [`parse`], for these `lines` of the text, whose instructions have prefixes.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+pub(super) fn parse_prefixed<L: Iterator<Item = Range<usize>>>(
+    parser: &mut Parser,
+    text: &[u8],
+    lines: L,
+    columns: Columns,
+    recorder: &mut Recorder,
+) -> Result<(), String> {
+    let (mut lines, mut run) = (lines.peekable(), std::mem::take(&mut parser.run));
+    while let Some(first) = lines.next() {
+        let mut rest = Cursor(&text[first.start..]);
+        if structure(&mut rest, recorder)? {
+            recorder.lines += 1;
+            continue;
+        }
+        let (switch, is_whole) = prefix::read(&mut rest, columns)?;
+        if parser.raw && columns.prefix > 0 {
+            recorder.mark(switch);
+            parser.last = NO_FORM;
+        }
+        let skipped = text.len() - rest.0.len() - first.start;
+        parse_bare(parser, run.gather(text, first, (skipped, is_whole), &mut lines), columns, recorder)?;
+    }
+    parser.run = run;
+    Ok(())
+}
+
+/// Like [`parse`], once any prefixes are gone.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+fn parse_bare(parser: &mut Parser, text: &[u8], columns: Columns, recorder: &mut Recorder) -> Result<(), String> {
     parser.parse(text, columns, recorder)
 }
 
 impl<'a> Parser<'a> {
     pub fn new(sites: &'a Sites, raw: bool) -> Self {
-        let (forms, by_pc, passages, operands) = Default::default();
-        let last_by_warp = vec![0; if raw { WARPS } else { 0 }];
-        Self { sites, raw, forms, by_pc, last: 0, last_by_warp, warp: 0, passages, operands }
+        let (forms, by_pc, run, passages, operands) = Default::default();
+        Self { sites, raw, forms, by_pc, last: NO_FORM, run, passages, operands }
     }
 
     #[inline(always)]
     fn parse(&mut self, text: &[u8], columns: Columns, recorder: &mut Recorder) -> Result<(), String> {
-        let (mut text, mut whose) = (Cursor(text), &[][..]);
+        let mut text = Cursor(text);
         self.passages.renew(self.forms.iter_mut().map(|form| &mut form.start));
-        while !text.0.is_empty() {
-            if columns.prefix > 0 && !self.prefix(&mut text, &mut whose, columns, recorder)? {
-                recorder.lines += 1;
-                continue;
-            }
+        while text.0.len() > PADDING {
             let Some(mask) = self.identify(&mut text, columns, recorder)? else { continue };
-            if columns.prefix == 0 {
-                match self.passages.repeat(&mut self.forms[self.last].start, mask, &mut text.0, recorder) {
-                    Found::Repeated(form) => {
-                        self.last = form;
-                        continue;
-                    }
-                    Found::Wanted => {
-                        text = self.learn(text, mask, columns, recorder)?;
-                        continue;
-                    }
-                    Found::Nothing => {}
-                }
+            match self.passages.repeat(&mut self.forms[self.last].start, mask, &mut text.0, recorder) {
+                Found::Repeated(form) => self.last = form,
+                Found::Wanted => text = self.learn(text, mask, columns, recorder)?,
+                Found::Nothing => self.record(&mut text, mask, recorder)?,
             }
-            self.record(&mut text, mask, recorder)?;
         }
         Ok(())
     }
@@ -128,7 +154,7 @@ impl<'a> Parser<'a> {
             let (start, last) = (text.0, self.last);
             self.record(&mut text, mask, recorder)?;
             if !self.add_line(&mut draft, &start[..start.len() - text.0.len()], mask, recorder)
-                || text.0.is_empty()
+                || text.0.len() <= PADDING
             {
                 break;
             }
@@ -167,39 +193,6 @@ impl<'a> Parser<'a> {
             draft.push(line, self.last, form.pc, address);
         }
         is_added
-    }
-
-    /// Takes the prefix of an instruction, and keeps its text in `whose`; or takes any other line, and
-    /// returns false.
-    #[inline(never)]
-    fn prefix<'t>(
-        &mut self,
-        text: &mut Cursor<'t>,
-        whose: &mut &'t [u8],
-        columns: Columns,
-        recorder: &mut Recorder,
-    ) -> Result<bool, String> {
-        if let Some(rest) = text.0.strip_prefix(*whose).filter(|_| !whose.is_empty()) {
-            text.0 = rest;
-            return Ok(true);
-        }
-        if structure(text, recorder)? {
-            return Ok(false);
-        }
-        let start = text.0;
-        let (switch, is_whole) = prefix(text, columns)?;
-        *whose = &start[..if is_whole { start.len() - text.0.len() } else { 0 }];
-        if let Mark::Switch { block: [x, y, z], warp, .. } = switch
-            && self.raw
-        {
-            recorder.mark(switch);
-            self.last_by_warp[self.warp] = self.last as u32;
-            // Fibonacci hashing gives neighbouring warps different places.
-            let number = u64::from(z) << 48 ^ u64::from(y) << 32 ^ u64::from(x) << 5 ^ u64::from(warp);
-            self.warp = (fibonacci(number) >> (u64::BITS - WARPS.ilog2())) as usize;
-            self.last = self.last_by_warp[self.warp] as usize;
-        }
-        Ok(true)
     }
 
     /// The form and the mask of the line at `text`, when the first guess is wrong. Other lines are consumed.
@@ -263,38 +256,6 @@ impl<'a> Parser<'a> {
         self.forms.push(Form { other: kept, ..form });
         Ok(Some((number, head.mask)))
     }
-}
-
-fn replay_marker(word: &[u8]) -> Option<Mark> {
-    match word {
-        b"REPLAY_START" => Some(Mark::ReplayStart),
-        b"REPLAY_END" => Some(Mark::ReplayEnd),
-        _ => None,
-    }
-}
-
-/// Reads the columns that say whose line it is, and says whether all were there, each with a blank after it.
-#[inline]
-fn prefix(text: &mut Cursor, columns: Columns) -> Result<(Mark, bool), String> {
-    let (mut numbers, mut is_whole) = ([0; 13], true);
-    for (index, number) in numbers[..columns.prefix].iter_mut().enumerate() {
-        // Replay markers lack the two columns of the SM.
-        let is_marker = |text: Cursor| text.words().take(4).any(|word| replay_marker(word).is_some());
-        match text.need(Cursor::column, "a block or warp number") {
-            Ok(found) => *number = found,
-            Err(_) if matches!(index, 1 | 5 | 12) && is_marker(*text) => {
-                is_whole = false;
-                break;
-            }
-            Err(cause) => return Err(cause),
-        }
-    }
-    is_whole &= text.0.first() == Some(&b' ');
-    text.skip_blanks();
-    let [x, y, z, warp, _, _, _, cluster_x, cluster_y, cluster_z, rank, ..] = numbers;
-    let cluster =
-        (columns.prefix >= 11).then_some(Membership { position: [cluster_x, cluster_y, cluster_z], rank });
-    Ok((Mark::Switch { block: [x, y, z], warp, cluster }, is_whole))
 }
 
 /// Consumes the line at `text` unless it is an instruction.

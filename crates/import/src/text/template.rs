@@ -55,17 +55,10 @@ impl Template {
         self.mask_at.map(usize::from)
     }
 
-    /// The mask, if `text` starts in this way.
+    /// The mask, if the padded `text` starts in this way.
     #[inline(always)]
     pub fn mask(&mut self, text: &[u8]) -> Option<u32> {
-        let short;
-        let head = match text.first_chunk() {
-            Some(head) => head,
-            None => {
-                short = padded(text.get(..self.length)?);
-                &short
-            }
-        };
+        let head = text.first_chunk()?;
         let [a, b, c] = vectors(head);
         let differences = (a ^ self.head[0]) & self.care[0]
             | (b ^ self.head[1]) & self.care[1]

@@ -9,6 +9,7 @@ use zstd::bulk::Decompressor;
 
 use super::form::Columns;
 use super::header;
+use super::lines::PADDING;
 use super::parser::{self, Parser};
 use crate::input::{Input, open_file};
 use crate::parcel::Parcel;
@@ -203,6 +204,7 @@ pub(crate) fn import(path: &Path, job: &Job) -> Result<(Kernel, Findings)> {
             parcel.unpack(recorder, |frame, recorder| {
                 expand(zstd, frame, &mut text)?;
                 text.push(b'\n');
+                text.extend([0; PADDING]);
                 columns = columns.or_else(|| Columns::detect(&text));
                 parser::parse(&mut parser, &text, columns.unwrap_or_default(), recorder)
             })

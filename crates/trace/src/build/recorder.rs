@@ -114,6 +114,16 @@ impl Recorder {
         (self.lines, self.fault) = (0, None);
     }
 
+    /// Changes the number of each line that it has noted, and of the next, for a reader that takes lines out of their order.
+    pub fn renumber(&mut self, number: impl Fn(u64) -> u64) {
+        let marks = self.between.iter_mut().filter_map(|(_, between)| match between {
+            Between::Mark(line, _) => Some(line),
+            Between::Phrase(..) => None,
+        });
+        let doubts = self.doubts.iter_mut().map(|(_, line)| line);
+        marks.chain(doubts).chain([&mut self.lines]).for_each(|line| *line = number(*line));
+    }
+
     /// About the memory that its contents take.
     pub fn bytes(&self) -> usize {
         size_of_val(&self.records[..])
