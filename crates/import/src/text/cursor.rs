@@ -9,27 +9,46 @@ pub(crate) struct Cursor<'a>(pub &'a [u8]);
 /// A one in each byte of a word. Digits are converted eight at a time, since a loop over them would
 /// mispredict on the length of nearly every number.
 const BYTES: u64 = u64::from_le_bytes([1; 8]);
+pub(super) const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 const POWERS_OF_TEN: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+
+/// The value of each two hexadecimal digits, the first in the lower byte; -1 for any other two bytes. Only the few
+/// pages of its digits are ever read.
+static HEX_PAIRS: [i16; 1 << 16] = {
+    let (digits, mut table, mut index) = (b"0123456789abcdef0123456789ABCDEF", [-1; 1 << 16], 0);
+    while index < 32 * 32 {
+        let (first, second) = (index / 32, index % 32);
+        table[digits[first] as usize | (digits[second] as usize) << 8] =
+            (first % 16 * 16 + second % 16) as i16;
+        index += 1;
+    }
+    table
+};
 
 /// The value of eight digits, the first in the lowest byte.
 #[inline(always)]
 pub(super) fn eight_digits<const RADIX: u64>(text: u64) -> Option<u64> {
-    let letters = if RADIX == 16 { text >> 6 & BYTES } else { 0 };
-    let digits = (text & (15 * BYTES)) + 9 * letters;
-    let at_least = |limit: u64| (digits + (128 - limit) * BYTES) >> 7 & BYTES;
-    // Spelling the digits again shows whether that is what they were.
-    let spelt = digits + 0x30 * BYTES + 0x27 * at_least(10);
-    let pairs = digits.wrapping_mul(RADIX).wrapping_add(digits >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * RADIX.pow(2) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    let value = (fours & 0xffff) * RADIX.pow(4) + (fours >> 32);
-    (spelt == text | (0x20 * letters) && at_least(RADIX) == 0).then_some(value)
+    if RADIX == 16 {
+        let pair = |shift: u32| i64::from(HEX_PAIRS[usize::from((text >> shift) as u16)]);
+        return (pair(0) << 24 | pair(16) << 16 | pair(32) << 8 | pair(48)).try_into().ok();
+    }
+    decimal_value(text ^ ZEROS)
+}
+
+/// The number that eight bytes of 0 to 9 make, the first in the lowest.
+#[inline(always)]
+fn decimal_value(digits: u64) -> Option<u64> {
+    let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+    let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+    let are_digits = (digits.wrapping_add((128 - 10) * BYTES) | digits) & (128 * BYTES) == 0;
+    are_digits.then_some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
 }
 
 /// The first `count` bytes of a word, after as many zero digits as make eight.
 #[inline(always)]
 fn padded(word: u64, count: u32) -> u64 {
-    word.unbounded_shl(64 - 8 * count) | (0x30 * BYTES).unbounded_shr(8 * count)
+    word.unbounded_shl(64 - 8 * count) | ZEROS.unbounded_shr(8 * count)
 }
 
 /// A bit for each byte of `row` that passes `test`.
@@ -123,45 +142,41 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn signed(&mut self) -> Option<i64> {
-        let text = self.at_field();
-        let negative = text.first() == Some(&b'-');
+        let text @ [first @ b'-'..=b'9', ..] = self.at_field() else { return None };
+        let negative = *first == b'-';
         let value = self.digits::<10>(&text[usize::from(negative)..])? as i64;
         Some(if negative { value.wrapping_neg() } else { value })
     }
 
-    /// The signed numbers that come next. Their ends are found many at a time, so that the host can convert
-    /// several at once.
+    /// Shows `visit` the signed numbers that come next, up to `most` of them, and says how many. Their ends are
+    /// found many at a time, so that the host can convert several at once.
     #[inline(always)]
-    pub fn signed_list(&mut self) -> impl Iterator<Item = i64> {
-        // A bit for each space from the cursor on, as far as they are known.
-        let mut spaces = 0u64;
-        std::iter::from_fn(
-            #[inline(always)]
-            move || {
-                if spaces >> 1 == 0 {
-                    spaces = self
-                        .0
-                        .first_chunk()
-                        .map_or(0, |row| bits_of(row, |bytes| bytes.simd_eq(u8x16::splat(b' '))));
+    pub fn signed_list(&mut self, most: usize, mut visit: impl FnMut(i64)) -> usize {
+        let mut left = most;
+        while left > 0 {
+            let mut space = 0;
+            if let Some(row @ [b' ', ..]) = self.0.first_chunk::<72>() {
+                let mut ends = bits_of(&row.as_chunks().0[0], |bytes| bytes.simd_eq(u8x16::splat(b' '))) & !1;
+                while left > 0 && ends != 0 {
+                    let (end, word) = (ends.trailing_zeros(), first_word(&row[space as usize % 64 + 1..]));
+                    let (length, sign) = (end - space - 1, u32::from(word as u8 == b'-'));
+                    let digits = ((word ^ ZEROS) >> (8 * sign))
+                        .wrapping_shl(sign.wrapping_sub(length).wrapping_mul(8));
+                    let Some(value) = decimal_value(digits).filter(|_| length <= 8 && length > sign) else {
+                        break;
+                    };
+                    visit((value as i64 ^ -i64::from(sign)) + i64::from(sign));
+                    (space, ends, left) = (end, ends & (ends - 1), left - 1);
                 }
-                let length = (spaces >> 1).trailing_zeros();
-                if let ([b' ', field @ ..], 1..=8) = (self.0, length) {
-                    let word = first_word(field);
-                    let negative = (word as u8 == b'-') & (length > 1);
-                    let digits = word + u64::from(negative) * u64::from(b'0' - b'-');
-                    if let Some(value) = eight_digits::<10>(padded(digits, length)) {
-                        (self.0, spaces) = (&field[length as usize..], spaces >> (length + 1));
-                        return Some(std::hint::select_unpredictable(
-                            negative,
-                            -(value as i64),
-                            value as i64,
-                        ));
-                    }
-                }
-                spaces = 0;
-                self.signed()
-            },
-        )
+                self.0 = &self.0[space as usize..];
+            }
+            if space == 0 {
+                let Some(value) = self.signed() else { break };
+                visit(value);
+                left -= 1;
+            }
+        }
+        most - left
     }
 
     /// Hexadecimal digits with no prefix.
@@ -251,7 +266,10 @@ mod tests {
                 let text = format!("{list}{end}{}", " ".repeat(10 * first));
                 let (mut alone, mut together) = (Cursor(text.as_bytes()), Cursor(text.as_bytes()));
                 let expected = Vec::from_iter(std::iter::from_fn(|| alone.signed()));
-                assert_eq!((expected.len(), Vec::from_iter(together.signed_list())), (40, expected));
+                let mut found = Vec::new();
+                let counts =
+                    [first, usize::MAX].map(|most| together.signed_list(most, |value| found.push(value)));
+                assert_eq!((counts, found), ([first, 40 - first], expected));
                 assert_eq!(together.0, alone.0);
             }
         }

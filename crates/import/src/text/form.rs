@@ -112,7 +112,10 @@ impl Form {
         // With the byte that ends the last field, a longer field cannot pass for it.
         let length = (read(text) + usize::from(tail.is_some())).min(start.0.len());
         let template = Template::new(&start.0[..length], mask_end, head.mask);
-        Ok(Self { template, known, tail, next: [0; 2], pc: head.pc, start: Start::default(), other: None })
+        // A pipeline's instruction goes round a few mbarriers and their phases.
+        let start =
+            if matches!(tail, Some(Needs::Mbarrier(_))) { Start::by_text() } else { Start::default() };
+        Ok(Self { template, known, tail, next: [0; 2], pc: head.pc, start, other: None })
     }
 }
 

@@ -10,6 +10,7 @@ mod parser;
 mod passage;
 mod prefix;
 mod raw;
+mod structure;
 mod template;
 pub(super) mod tracez;
 

@@ -55,13 +55,8 @@ fn addresses(lanes: &mut Lanes, mode: u8, base: u64, mask: u32, text: &mut Curso
         }
         1 => text.signed().and_then(|stride| lanes.fill(mask, base, || Some(stride))),
         _ => {
-            let mut steps = text.signed_list();
-            lanes.fill(
-                mask,
-                base,
-                #[inline(always)]
-                || steps.next(),
-            )
+            let steps = mask.count_ones() as usize - 1;
+            (text.signed_list(steps, lanes.stepping(mask, base)) == steps).then_some(())
         }
     };
     filled.ok_or_else(|| text.expected(&format!("the addresses of {} active lanes", mask.count_ones())))
@@ -76,11 +71,18 @@ fn access(known: &Known, mask: u32, text: &mut Cursor, recorder: &mut Recorder) 
         Some(word) => Steps::short(1 + mode, word),
         None => Steps::long(1 + mode, text.line()),
     };
-    recorder.access_by_steps(known, mask, base, steps, |lanes| {
-        addresses(lanes, mode, base, mask, &mut rest)?;
-        surplus = rest.address().is_some() || std::iter::from_fn(|| rest.signed()).nth(IMMEDIATES).is_some();
-        Ok::<_, String>(mode != 0 && !surplus)
-    })?;
+    recorder.access_by_steps(
+        known,
+        mask,
+        base,
+        steps,
+        #[inline(always)]
+        |lanes| {
+            addresses(lanes, mode, base, mask, &mut rest)?;
+            surplus = rest.address().is_some() || rest.signed_list(IMMEDIATES + 1, drop) > IMMEDIATES;
+            Ok::<_, String>(mode != 0 && !surplus)
+        },
+    )?;
     if surplus {
         recorder.doubt(Topic::SurplusAddresses);
     }
@@ -184,10 +186,10 @@ impl OperandParser {
             Some(0) => {}
             Some(mut address) => {
                 self.elements.push(address);
-                for step in text.signed_list() {
+                text.signed_list(usize::MAX, |step| {
                     address = address.wrapping_add_signed(step);
                     self.elements.push(address);
-                }
+                });
                 let immediates = if some_outside { IMMEDIATES } else { 1 };
                 self.elements.truncate(count.min(self.elements.len().saturating_sub(immediates).max(1)));
             }

@@ -8,13 +8,14 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::cursor::{Cursor, key_value, quoted, triple};
+use super::cursor::Cursor;
 use super::form::{Columns, Form, Head};
 use super::lines::PADDING;
 use super::operands::OperandParser;
 use super::passage::{Draft, Found, Passages};
 use super::prefix::{self, Run, replay_marker};
-use warpclock_trace::build::{Mark, Needs, Recorder, Sites};
+use super::structure::structure;
+use warpclock_trace::build::{Needs, Recorder, Sites};
 use warpclock_trace::limits::INSTRUCTIONS_PER_PC;
 
 /// The last form, when there is none to guess from.
@@ -62,7 +63,6 @@ pub(super) fn parse_prefixed<L: Iterator<Item = Range<usize>>>(
     while let Some(first) = lines.next() {
         let mut rest = Cursor(&text[first.start..]);
         if structure(&mut rest, recorder)? {
-            recorder.lines += 1;
             continue;
         }
         let (switch, is_whole) = prefix::read(&mut rest, columns)?;
@@ -79,7 +79,12 @@ pub(super) fn parse_prefixed<L: Iterator<Item = Range<usize>>>(
 
 /// Like [`parse`], once any prefixes are gone.
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
-fn parse_bare(parser: &mut Parser, text: &[u8], columns: Columns, recorder: &mut Recorder) -> Result<(), String> {
+fn parse_bare(
+    parser: &mut Parser,
+    text: &[u8],
+    columns: Columns,
+    recorder: &mut Recorder,
+) -> Result<(), String> {
     parser.parse(text, columns, recorder)
 }
 
@@ -117,10 +122,7 @@ impl<'a> Parser<'a> {
             Some(mask) => Some((guess, mask)),
             None => self.find(text, columns, recorder)?,
         };
-        match found {
-            Some((number, _)) => self.last = number,
-            None => recorder.lines += 1,
-        }
+        self.last = found.map_or(self.last, |(number, _)| number);
         Ok(found.map(|(_, mask)| mask))
     }
 
@@ -206,7 +208,10 @@ impl<'a> Parser<'a> {
         let guess = self.forms.get(self.last).map_or(0, |form| form.next[1] as usize);
         let found = match self.forms.get_mut(guess).and_then(|form| form.template.mask(text.0)) {
             Some(mask) => Some((guess, mask)),
-            None if columns.prefix == 0 && structure(text, recorder)? => None,
+            None if columns.prefix == 0 && structure(text, recorder)? => {
+                while text.0.len() > PADDING && structure(text, recorder)? {}
+                None
+            }
             None => self.look_up(text, columns, recorder)?,
         };
         if let (Some((number, _)), Some(last)) = (found, self.forms.get_mut(self.last)) {
@@ -236,6 +241,7 @@ impl<'a> Parser<'a> {
         if let Some(mark) = text.words().take(5).find_map(replay_marker) {
             recorder.mark(mark);
             text.line();
+            recorder.lines += 1;
             return Ok(None);
         }
         let head = head?;
@@ -256,34 +262,4 @@ impl<'a> Parser<'a> {
         self.forms.push(Form { other: kept, ..form });
         Ok(Some((number, head.mask)))
     }
-}
-
-/// Consumes the line at `text` unless it is an instruction.
-#[inline]
-fn structure(text: &mut Cursor, recorder: &mut Recorder) -> Result<bool, String> {
-    text.skip_blanks();
-    match text.0 {
-        [b'\n', rest @ ..] => text.0 = rest,
-        [b'c', b'l', ..] => setting(text.line(), recorder)?,
-        [first, ..] if first.is_ascii_hexdigit() => return Ok(false),
-        _ => setting(text.line(), recorder)?,
-    }
-    Ok(true)
-}
-
-fn setting(line: &[u8], recorder: &mut Recorder) -> Result<(), String> {
-    let line = line.trim_ascii();
-    let mark = match (line, key_value(line)) {
-        (b"#BEGIN_TB", _) => Some(Mark::BeginBlock),
-        (b"#END_TB", _) => Some(Mark::EndBlock),
-        ([] | [b'#', ..], _) | (_, Some((b"cluster id", _))) => return Ok(()),
-        (_, Some((b"warp", value))) => Cursor(value).small().map(Mark::Warp),
-        (_, Some((b"insts", value))) => Cursor(value).decimal().map(Mark::Length),
-        (_, Some((b"thread block", value))) => triple(value).map(Mark::Block),
-        (_, Some((b"cluster cta", value))) => triple(value).map(Mark::ClusterPosition),
-        (_, Some((b"cluster rank", value))) => Cursor(value).small().map(Mark::ClusterRank),
-        _ => None,
-    };
-    recorder.mark(mark.ok_or_else(|| format!("cannot read {} as a line of a trace", quoted(line)))?);
-    Ok(())
 }

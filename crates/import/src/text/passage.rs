@@ -3,9 +3,12 @@
 //!
 //! A line that has had too many masks to learn a passage for each is *loose*: its mask is read, and not compared.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 use wide::u8x16;
 
-use super::cursor::{bits_of, eight_digits};
+use super::cursor::{Cursor, ZEROS, bits_of, eight_digits};
 use super::template::MASK_DIGITS;
 use warpclock_base::hashing::fibonacci;
 use warpclock_trace::build::{Phrase, PhraseId, Recorder};
@@ -18,6 +21,7 @@ const LONGEST_LINE: usize = 512;
 /// The most text in all of a parser's passages, and the most passages that start at one form.
 const MOST_BYTES: usize = 4 << 20;
 const MOST_MASKS: usize = 16;
+const MOST_TEXTS: usize = 64;
 /// Passages are learnt again, for lines that have come loose, once so many went singly for each line in a passage.
 const RENEWAL: usize = 4;
 /// So much is compared at a time.
@@ -40,7 +44,7 @@ impl Hole {
     #[inline(always)]
     fn address(&self, text: &[u8]) -> Option<u64> {
         let word = u64::from_le_bytes(*text.get(self.at..)?.first_chunk()?);
-        let lower = eight_digits::<16>(word & self.digits | u64::from_le_bytes([b'0'; 8]) & !self.digits)?;
+        let lower = eight_digits::<16>(word & self.digits | ZEROS & !self.digits)?;
         Some(self.upper | lower).filter(|&address| address != 0)
     }
 }
@@ -134,9 +138,37 @@ pub(super) struct Start {
     misses: u32,
     /// A bit for each mask that its line has had outside a passage, by a hash.
     masks: u64,
+    /// Its passages are told apart by a hash of their whole first line, in place of its mask.
+    is_by_text: bool,
 }
 
 impl Start {
+    /// For a line that can be repeated only as it is, and takes turns among a few spellings.
+    pub fn by_text() -> Self {
+        Self { is_by_text: true, ..Self::default() }
+    }
+
+    /// What tells its passages apart.
+    #[inline(always)]
+    fn key(&self, mask: u32, text: &[u8]) -> u32 {
+        match self {
+            Self { is_by_text: true, .. } => FxBuildHasher.hash_one(Cursor(text).line()) as u32,
+            _ if self.is_loose() => u32::MAX,
+            _ => mask,
+        }
+    }
+
+    /// Counts a line that had no passage, and says whether to learn one.
+    #[inline(always)]
+    fn wants_another(&mut self) -> bool {
+        self.misses = self.misses.wrapping_add(1);
+        let (eager, most) = if self.is_by_text { (2 * MOST_TEXTS, MOST_TEXTS) } else { (0, MOST_MASKS) };
+        // What the data decide seldom comes again, so it tries ever more rarely.
+        self.misses > 1
+            && (self.misses.is_power_of_two() || self.misses as usize <= eager)
+            && self.passages.len() < most
+    }
+
     #[inline(always)]
     pub fn is_loose(&self) -> bool {
         self.masks.count_ones() as usize >= MOST_MASKS
@@ -180,7 +212,7 @@ impl Passages {
     /// Forgets all passages, if new ones would be enough better.
     pub fn renew<'a>(&mut self, starts: impl Iterator<Item = &'a mut Start>) {
         if self.is_outdated && self.single > RENEWAL * self.lines && self.bytes < MOST_BYTES / 2 {
-            starts.for_each(|start| *start = Start { masks: start.masks, ..Start::default() });
+            starts.for_each(|start| *start = Start { passages: Vec::new(), misses: 0, ..*start });
             // The recorder keeps their phrases, so their bytes still count.
             *self = Self { bytes: self.bytes, ..Self::default() };
         }
@@ -195,17 +227,13 @@ impl Passages {
         text: &mut &[u8],
         recorder: &mut Recorder,
     ) -> Found {
-        let mask = if start.is_loose() { u32::MAX } else { mask };
+        let mask = start.key(mask, text);
         if self.missed == Some(mask) {
             return Found::Nothing;
         }
         self.missed = None;
         let Some(&(_, number)) = start.passages.iter().find(|(first, _)| *first == mask) else {
-            // Masks that the data decide seldom come again, so it tries ever more rarely.
-            start.misses = start.misses.wrapping_add(1);
-            let is_due = start.misses > 1 && start.misses.is_power_of_two();
-            let has_room = start.passages.len() < MOST_MASKS && self.bytes < MOST_BYTES;
-            if is_due && has_room {
+            if start.wants_another() && self.bytes < MOST_BYTES {
                 return Found::Wanted;
             }
             self.missed = Some(mask).filter(|&mask| mask != u32::MAX);
@@ -239,7 +267,7 @@ impl Passages {
         let Draft { phrase, mut lines, mask, .. } = draft;
         let Some(&(_, first)) = lines.ends.first() else { return };
         let start = start(first as usize);
-        start.passages.push((if start.is_loose() { u32::MAX } else { mask }, self.all.len() as u32));
+        start.passages.push((start.key(mask, &lines.text), self.all.len() as u32));
         self.lines += lines.ends.len();
         lines.text.resize(lines.text.len().next_multiple_of(ROW_BYTES), ANY);
         self.bytes += lines.text.len();

@@ -61,7 +61,9 @@ impl Run {
     ) -> &[u8] {
         self.length = 0;
         self.push(&text[first.start + skipped..], first.len() - skipped);
-        if let Some(own) = text[first.start..].first_chunk::<PADDING>().filter(|_| is_whole && skipped <= PADDING) {
+        if let Some(own) =
+            text[first.start..].first_chunk::<PADDING>().filter(|_| is_whole && skipped <= PADDING)
+        {
             let care = leading(skipped);
             let has_prefix = |line: &Range<usize>| {
                 text[line.start..].first_chunk::<PADDING>().is_some_and(|theirs| {

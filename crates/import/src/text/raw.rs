@@ -121,7 +121,8 @@ impl Sorter {
         let place = *self.by_block.entry(block).or_insert_with(|| {
             let place = self.free.pop().unwrap_or(self.bundles.len() as u32);
             self.bundles.resize_with(self.bundles.len().max(place as usize + 1), Bundle::default);
-            let whole = line.first_chunk().map(spelling).filter(|&(_, length)| block.is_some() && length == read + 1);
+            let whole =
+                line.first_chunk().map(spelling).filter(|&(_, length)| block.is_some() && length == read + 1);
             self.by_spelling.extend(whole.map(|(spelling, _)| (spelling, place)));
             self.waiting.push_back((place, block, whole.map(|(spelling, _)| spelling)));
             place
@@ -216,7 +217,9 @@ impl Source for Bundles {
                 self.rest = self.reader.read(&mut self.text);
                 deal(&mut self.sorter, &self.text);
             } else if !self.sorter.release() {
-                piece.fault = std::mem::replace(&mut self.rest, Ok(false)).err().map(|cause| (self.sorter.lines, cause));
+                piece.fault = std::mem::replace(&mut self.rest, Ok(false))
+                    .err()
+                    .map(|cause| (self.sorter.lines, cause));
                 break;
             }
         }

@@ -2,10 +2,11 @@
 
 use super::gathered::{Covered, Gathered};
 use super::lanes::{Lanes, active};
+use super::record::{Item, Items};
 use crate::Operand;
 use crate::isa::{Access, MemoryOp, Opcode, Space};
 use crate::limits;
-use crate::stream::{Footprint, LINE_BYTES, Region, RemoteOperand, SECTOR_BYTES, part};
+use crate::stream::{Footprint, LINE_BYTES, Line, Region, RemoteOperand, SECTOR_BYTES, part};
 
 /// A shared or local window spans 16 MiB. In a cluster, the shared address has the rank above that.
 pub(super) const WINDOW_BITS: u32 = 24;
@@ -84,26 +85,31 @@ impl Coalescer {
         Self { space, bytes, writes, sharing, rows, kind: u16::from_le_bytes([bytes, flags]) }
     }
 
-    /// Appends the operands of one access. A generic access gives all its shared memory as remote, with
-    /// no count: only the builder knows the block's own rank.
+    /// Adds the items of one access, and says whether they would be the same from another base, as [`Items::pack`]
+    /// does. A generic access gives all its shared memory as remote, with no count: only the builder knows the
+    /// block's own rank.
     #[inline(always)]
     pub fn coalesce(
         &self,
         lanes: &Lanes,
         windows: &Windows,
         gathered: &mut Gathered,
-        out: &mut Vec<Operand>,
-    ) {
+        out: &mut Items,
+    ) -> bool {
         let mask = lanes.mask & u32::MAX >> (32 - 8 * self.rows);
         match self.space {
             Space::Shared => out.push(Operand::Wavefronts(self.gather(lanes, mask, gathered))),
-            Space::Global => self.global(lanes, mask, gathered, out),
+            Space::Global => {
+                let footprint = self.global(lanes, mask, gathered);
+                return out.pack(Some(footprint), gathered.lines(self.writes));
+            }
             Space::Local => self.local(lanes, mask, out),
             Space::Generic => self.generic(lanes, windows, gathered, out),
         }
+        self.space == Space::Shared
     }
 
-    fn generic(&self, lanes: &Lanes, windows: &Windows, gathered: &mut Gathered, out: &mut Vec<Operand>) {
+    fn generic(&self, lanes: &Lanes, windows: &Windows, gathered: &mut Gathered, out: &mut Items) {
         let (mut global, mut local, mut ranks) = (0, 0, [0u32; limits::CLUSTER_BLOCKS as usize]);
         for lane in active(lanes.mask) {
             match windows.target(lanes.addresses[lane]) {
@@ -114,7 +120,8 @@ impl Coalescer {
         }
         out.push(Operand::Parts(u8::from(global != 0) * part::GLOBAL + u8::from(local != 0) * part::LOCAL));
         if global != 0 {
-            self.global(lanes, global, gathered, out);
+            out.push(Operand::Footprint(self.global(lanes, global, gathered)));
+            gathered.lines(self.writes).for_each(|line| out.push(Operand::Line(Region::Global, line)));
         }
         if local != 0 {
             let offsets = lanes.addresses.map(|address| address.wrapping_sub(windows.local));
@@ -136,25 +143,25 @@ impl Coalescer {
     }
 
     #[inline(always)]
-    fn global(&self, lanes: &Lanes, mask: u32, gathered: &mut Gathered, out: &mut Vec<Operand>) {
+    fn global(&self, lanes: &Lanes, mask: u32, gathered: &mut Gathered) -> Footprint {
         let wavefronts = self.gather(lanes, mask, gathered);
-        out.push(Operand::Footprint(Footprint { lines: gathered.count as u8, wavefronts }));
-        out.extend(gathered.lines(self.writes).map(|line| Operand::Line(Region::Global, line)));
+        Footprint { lines: gathered.count as u8, wavefronts }
     }
 
     /// Local memory is interleaved by word, so lane i always uses bank i.
-    fn local(&self, lanes: &Lanes, mask: u32, out: &mut Vec<Operand>) {
+    fn local(&self, lanes: &Lanes, mask: u32, out: &mut Items) {
         let words = self.bytes.clamp(4, 16) / 4;
-        let head = out.len();
+        let head = out.all.len();
         out.push(Operand::Footprint(Footprint::default()));
         for (first, group) in lanes.groups(mask, |address| (address & ((1 << WINDOW_BITS) - 1)) / 4) {
             let mut covered = Covered::default();
             active(group).for_each(|lane| covered.add(4 * lane as u64, self.bytes.min(4).into()));
             let numbers = first..first + u64::from(words);
-            out.extend(numbers.map(|number| Operand::Line(Region::Local, covered.line(number, self.writes))));
+            numbers
+                .for_each(|number| out.push(Operand::Line(Region::Local, covered.line(number, self.writes))));
         }
-        let lines = (out.len() - head - 1) as u8;
-        out[head] = Operand::Footprint(Footprint { lines, wavefronts: words.min(lines) });
+        let lines = (out.all.len() - head - 1) as u8;
+        out.all[head] = Item::Operand(Operand::Footprint(Footprint { lines, wavefronts: words.min(lines) }));
     }
 
     /// Sorts the lanes of `mask` into lines, and returns their passes through the 32 banks. A pass moves
@@ -183,18 +190,30 @@ impl Coalescer {
             row.banks |= 1 << bank;
             row.covered.add(address, bytes);
         }
-        passes.chunks(1 << bank_bits).map(|group| group.iter().fold(0, |most, &bank| bank.max(most))).sum()
+        match bank_bits {
+            5 => busiest::<32>(&passes),
+            4 => busiest::<16>(&passes),
+            3 => busiest::<8>(&passes),
+            _ => busiest::<4>(&passes),
+        }
     }
 }
 
-/// Appends the lines of a bulk copy's elements, each of 1 to 128 bytes.
-pub(super) fn coalesce_bulk(elements: &[u64], bytes: u64, writes: bool, out: &mut Vec<Operand>) {
-    for neighbours in elements.chunk_by(|a, b| a / LINE_BYTES == b / LINE_BYTES) {
+/// The passes of the busiest bank in each group of `BANKS`, summed.
+#[inline(always)]
+fn busiest<const BANKS: usize>(passes: &[u8; 32]) -> u8 {
+    passes.as_chunks::<BANKS>().0.iter().map(|group| group.iter().fold(0, |most, &bank| bank.max(most))).sum()
+}
+
+/// The lines of a bulk copy's elements, each of 1 to 128 bytes.
+pub(super) fn coalesce_bulk(elements: &[u64], bytes: u64, writes: bool) -> Vec<Line> {
+    let line = |neighbours: &[u64]| {
         let mut covered = Covered::default();
         for offset in (0..bytes.div_ceil(SECTOR_BYTES)).map(|sector| sector * SECTOR_BYTES) {
             let part = (bytes - offset).min(SECTOR_BYTES);
             neighbours.iter().for_each(|address| covered.add(address.wrapping_add(offset), part));
         }
-        out.push(Operand::Line(Region::Global, covered.line(neighbours[0] / LINE_BYTES, writes)));
-    }
+        covered.line(neighbours[0] / LINE_BYTES, writes)
+    };
+    elements.chunk_by(|a, b| a / LINE_BYTES == b / LINE_BYTES).map(line).collect()
 }

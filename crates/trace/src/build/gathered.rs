@@ -1,7 +1,12 @@
 //! The lines that one access touches, and which of their bytes.
 
+use wide::u32x4;
+
 use crate::stream::{Line, SECTOR_BYTES};
 use warpclock_base::hashing::fibonacci;
+
+/// Room for a row for each lane and one more. As a power of two, it needs no checks of bounds.
+const ROWS: usize = 64;
 
 /// The bytes of a line that are touched, by sector.
 #[derive(Debug, Clone, Copy, Default)]
@@ -20,13 +25,10 @@ impl Covered {
         self.0[(address / SECTOR_BYTES % 4) as usize] >> (address % SECTOR_BYTES) & 1 != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line(&self, number: u64, writes: bool) -> Line {
-        let those = |test: fn(u32) -> bool| {
-            (0..4).fold(0, |bits, sector| bits | u8::from(test(self.0[sector])) << sector)
-        };
-        let sectors = those(|bytes| bytes != 0);
-        Line { number, sectors, partial: if writes { sectors & those(|bytes| bytes != u32::MAX) } else { 0 } }
+        let unlike = |bytes: u32| !u32x4::new(self.0).simd_eq(u32x4::splat(bytes)).to_bitmask() as u8 & 15;
+        Line { number, sectors: unlike(0), partial: if writes { unlike(0) & unlike(u32::MAX) } else { 0 } }
     }
 }
 
@@ -42,7 +44,7 @@ pub(super) struct Row {
 #[derive(Debug)]
 pub(super) struct Gathered {
     /// The first one stands in for every empty slot, so that finding a line takes no unpredictable branch.
-    rows: [Row; 33],
+    rows: [Row; ROWS],
     pub count: usize,
     slots: [u8; 256],
 }
@@ -50,14 +52,14 @@ pub(super) struct Gathered {
 impl Default for Gathered {
     #[inline]
     fn default() -> Self {
-        Self { rows: [Row::default(); 33], count: 0, slots: [0; 256] }
+        Self { rows: [Row::default(); ROWS], count: 0, slots: [0; 256] }
     }
 }
 
 impl Gathered {
     #[inline]
     pub fn clear(&mut self) {
-        self.rows[1..=std::mem::take(&mut self.count)].fill(Row::default());
+        self.count = 0;
         self.slots.fill(0);
     }
 
@@ -65,9 +67,10 @@ impl Gathered {
     #[inline(always)]
     pub fn row(&mut self, number: u64, fits: impl Fn(&Row) -> bool) -> &mut Row {
         self.rows[0].number = number;
+        self.rows[(self.count + 1) % ROWS] = Row { number, ..Row::default() };
         let mut slot = (fibonacci(number) >> 56) as u8;
         let found = loop {
-            let index = usize::from(self.slots[usize::from(slot)]);
+            let index = usize::from(self.slots[usize::from(slot)]) % ROWS;
             if self.rows[index].number == number && fits(&self.rows[index]) {
                 break index;
             }
@@ -76,10 +79,10 @@ impl Gathered {
         self.count += usize::from(found == 0);
         let index = std::hint::select_unpredictable(found == 0, self.count, found);
         self.slots[usize::from(slot)] = index as u8;
-        self.rows[index].number = number;
-        &mut self.rows[index]
+        &mut self.rows[index % ROWS]
     }
 
+    #[inline(always)]
     pub fn lines(&self, writes: bool) -> impl Iterator<Item = Line> {
         self.rows[1..=self.count].iter().map(move |row| row.covered.line(row.number, writes))
     }

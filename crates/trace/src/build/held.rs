@@ -112,7 +112,7 @@ impl Held {
         round.len() <= ROUND || round.iter().any(|record| record.site.role == Role::Sleep)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn judge(&self, record: &Record, items: &[Item]) -> Verdict {
         let Some(first) = self.records.first() else { return Verdict::Releases };
         let (role, again) = (record.site.role, first.site == record.site);
@@ -127,6 +127,7 @@ impl Held {
         }
     }
 
+    #[inline(never)]
     fn judge_wait(&self, record: &Record, items: &[Item]) -> Verdict {
         let [first, rest @ ..] = &self.records[..] else { return Verdict::Releases };
         let role = record.site.role;
@@ -146,6 +147,7 @@ impl Held {
         }
     }
 
+    #[inline(never)]
     fn judge_poll(&self, record: &Record, items: &[Item]) -> Verdict {
         let mut words = items.iter().filter(|item| item.word().is_some()).peekable();
         let (has_words, mut polls) = (words.peek().is_some(), 0);
@@ -166,7 +168,7 @@ impl Held {
         if polls < POLLS && self.records.len() < ROUND { Verdict::Joins } else { Verdict::Releases }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, record: &Record, items: &[Item], encoded: &[u8]) {
         self.records.push(*record);
         items.iter().for_each(|&item| self.items.copy(item, encoded, 0));

@@ -23,14 +23,20 @@ impl Lanes {
     /// Gives the first active lane `base`, and each later one a step more than the one before.
     #[inline(always)]
     pub fn fill(&mut self, mask: u32, base: u64, mut step: impl FnMut() -> Option<i64>) -> Option<()> {
+        let mut take = self.stepping(mask, base);
+        (1..mask.count_ones()).try_for_each(|_| step().map(&mut take))
+    }
+
+    /// Like [`Lanes::fill`], for a caller that has the steps: the result is to be given one for each later lane.
+    #[inline(always)]
+    pub fn stepping(&mut self, mut mask: u32, mut address: u64) -> impl FnMut(i64) {
         self.mask = mask;
-        let mut address = base;
-        self.addresses[mask.trailing_zeros() as usize & 31] = base;
-        for lane in active(mask & mask.wrapping_sub(1)) {
-            address = address.wrapping_add_signed(step()?);
-            self.addresses[lane] = address;
+        self.addresses[mask.trailing_zeros() as usize & 31] = address;
+        #[inline(always)]
+        move |step| {
+            (mask, address) = (mask & mask.wrapping_sub(1), address.wrapping_add_signed(step));
+            self.addresses[mask.trailing_zeros() as usize & 31] = address;
         }
-        Some(())
     }
 
     /// Gives each active lane the next address.

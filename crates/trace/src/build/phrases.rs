@@ -15,7 +15,6 @@ use super::record::{Item, Items, Record};
 use super::role::Role;
 use super::rule::Rule;
 use super::site::Known;
-use crate::Operand;
 use crate::isa::Space;
 use crate::stream::LINE_BYTES;
 
@@ -98,7 +97,6 @@ pub(super) struct Phrases {
     pub picks: Vec<Pick>,
     pub masks: Vec<u32>,
     gathered: Box<Gathered>,
-    operands: Vec<Operand>,
 }
 
 /// The first instructions of a phrase, as they were recorded again.
@@ -133,6 +131,7 @@ impl Said<'_> {
     }
 
     /// One instruction as if it had been recorded alone. Its items take the place of those in `out`.
+    #[inline(always)]
     pub fn spell_out(&self, index: usize, out: &mut Items) -> Record {
         let (record, picks) = (self.phrase.records[index], self.picks(index..index + 1));
         out.clear();
@@ -219,12 +218,13 @@ impl Phrases {
         bases: impl FnMut() -> Option<u64>,
     ) -> usize {
         let (before, first) = (&self.all[id.0 as usize].before, self.masks.len());
-        for index in 0..before[length].loose {
+        self.masks.resize(first + before[length].loose as usize, 0);
+        for (index, place) in (0..).zip(&mut self.masks[first..]) {
             let Some(mask) = masks() else {
                 length = before.partition_point(|before| before.loose <= index) - 1;
                 break;
             };
-            self.masks.push(mask);
+            *place = mask;
         }
         let length = self.pick_items(id, length, bases);
         self.masks.truncate(first + self.all[id.0 as usize].before[length].loose as usize);
@@ -233,7 +233,7 @@ impl Phrases {
 
     #[inline(always)]
     fn pick_items(&mut self, id: PhraseId, length: usize, mut bases: impl FnMut() -> Option<u64>) -> usize {
-        let Self { all, families, places, items, picks, gathered, operands, .. } = self;
+        let Self { all, families, places, items, picks, gathered, .. } = self;
         let phrase = &all[id.0 as usize];
         let (first, sources) = (picks.len(), &phrase.sources[..phrase.before[length].items as usize]);
         picks.resize(first + sources.len(), Pick { item: 0, base: 0 });
@@ -247,8 +247,7 @@ impl Phrases {
                     };
                     let place = &mut places[family as usize][(base % LINE_BYTES) as usize];
                     if *place == UNKNOWN {
-                        *place =
-                            families[family as usize].add_item(base % LINE_BYTES, items, gathered, operands);
+                        *place = families[family as usize].add_item(base % LINE_BYTES, items, gathered);
                     }
                     Pick { item: *place, base }
                 }
@@ -293,20 +292,12 @@ impl Phrase {
 impl Family {
     /// Adds the item of its access from this offset in a line, and returns the item's place.
     #[cold]
-    fn add_item(
-        &self,
-        offset: u64,
-        items: &mut Items,
-        gathered: &mut Gathered,
-        operands: &mut Vec<Operand>,
-    ) -> u32 {
+    fn add_item(&self, offset: u64, items: &mut Items, gathered: &mut Gathered) -> u32 {
         // Any line will do that lies further from 0 than the lanes from each other.
         const LINE: u64 = 1 << 32;
         let addresses =
             self.lanes.addresses.map(|distance| distance.wrapping_add(LINE * LINE_BYTES + offset));
-        operands.clear();
-        self.coalescer.coalesce(&Lanes { addresses, ..self.lanes }, &Windows::default(), gathered, operands);
-        items.pack(operands);
+        self.coalescer.coalesce(&Lanes { addresses, ..self.lanes }, &Windows::default(), gathered, items);
         if let Some(Item::Packed(packed)) = items.all.last_mut() {
             (packed.first, packed.last) = (packed.first.wrapping_sub(LINE), packed.last.wrapping_sub(LINE));
         }

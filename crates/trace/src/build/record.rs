@@ -52,32 +52,37 @@ impl Items {
         self.encoded.clear();
     }
 
+    #[inline(always)]
+    pub fn push(&mut self, operand: Operand) {
+        self.all.push(Item::Operand(operand));
+    }
+
     pub fn extend(&mut self, operands: &[Operand]) {
         self.all.extend(operands.iter().map(|&operand| Item::Operand(operand)));
     }
 
-    /// Adds the operands of an access, or the lines of a bulk copy. Returns whether they would be the same,
-    /// but for the line numbers of the item, from another base.
+    /// Adds the lines of a bulk copy, and returns what [`Items::pack`] does.
+    pub fn pack_bulk(&mut self, lines: &[Line]) -> bool {
+        if lines.len() > MOST_PACKED + 1 {
+            lines.iter().for_each(|&line| self.push(Operand::Line(Region::Global, line)));
+            return false;
+        }
+        self.pack(None, lines.iter().copied())
+    }
+
+    /// Adds global lines after any footprint. Returns whether they would be the same, but for the line numbers of
+    /// the item, from another base.
     #[inline(always)]
-    pub fn pack(&mut self, operands: &[Operand]) -> bool {
-        let (footprint, first, rest) = match operands {
-            [Operand::Footprint(footprint), Operand::Line(Region::Global, first), rest @ ..] => {
-                (Some(*footprint), first, rest)
-            }
-            [Operand::Line(Region::Global, first), rest @ ..] if rest.len() <= MOST_PACKED => {
-                (None, first, rest)
-            }
-            _ => {
-                self.extend(operands);
-                return matches!(operands, [Operand::Wavefronts(_)]);
-            }
+    pub fn pack(&mut self, footprint: Option<Footprint>, mut lines: impl Iterator<Item = Line>) -> bool {
+        let Some(first) = lines.next() else {
+            self.all.extend(footprint.map(|footprint| Item::Operand(Operand::Footprint(footprint))));
+            return false;
         };
-        let start = self.encoded.len();
+        let (start, mut steps) = (self.encoded.len(), 0);
         let mut writer = StreamWriter::after(first.number, std::mem::take(&mut self.encoded));
-        for operand in rest {
-            if let Operand::Line(_, line) = *operand {
-                writer.line(Region::Global, line);
-            }
+        for line in lines {
+            writer.line(Region::Global, line);
+            steps += 1;
         }
         let last = writer.last_line();
         self.encoded = writer.bytes;
@@ -91,7 +96,7 @@ impl Items {
             footprint,
         }));
         // A line that is far from the one before it is written in full.
-        length == size_of::<u32>() * rest.len()
+        length == size_of::<u32>() * steps
     }
 
     /// Adds the word of a plain store to one global sector, which may be a flag. Its items start at `first`.

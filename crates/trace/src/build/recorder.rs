@@ -293,8 +293,8 @@ impl Recorder {
         base: u64,
         pattern: Option<(usize, u64, Steps)>,
     ) {
-        let Self { lanes, gathered, windows, operands, items, patterns, .. } = self;
-        let moves = pack(coalescer, lanes, windows, gathered, operands, items);
+        let Self { lanes, gathered, windows, items, patterns, .. } = self;
+        let moves = pack(coalescer, lanes, windows, gathered, items);
         let addresses = || active(lanes.mask).map(|lane| lanes.addresses[lane]);
         if role > Role::PlainStore {
             // Atomics on many words at once are a kernel's work, and no flags.
@@ -378,7 +378,7 @@ impl Recorder {
             self.plain(known, mask);
             return Ok(());
         };
-        let Self { items, operands, bulk_patterns: patterns, .. } = self;
+        let Self { items, bulk_patterns: patterns, .. } = self;
         let (writes, bytes) =
             (matches!(transfer, Transfer::Store | Transfer::Reduce), bulk.piece_bytes.clamp(1, LINE_BYTES));
         let pattern = pattern.and_then(|(base, steps)| {
@@ -394,13 +394,12 @@ impl Recorder {
             Some(Item::Packed(packed)) if is_known => packed.lines(),
             _ => {
                 let pieces = pieces().inspect_err(|_| items.all.truncate(first))?;
-                operands.clear();
-                coalesce_bulk(pieces, bytes, writes, operands);
-                let moves = items.pack(operands) && pieces.iter().all(|address| address >> 63 == 0);
+                let lines = coalesce_bulk(pieces, bytes, writes);
+                let moves = items.pack_bulk(&lines) && pieces.iter().all(|address| address >> 63 == 0);
                 if let Some((at, key, steps, line)) = pattern.filter(|_| moves) {
                     patterns.at(at).remember(key, steps, line, items);
                 }
-                operands.len() as u32
+                lines.len() as u32
             }
         };
         let (rank, mbarrier) = shared_address(bulk.mbarrier);
@@ -412,17 +411,14 @@ impl Recorder {
     }
 }
 
-/// Adds the items of an access, and says what [`Items::pack`] does.
+/// [`Coalescer::coalesce`], compiled for the host.
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 fn pack(
     coalescer: &Coalescer,
     lanes: &Lanes,
     windows: &Windows,
     gathered: &mut Gathered,
-    operands: &mut Vec<Operand>,
     items: &mut Items,
 ) -> bool {
-    operands.clear();
-    coalescer.coalesce(lanes, windows, gathered, operands);
-    items.pack(operands)
+    coalescer.coalesce(lanes, windows, gathered, items)
 }

@@ -58,13 +58,23 @@ impl Warp {
                 records = self.segments.write_ordinary(records, items, encoded, output);
                 continue;
             }
-            let own = split_off(items, record);
-            if self.held.records.is_empty() && !may_repeat(record) {
-                self.write(record, own, encoded, None, whose, output);
-            } else {
-                self.hold(record, own, encoded, whose, output);
-            }
+            self.add(record, split_off(items, record), encoded, whose, output);
             records = rest;
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, record: &Record, items: &[Item], encoded: &[u8], whose: Whose, output: &mut Output) {
+        if self.held.records.is_empty() && !may_repeat(record) {
+            return self.write(record, items, encoded, None, whose, output);
+        }
+        let role = record.site.role;
+        if matches!(role, Role::Wait | Role::Test) || role.may_poll() {
+            self.replay = None;
+        }
+        match self.held.judge(record, items) {
+            Verdict::Joins => self.held.push(record, items, encoded),
+            verdict => self.hold(verdict, record, items, encoded, whose, output),
         }
     }
 
@@ -81,26 +91,31 @@ impl Warp {
                 (self.ordinal, at) = (self.ordinal.wrapping_add(stores), end);
             } else {
                 let record = said.spell_out(at, scratch);
-                self.extend(&[record], &mut &scratch.all[..], &scratch.encoded, whose, output);
+                self.add(&record, &scratch.all, &scratch.encoded, whose, output);
+                output.warp_instructions += 1;
                 at += 1;
             }
         }
     }
 
-    fn hold(&mut self, record: &Record, items: &[Item], encoded: &[u8], whose: Whose, output: &mut Output) {
-        let role = record.site.role;
-        if matches!(role, Role::Wait | Role::Test) || role.may_poll() {
-            self.replay = None;
-        }
-        match self.held.judge(record, items) {
-            Verdict::Joins => return self.held.push(record, items, encoded),
-            Verdict::Releases => self.release(self.held.records.len(), whose, output),
+    /// Ends what is held, as `verdict` says, and then holds or writes the instruction.
+    fn hold(
+        &mut self,
+        verdict: Verdict,
+        record: &Record,
+        items: &[Item],
+        encoded: &[u8],
+        whose: Whose,
+        output: &mut Output,
+    ) {
+        match verdict {
             // The two records of a copy are one instruction, but the rounds of a loop were executed.
-            Verdict::Repeats(_) if role == Role::Copy => {
+            Verdict::Repeats(_) if record.site.role == Role::Copy => {
                 output.warp_instructions -= 1;
                 self.held.clear();
             }
             Verdict::Repeats(place) => self.drop_round(place, whose, output),
+            _ => self.release(self.held.records.len(), whose, output),
         }
         if may_repeat(record) {
             self.held.is_replayed = self.in_replay;
@@ -129,7 +144,12 @@ impl Warp {
     /// Writes the first `count` of the instructions that are held, and forgets all.
     fn release(&mut self, count: usize, whose: Whose, output: &mut Output) {
         let mut held = std::mem::take(&mut self.held);
-        for (place, record, items) in held.each().take(count) {
+        let (mut records, mut all) = (&held.records[..count], &held.items.all[..]);
+        while let [record, rest @ ..] =
+            self.segments.write_ordinary(records, &mut all, &held.items.encoded, output)
+        {
+            let (place, items) = (count - 1 - rest.len(), split_off(&mut all, record));
+            records = rest;
             let (role, is_first) = (record.site.role, place == 0);
             if role == Role::Copy || !may_repeat(record) {
                 self.write(record, items, &held.items.encoded, None, whose, output);
