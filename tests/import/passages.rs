@@ -8,6 +8,8 @@ use proptest::test_runner::RngSeed;
 use crate::support::*;
 
 const WARPS: usize = 24;
+/// Lines that end in a zero byte are never taken together.
+const APART: &str = " \0";
 
 /// Lines without their pc and mask. `@` stands for an address in global memory, and `%` for one in shared memory.
 const LINES: &[&str] = &[
@@ -36,17 +38,17 @@ const LINES: &[&str] = &[
 /// How one warp differs from the others at one line.
 type Change = (usize, usize, u8);
 
-/// Every warp goes three times through `code`. With `prefix`, the lines are never taken together.
-fn trace(code: &[usize], changes: &[Change], step: u64, prefix: &str) -> String {
-    trace_with_masks(WARPS, code, changes, step, prefix, |warp, place, _| match place % 7 {
+/// Every warp goes three times through `code`. Each line ends in `end`.
+fn trace(code: &[usize], changes: &[Change], step: u64, end: &str) -> String {
+    trace_with_masks(WARPS, code, changes, step, end, |warp, place, _| match place % 7 {
         6 => 1 << (warp % 2),
         _ => u32::MAX,
     })
 }
 
 /// Enough warps for many pieces, in which the data decide the masks of two lines in three.
-fn divergent(code: &[usize], changes: &[Change], prefix: &str) -> String {
-    trace_with_masks(400, code, changes, 128, prefix, |warp, place, index| match (place % 3, warp % 11) {
+fn divergent(code: &[usize], changes: &[Change], end: &str) -> String {
+    trace_with_masks(400, code, changes, 128, end, |warp, place, index| match (place % 3, warp % 11) {
         (0, _) => u32::MAX,
         (_, 0) => 0,
         _ => ((warp * 200 + index) as u32).wrapping_mul(0x9e37_79b9),
@@ -59,7 +61,7 @@ fn trace_with_masks(
     code: &[usize],
     changes: &[Change],
     step: u64,
-    prefix: &str,
+    end: &str,
     mask: impl Fn(usize, usize, usize) -> u32,
 ) -> String {
     let mut text = header(&format!("{warps},1,1"), 32);
@@ -88,11 +90,10 @@ fn trace_with_masks(
                 Some(5) => 2,
                 _ => 1 + usize::from(is_doubled),
             };
-            (0..times).for_each(|_| {
-                writeln!(lines, "{prefix}{:04x} {mask:08x} {line}", 0xf80 + 16 * place).unwrap()
-            });
+            (0..times)
+                .for_each(|_| writeln!(lines, "{:04x} {mask:08x} {line}{end}", 0xf80 + 16 * place).unwrap());
         }
-        text += &block(&format!("{warp},0,0"), "", &format!("{lines}{prefix}2000 {EXIT}"));
+        text += &block(&format!("{warp},0,0"), "", &format!("{lines}2000 {EXIT}"));
     }
     text
 }
@@ -102,11 +103,11 @@ proptest! {
 
     #[test]
     fn warps_that_nearly_repeat_each_other_are_read_as_they_are_line_by_line(
-        code in prop::collection::vec(prop_oneof![0..3usize, 0..LINES.len()], 1..40),
-        changes in prop::collection::vec((0..WARPS, 0..60usize, 0..6u8), 0..40),
+        code in prop::collection::vec(prop_oneof![0..3usize, 0..LINES.len()], 1..60),
+        changes in prop::collection::vec((0..WARPS, 0..120usize, 0..6u8), 0..40),
         step in prop::sample::select(vec![0, 16, 128, 4096]),
     ) {
-        let [together, alone] = ["", "0 0 "].map(|prefix| Imported::text(&trace(&code, &changes, step, prefix)));
+        let [together, alone] = ["", APART].map(|end| Imported::text(&trace(&code, &changes, step, end)));
         together.assert_same(&alone);
         prop_assert_eq!((together.kernel.flags, together.notes), (alone.kernel.flags, alone.notes));
     }
@@ -120,10 +121,28 @@ proptest! {
         code in prop::collection::vec(prop_oneof![3 => 0..4usize, 1 => 0..LINES.len() - 1], 10..30),
         changes in prop::collection::vec((300..400usize, 0..60usize, 0..6u8), 0..40),
     ) {
-        let [together, alone] = ["", "0 0 "].map(|prefix| Imported::text(&divergent(&code, &changes, prefix)));
+        let [together, alone] = ["", APART].map(|end| Imported::text(&divergent(&code, &changes, end)));
         together.assert_same(&alone);
         prop_assert_eq!((together.kernel.flags, together.notes), (alone.kernel.flags, alone.notes));
     }
+}
+
+/// The same trace as the tracer first writes it, with its warps taking turns.
+fn raw(grouped: &str) -> String {
+    let (header, blocks) = grouped.split_once("#BEGIN_TB").unwrap();
+    let mut lines = Vec::new();
+    for (block, text) in blocks.split("#BEGIN_TB").enumerate() {
+        let own = text.lines().filter(|line| line.starts_with(|first: char| first.is_ascii_digit()));
+        lines.extend(own.enumerate().map(|(index, line)| (index + block, format!("{block} 0 0 0 {line}\n"))));
+    }
+    lines.sort_by_key(|line| line.0);
+    lines.into_iter().fold(header.into(), |text, line| text + &line.1)
+}
+
+#[test]
+fn warps_that_take_turns_are_read_as_grouped_ones_are() {
+    let grouped = divergent(&[0, 7, 1, 13, 2, 16, 5, 8, 0, 17, 3], &[(310, 4, 4), (350, 12, 3)], "");
+    Imported::text(&raw(&grouped)).assert_same(&Imported::text(&grouped));
 }
 
 #[test]
@@ -138,12 +157,14 @@ fn a_wrong_digit_in_a_mask_that_the_data_decide_is_named() {
 
 #[test]
 fn a_wrong_digit_in_a_line_that_has_come_many_times_is_named() {
-    let text = trace(&[0, 7, 1, 16], &[], 128, "");
-    let at = text.rfind("0x7f0").unwrap() + 11;
-    let path = crate::common::Scratch::new();
-    path.write("kernel-1.traceg", format!("{}g{}", &text[..at], &text[at + 1..]));
-    let line = text[..at].lines().count();
-    path.refuses("run kernel-1.traceg", &[&format!("kernel-1.traceg:{line}:"), "expected an address"]);
+    let grouped = trace(&[0, 7, 1, 16], &[], 128, "");
+    for text in [raw(&grouped), grouped] {
+        let at = text.rfind("0x7f0").unwrap() + 11;
+        let path = crate::common::Scratch::new();
+        path.write("kernel-1.traceg", format!("{}g{}", &text[..at], &text[at + 1..]));
+        let line = text[..at].lines().count();
+        path.refuses("run kernel-1.traceg", &[&format!("kernel-1.traceg:{line}:"), "expected an address"]);
+    }
 }
 
 #[test]

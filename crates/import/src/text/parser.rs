@@ -12,7 +12,7 @@ use super::cursor::Cursor;
 use super::form::{Columns, Form, Head};
 use super::lines::PADDING;
 use super::operands::OperandParser;
-use super::passage::{Draft, Found, Passages};
+use super::passage::{Draft, Found, Passages, Whose};
 use super::prefix::{self, Run, replay_marker};
 use super::structure::structure;
 use warpclock_trace::build::{Needs, Recorder, Sites};
@@ -151,7 +151,7 @@ impl<'a> Parser<'a> {
         columns: Columns,
         recorder: &mut Recorder,
     ) -> Result<Cursor<'t>, String> {
-        let mut draft = Passages::draft(mask);
+        let mut draft = Passages::draft();
         loop {
             let (start, last) = (text.0, self.last);
             self.record(&mut text, mask, recorder)?;
@@ -167,7 +167,7 @@ impl<'a> Parser<'a> {
             }
             mask = next;
         }
-        self.passages.keep(draft, |form| &mut self.forms[form].start, recorder);
+        self.passages.keep(draft, &mut self.forms, recorder);
         Ok(text)
     }
 
@@ -175,13 +175,14 @@ impl<'a> Parser<'a> {
     fn add_line(&mut self, draft: &mut Draft, line: &[u8], mask: u32, recorder: &mut Recorder) -> bool {
         let form = &self.forms[self.last];
         let tail = (form.tail == Some(Needs::Addresses)).then(|| Cursor(&line[form.template.length - 1..]));
+        let whose = Whose { form: self.last, pc: form.pc, mask };
         if !Draft::takes(line) {
             return false;
         }
         if let Some(at) = form.template.mask_at().filter(|_| form.start.is_loose())
             && draft.phrase.add_loose(&form.known)
         {
-            draft.push_loose(line, self.last, form.pc, at);
+            draft.push_loose(line, whose, at);
             return true;
         }
         let address = tail
@@ -192,7 +193,7 @@ impl<'a> Parser<'a> {
             .map(|(address, rest)| (address, line.len() - rest.0.len()));
         let is_added = address.is_some() || recorder.extend_phrase(&mut draft.phrase);
         if is_added {
-            draft.push(line, self.last, form.pc, address);
+            draft.push(line, whose, address);
         }
         is_added
     }

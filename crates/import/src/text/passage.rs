@@ -1,5 +1,5 @@
 //! *Passages*: lines that have come before in just this way but for their first addresses. They are compared with
-//! the text all at once, and recorded again as far as they agree.
+//! the text all at once, from any of their lines on, and recorded again as far as they agree.
 //!
 //! A line that has had too many masks to learn a passage for each is *loose*: its mask is read, and not compared.
 
@@ -9,13 +9,15 @@ use rustc_hash::FxBuildHasher;
 use wide::u8x16;
 
 use super::cursor::{Cursor, ZEROS, bits_of, eight_digits};
+use super::form::Form;
 use super::template::MASK_DIGITS;
 use warpclock_base::hashing::fibonacci;
 use warpclock_trace::build::{Phrase, PhraseId, Recorder};
 
-/// The most lines in a passage. One that has the second number ends at a jump.
-const LONGEST: usize = 256;
-const LONG_ENOUGH: usize = 32;
+/// A passage that has so many lines ends at a jump.
+const LONG_ENOUGH: usize = 96;
+/// A passage is entered at its start, or where so many lines are left.
+const WORTH_ENTERING: usize = 32;
 /// A longer line is in no passage.
 const LONGEST_LINE: usize = 512;
 /// The most text in all of a parser's passages, and the most passages that start at one form.
@@ -42,43 +44,53 @@ struct Hole {
 impl Hole {
     /// Null addresses are left to the parser, which notes them.
     #[inline(always)]
-    fn address(&self, text: &[u8]) -> Option<u64> {
-        let word = u64::from_le_bytes(*text.get(self.at..)?.first_chunk()?);
+    fn address(&self, word: u64) -> Option<u64> {
         let lower = eight_digits::<16>(word & self.digits | ZEROS & !self.digits)?;
         Some(self.upper | lower).filter(|&address| address != 0)
     }
 }
 
+/// What a passage has before one of its lines.
+#[derive(Debug, Clone, Copy, Default)]
+struct Before {
+    bytes: u32,
+    holes: u16,
+    masks: u16,
+    /// The form of the line before.
+    form: u32,
+}
+
 /// Lines as they were first seen.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Lines {
     text: Vec<u8>,
-    /// The offset after each line, and its form.
-    ends: Vec<(u32, u32)>,
+    /// For each line, and for the end.
+    before: Vec<Before>,
     holes: Vec<Hole>,
     /// The offset of each loose mask.
     masks: Vec<u32>,
-    /// How many agreed last time.
+    /// Where they stopped agreeing last time.
     agreed: usize,
 }
 
 impl Lines {
-    /// How many of them `text` starts with.
+    /// The first line that is unlike the padded `text`, which is set beside their own from the offset `same` on.
     #[inline(always)]
-    fn agreeing(&mut self, text: &[u8]) -> usize {
-        let (rows, mut same) = (self.text.as_chunks::<ROW_BYTES>().0, 0);
+    fn agreeing(&mut self, mut same: usize, text: &[u8]) -> usize {
+        let rows = self.text[same..].as_chunks::<ROW_BYTES>().0;
         for (own, theirs) in rows.iter().zip(text.as_chunks::<ROW_BYTES>().0) {
             let difference = |index: usize| (own[index] ^ theirs[index]).min(own[index]);
             if (0..ROW_BYTES).fold(0, |all, index| all | difference(index)) != 0 {
                 let differences = std::array::from_fn(difference);
-                same += bits_of(&differences, |part| part.simd_eq(u8x16::ZERO)).trailing_ones();
+                same += bits_of(&differences, |part| part.simd_eq(u8x16::ZERO)).trailing_ones() as usize;
                 break;
             }
-            same += ROW_BYTES as u32;
+            same += ROW_BYTES;
         }
-        let agrees = |line: usize| self.ends.get(line).is_some_and(|&(end, _)| end <= same);
-        if agrees(self.agreed) || !agrees(self.agreed.wrapping_sub(1)) {
-            self.agreed = self.ends.partition_point(|&(end, _)| end <= same);
+        let is_reached = |before: &Before| before.bytes as usize <= same;
+        if !is_reached(&self.before[self.agreed]) || self.before.get(self.agreed + 1).is_some_and(is_reached)
+        {
+            self.agreed = self.before.partition_point(is_reached) - 1;
         }
         self.agreed
     }
@@ -89,15 +101,15 @@ impl Lines {
 pub(super) struct Draft {
     pub phrase: Phrase,
     lines: Lines,
-    /// The mask of its first line, and the pc of its last.
-    mask: u32,
+    /// The mask of each line, and the pc of the last.
+    masks: Vec<u32>,
     pc: u32,
 }
 
 impl Draft {
     /// Whether it goes on with an instruction at `pc`.
     pub fn goes_on(&self, pc: u32) -> bool {
-        self.lines.ends.len() < if pc.wrapping_sub(self.pc) <= 16 { LONGEST } else { LONG_ENOUGH }
+        self.masks.len() < if pc.wrapping_sub(self.pc) <= 16 { Phrase::LONGEST } else { LONG_ENOUGH }
     }
 
     /// Whether a line can be in a passage.
@@ -106,8 +118,8 @@ impl Draft {
     }
 
     /// Adds a line that its phrase has taken. If the access moves, `address` is its first one and where that ends.
-    pub fn push(&mut self, line: &[u8], form: usize, pc: u32, address: Option<(u64, usize)>) {
-        let Lines { text, ends, holes, .. } = &mut self.lines;
+    pub fn push(&mut self, line: &[u8], Whose { form, pc, mask }: Whose, address: Option<(u64, usize)>) {
+        let Lines { text, before, holes, masks, .. } = &mut self.lines;
         let start = text.len();
         text.extend_from_slice(line);
         if let Some((address, end)) = address {
@@ -116,25 +128,42 @@ impl Draft {
             let upper = address >> (4 * count) << (4 * count);
             holes.push(Hole { at: start + end - 8, digits: u64::MAX << (64 - 8 * count), upper });
         }
-        ends.push((text.len() as u32, form as u32));
+        let (holes, masks) = (holes.len() as u16, masks.len() as u16);
+        before.push(Before { bytes: text.len() as u32, holes, masks, form: form as u32 });
+        self.masks.push(mask);
         self.pc = pc;
     }
 
     /// Adds a line that its phrase has taken as loose, and whose mask starts `at`.
-    pub fn push_loose(&mut self, line: &[u8], form: usize, pc: u32, at: usize) {
+    pub fn push_loose(&mut self, line: &[u8], whose: Whose, at: usize) {
         let at = self.lines.text.len() + at;
-        self.push(line, form, pc, None);
-        self.lines.text[at..][..MASK_DIGITS].fill(ANY);
         self.lines.masks.push(at as u32);
+        self.push(line, whose, None);
+        self.lines.text[at..][..MASK_DIGITS].fill(ANY);
     }
 }
 
-/// The passages that start at one form.
+/// The number of a line's form, and its pc and mask.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Whose {
+    pub form: usize,
+    pub pc: u32,
+    pub mask: u32,
+}
+
+/// A way into a passage.
+#[derive(Debug, Clone, Copy)]
+struct Entry {
+    key: u32,
+    passage: u32,
+    line: u32,
+}
+
+/// The passages that can be entered at one form.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Start {
-    /// The mask of each one's first line, and its number.
-    passages: Vec<(u32, u32)>,
-    /// How often none had the mask.
+    entries: Vec<Entry>,
+    /// How often none fitted.
     misses: u32,
     /// A bit for each mask that its line has had outside a passage, by a hash.
     masks: u64,
@@ -158,15 +187,17 @@ impl Start {
         }
     }
 
+    fn has_room(&self) -> bool {
+        self.entries.len() < if self.is_by_text { MOST_TEXTS } else { MOST_MASKS }
+    }
+
     /// Counts a line that had no passage, and says whether to learn one.
     #[inline(always)]
     fn wants_another(&mut self) -> bool {
         self.misses = self.misses.wrapping_add(1);
-        let (eager, most) = if self.is_by_text { (2 * MOST_TEXTS, MOST_TEXTS) } else { (0, MOST_MASKS) };
+        let eager = if self.is_by_text { 2 * MOST_TEXTS } else { 0 };
         // What the data decide seldom comes again, so it tries ever more rarely.
-        self.misses > 1
-            && (self.misses.is_power_of_two() || self.misses as usize <= eager)
-            && self.passages.len() < most
+        self.misses > 1 && (self.misses.is_power_of_two() || self.misses as usize <= eager) && self.has_room()
     }
 
     #[inline(always)]
@@ -212,7 +243,7 @@ impl Passages {
     /// Forgets all passages, if new ones would be enough better.
     pub fn renew<'a>(&mut self, starts: impl Iterator<Item = &'a mut Start>) {
         if self.is_outdated && self.single > RENEWAL * self.lines && self.bytes < MOST_BYTES / 2 {
-            starts.for_each(|start| *start = Start { passages: Vec::new(), misses: 0, ..*start });
+            starts.for_each(|start| *start = Start { entries: Vec::new(), misses: 0, ..*start });
             // The recorder keeps their phrases, so their bytes still count.
             *self = Self { bytes: self.bytes, ..Self::default() };
         }
@@ -227,49 +258,65 @@ impl Passages {
         text: &mut &[u8],
         recorder: &mut Recorder,
     ) -> Found {
-        let mask = start.key(mask, text);
-        if self.missed == Some(mask) {
+        let key = start.key(mask, text);
+        if self.missed == Some(key) {
             return Found::Nothing;
         }
         self.missed = None;
-        let Some(&(_, number)) = start.passages.iter().find(|(first, _)| *first == mask) else {
-            if start.wants_another() && self.bytes < MOST_BYTES {
-                return Found::Wanted;
+        let entry = start.entries.iter().find(|entry| entry.key == key).copied();
+        if let Some(form) = entry.and_then(|entry| self.enter(entry, text, recorder)) {
+            return Found::Repeated(form);
+        }
+        // A line that differs from the one amid a passage may have a passage of its own.
+        if entry.is_none_or(|entry| entry.line > 0) && start.wants_another() && self.bytes < MOST_BYTES {
+            return Found::Wanted;
+        }
+        self.missed = Some(key).filter(|&key| entry.is_none() && key != u32::MAX);
+        Found::Nothing
+    }
+
+    /// Records as much of a passage as `text` starts with, and gives the form of the last line if there is one.
+    #[inline(always)]
+    fn enter(&mut self, entry: Entry, text: &mut &[u8], recorder: &mut Recorder) -> Option<usize> {
+        let ((lines, phrase), first, all) =
+            (&mut self.all[entry.passage as usize], entry.line as usize, *text);
+        let (skipped, offset) = (lines.before[first], lines.before[first].bytes as usize);
+        let end = Some(lines.agreeing(offset, all)).filter(|&end| end > first)?;
+        let word = |at: usize| Some(u64::from_le_bytes(*all.get(at - offset..)?.first_chunk()?));
+        let (mut holes, mut masks) =
+            (lines.holes[skipped.holes.into()..].iter(), lines.masks[skipped.masks.into()..].iter());
+        let mask = || eight_digits::<16>(word(*masks.next()? as usize)?).map(|mask| mask as u32);
+        let base = || holes.next().and_then(|hole| hole.address(word(hole.at)?));
+        let end = recorder.repeat(*phrase, first..end, mask, base);
+        recorder.lines += (end - first) as u64;
+        *text = &all[lines.before[end].bytes as usize - offset..];
+        (end > first).then_some(lines.before[end].form as usize)
+    }
+
+    pub fn draft() -> Draft {
+        let (text, holes, masks, agreed) = Default::default();
+        let lines = Lines { text, before: vec![Before::default()], holes, masks, agreed };
+        Draft { phrase: Phrase::default(), lines, masks: Vec::new(), pc: 0 }
+    }
+
+    /// Keeps a draft that has any lines.
+    pub fn keep(&mut self, draft: Draft, forms: &mut [Form], recorder: &mut Recorder) {
+        let Draft { phrase, mut lines, masks, .. } = draft;
+        if masks.is_empty() {
+            return;
+        }
+        for (line, &mask) in masks[..=masks.len().saturating_sub(WORTH_ENTERING)].iter().enumerate() {
+            let start = &mut forms[lines.before[line + 1].form as usize].start;
+            let key = start.key(mask, &lines.text[lines.before[line].bytes as usize..]);
+            let entry = Entry { key, passage: self.all.len() as u32, line: line as u32 };
+            match start.entries.iter().position(|known| known.key == key) {
+                Some(known) if line == 0 => start.entries[known] = entry,
+                None if start.has_room() => start.entries.push(entry),
+                _ => {}
             }
-            self.missed = Some(mask).filter(|&mask| mask != u32::MAX);
-            return Found::Nothing;
-        };
-        let ((lines, phrase), all) = (&mut self.all[number as usize], *text);
-        let (agreeing, mut holes) = (lines.agreeing(all), lines.holes.iter());
-        let mut masks = lines.masks.iter();
-        let mask = || {
-            let digits = all.get(*masks.next()? as usize..)?.first_chunk()?;
-            eight_digits::<16>(u64::from_le_bytes(*digits)).map(|mask| mask as u32)
-        };
-        let count = recorder.repeat(*phrase, agreeing, mask, || holes.next()?.address(all));
-        let Some(&(end, form)) = lines.ends.get(count.wrapping_sub(1)) else { return Found::Nothing };
-        recorder.lines += count as u64;
-        *text = &all[end as usize..];
-        Found::Repeated(form as usize)
-    }
-
-    pub fn draft(mask: u32) -> Draft {
-        Draft { phrase: Phrase::default(), lines: Lines::default(), mask, pc: 0 }
-    }
-
-    /// Keeps a draft that has any lines. `start` gives the passages of a form.
-    pub fn keep<'a>(
-        &mut self,
-        draft: Draft,
-        start: impl FnOnce(usize) -> &'a mut Start,
-        recorder: &mut Recorder,
-    ) {
-        let Draft { phrase, mut lines, mask, .. } = draft;
-        let Some(&(_, first)) = lines.ends.first() else { return };
-        let start = start(first as usize);
-        start.passages.push((start.key(mask, &lines.text), self.all.len() as u32));
-        self.lines += lines.ends.len();
-        lines.text.resize(lines.text.len().next_multiple_of(ROW_BYTES), ANY);
+        }
+        self.lines += masks.len();
+        lines.text.extend([ANY; ROW_BYTES - 1]);
         self.bytes += lines.text.len();
         self.all.push((lines, recorder.keep_phrase(phrase)));
     }

@@ -146,10 +146,10 @@ impl KernelBuilder {
                     self.mark(mark, line).map_err(|cause| self.fault(line, cause))?;
                     line += 1;
                 }
-                Between::Phrase(phrase, length) => {
-                    self.grouping.count(length).map_err(|cause| self.fault(line, cause))?;
+                Between::Phrase(phrase, start, end) => {
+                    self.grouping.count(end - start).map_err(|cause| self.fault(line, cause))?;
                     let (said, (warp, whose)) =
-                        (piece.phrases.said(phrase, length, &mut picks), self.grid.current());
+                        (piece.phrases.said(phrase, start..end, &mut picks), self.grid.current());
                     warp.extend_said(&said, &mut self.scratch, whose, &mut self.output);
                 }
             }

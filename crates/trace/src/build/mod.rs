@@ -22,6 +22,7 @@ mod output;
 mod paths;
 mod patterns;
 mod phrases;
+mod prefixes;
 mod record;
 mod recorder;
 mod role;

@@ -1,27 +1,23 @@
 //! The distinct stretches of a kernel, numbered as they first appear, and which follows which.
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
+use super::prefixes::{Prefix, Prefixes};
 
 /// No stretch crosses a multiple of this many bytes of code, which bounds a segment's size.
 const SPAN_BYTES: u32 = 4096;
 /// Only an indirect branch has more, and deriving control bits does without the rest.
 const MOST_SUCCESSORS: usize = 32;
-/// How many of those are tried before all stretches are.
-const LIKELY: usize = 4;
 /// Before Volta, instructions have 8 bytes and each fourth word holds control bits.
 const VOLTA: u32 = 70;
 
 pub(crate) struct Path {
-    pub sites: Arc<[u32]>,
+    pub sites: Vec<u32>,
     pub executions: u64,
     pub successors: Vec<u32>,
 }
 
 pub(super) struct Paths {
     pub all: Vec<Path>,
-    numbers: FxHashMap<Arc<[u32]>, u32>,
+    pub prefixes: Prefixes,
     /// By site, the lanes that were not active, summed.
     pub idle_lanes: Vec<u64>,
     pub spacing: Spacing,
@@ -56,8 +52,8 @@ impl Spacing {
 
 impl Paths {
     pub fn new(architecture: u32) -> Self {
-        let (all, numbers, idle_lanes) = Default::default();
-        Self { all, numbers, idle_lanes, spacing: Spacing::of(architecture) }
+        let (all, prefixes, idle_lanes) = Default::default();
+        Self { all, prefixes, idle_lanes, spacing: Spacing::of(architecture) }
     }
 
     /// Counts the lanes that one execution of a site lacks.
@@ -70,24 +66,15 @@ impl Paths {
     }
 
     /// Counts one execution of a stretch, and returns its number.
-    pub fn record(&mut self, sites: &[u32], previous: Option<u32>) -> u32 {
-        // Most often it is one that has followed the previous stretch before.
-        let likely = previous.map_or(&[][..], |previous| &self.all[previous as usize].successors);
-        if let Some(&number) =
-            likely.iter().take(LIKELY).find(|&&number| *self.all[number as usize].sites == *sites)
-        {
-            self.all[number as usize].executions += 1;
-            return number;
-        }
-        let number = self.numbers.get(sites).copied().unwrap_or_else(|| {
-            let sites = Arc::<[u32]>::from(sites);
-            self.numbers.insert(sites.clone(), self.all.len() as u32);
+    #[inline(always)]
+    pub fn record(&mut self, whole: Prefix, previous: Option<u32>) -> u32 {
+        let number = self.prefixes.number(whole, |sites| {
             self.all.push(Path { sites, executions: 0, successors: Vec::new() });
             self.all.len() as u32 - 1
         });
         self.all[number as usize].executions += 1;
         if let Some(successors) = previous.map(|previous| &mut self.all[previous as usize].successors)
-            && !successors.contains(&number)
+            && successors.iter().all(|&known| known != number)
             && successors.len() < MOST_SUCCESSORS
         {
             successors.push(number);

@@ -4,6 +4,7 @@
 //! A phrase is recorded again as its number and those addresses and masks, and the builder writes it in a few steps.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
@@ -35,6 +36,10 @@ pub(super) struct Before {
     pub loose: u32,
     /// Where the instructions end that lie in one stretch with this one, and need only be written.
     pub plain_until: u32,
+    /// The pc of this one, and of the one before it; and whether that is a copy.
+    pub pc: u32,
+    pub last_pc: u32,
+    follows_copy: bool,
 }
 
 /// Where an item comes from.
@@ -49,19 +54,20 @@ enum Source {
 #[derive(Debug, Clone)]
 pub struct Phrase {
     pub(super) records: Vec<Record>,
-    /// Their site numbers; those of the loose ones; and the site and mask of each other one that lacks lanes.
-    pub(super) sites: Vec<u32>,
+    /// The site numbers of the loose ones, and the site and mask of each other one that lacks lanes.
     pub(super) loose: Vec<u32>,
     pub(super) idle: Vec<(u32, u32)>,
     /// For each instruction, and for the end.
     pub(super) before: Vec<Before>,
     sources: Vec<Source>,
+    /// Once it is kept, no other has this number, in any recorder.
+    serial: u64,
 }
 
 impl Default for Phrase {
     fn default() -> Self {
-        let (records, sites, loose, idle, sources) = Default::default();
-        Self { records, sites, loose, idle, sources, before: vec![Before::default()] }
+        let (records, loose, idle, sources, serial) = Default::default();
+        Self { records, loose, idle, sources, serial, before: vec![Before::default()] }
     }
 }
 
@@ -99,13 +105,14 @@ pub(super) struct Phrases {
     gathered: Box<Gathered>,
 }
 
-/// The first instructions of a phrase, as they were recorded again.
-#[derive(Clone, Copy)]
+/// Part of a phrase, as it was recorded again.
 pub(super) struct Said<'a> {
     pub phrase: &'a Phrase,
-    pub length: usize,
-    pub picks: &'a [Pick],
-    pub masks: &'a [u32],
+    pub part: Range<usize>,
+    /// What the phrase has before the part.
+    skipped: Before,
+    picks: &'a [Pick],
+    masks: &'a [u32],
     pub items: &'a Items,
 }
 
@@ -114,20 +121,21 @@ impl Said<'_> {
     #[inline(always)]
     pub fn plain_until(&self, index: usize) -> usize {
         // Only the next instruction tells whether a copy was recorded twice.
-        let ends_in_copy = self.phrase.records[self.length - 1].site.role == Role::Copy;
-        (self.length - usize::from(ends_in_copy)).min(self.phrase.before[index].plain_until as usize)
+        let (before, end) = (&self.phrase.before, self.part.end);
+        (end - usize::from(before[end].follows_copy)).min(before[index].plain_until as usize)
     }
 
     #[inline(always)]
     pub fn picks(&self, records: Range<usize>) -> &[Pick] {
-        let before = &self.phrase.before;
-        &self.picks[before[records.start].items as usize..before[records.end].items as usize]
+        let place = |index: usize| (self.phrase.before[index].items - self.skipped.items) as usize;
+        &self.picks[place(records.start)..place(records.end)]
     }
 
-    /// The places of some instructions' loose masks.
+    /// The masks of those among some instructions that are loose.
     #[inline(always)]
-    pub fn loose(&self, records: Range<usize>) -> Range<usize> {
-        self.phrase.before[records.start].loose as usize..self.phrase.before[records.end].loose as usize
+    pub fn masks(&self, records: Range<usize>) -> &[u32] {
+        let place = |index: usize| (self.phrase.before[index].loose - self.skipped.loose) as usize;
+        &self.masks[place(records.start)..place(records.end)]
     }
 
     /// One instruction as if it had been recorded alone. Its items take the place of those in `out`.
@@ -141,7 +149,7 @@ impl Said<'_> {
         if let [pick] = picks {
             out.note_word(record.site.role, 0, pick.base);
         }
-        let mask = self.masks[self.loose(index..index + 1)].first().copied().unwrap_or(record.mask);
+        let mask = self.masks(index..index + 1).first().copied().unwrap_or(record.mask);
         Record { items: out.all.len() as u32, mask, ..record }
     }
 }
@@ -188,6 +196,8 @@ impl Phrases {
     }
 
     pub fn keep(&mut self, mut phrase: Phrase, spacing: Spacing) -> PhraseId {
+        static KEPT: AtomicU64 = AtomicU64::new(0);
+        phrase.serial = KEPT.fetch_add(1, Relaxed);
         let (mut until, mut later) = (phrase.records.len(), None);
         for (index, Record { site, mask, .. }) in phrase.records.iter().enumerate().rev() {
             let is_plain = match site.role {
@@ -207,35 +217,27 @@ impl Phrases {
         PhraseId(self.all.len() as u32 - 1)
     }
 
-    /// Picks the masks and items of a phrase's first `length` instructions, or of fewer if `masks` or `bases` fails,
-    /// and says how many.
+    /// Picks the masks and items of a part of a phrase, or of less if `masks` or `bases` fails, and says where that
+    /// ends.
     #[inline(always)]
     pub fn pick(
         &mut self,
         id: PhraseId,
-        mut length: usize,
+        part: Range<usize>,
         mut masks: impl FnMut() -> Option<u32>,
-        bases: impl FnMut() -> Option<u64>,
+        mut bases: impl FnMut() -> Option<u64>,
     ) -> usize {
-        let (before, first) = (&self.all[id.0 as usize].before, self.masks.len());
-        self.masks.resize(first + before[length].loose as usize, 0);
-        for (index, place) in (0..).zip(&mut self.masks[first..]) {
+        let Self { all, families, places, items, picks, gathered, masks: picked, .. } = self;
+        let (Phrase { before, sources, .. }, mut end) = (&all[id.0 as usize], part.end);
+        let (skipped, earlier_masks) = (before[part.start], picked.len());
+        for index in skipped.loose..before[end].loose {
             let Some(mask) = masks() else {
-                length = before.partition_point(|before| before.loose <= index) - 1;
+                end = before.partition_point(|before| before.loose <= index) - 1;
                 break;
             };
-            *place = mask;
+            picked.push(mask);
         }
-        let length = self.pick_items(id, length, bases);
-        self.masks.truncate(first + self.all[id.0 as usize].before[length].loose as usize);
-        length
-    }
-
-    #[inline(always)]
-    fn pick_items(&mut self, id: PhraseId, length: usize, mut bases: impl FnMut() -> Option<u64>) -> usize {
-        let Self { all, families, places, items, picks, gathered, .. } = self;
-        let phrase = &all[id.0 as usize];
-        let (first, sources) = (picks.len(), &phrase.sources[..phrase.before[length].items as usize]);
+        let (first, sources) = (picks.len(), &sources[skipped.items as usize..before[end].items as usize]);
         picks.resize(first + sources.len(), Pick { item: 0, base: 0 });
         for (index, (pick, &source)) in picks[first..].iter_mut().zip(sources).enumerate() {
             *pick = match source {
@@ -243,7 +245,10 @@ impl Phrases {
                 Source::Family(family) => {
                     let Some(base) = bases() else {
                         picks.truncate(first + index);
-                        return phrase.before.partition_point(|before| before.items as usize <= index) - 1;
+                        end =
+                            before.partition_point(|before| before.items <= skipped.items + index as u32) - 1;
+                        picked.truncate(earlier_masks + (before[end].loose - skipped.loose) as usize);
+                        break;
                     };
                     let place = &mut places[family as usize][(base % LINE_BYTES) as usize];
                     if *place == UNKNOWN {
@@ -253,21 +258,37 @@ impl Phrases {
                 }
             };
         }
-        length
+        end
     }
 
     /// What was recorded again, whose picks and masks are taken off those of the piece.
     #[inline(always)]
-    pub fn said<'a>(&'a self, id: PhraseId, length: usize, rest: &mut (&'a [Pick], &'a [u32])) -> Said<'a> {
+    pub fn said<'a>(
+        &'a self,
+        id: PhraseId,
+        part: Range<usize>,
+        rest: &mut (&'a [Pick], &'a [u32]),
+    ) -> Said<'a> {
         let phrase = &self.all[id.0 as usize];
-        let (picks, masks);
-        (picks, rest.0) = rest.0.split_at(phrase.before[length].items as usize);
-        (masks, rest.1) = rest.1.split_at(phrase.before[length].loose as usize);
-        Said { phrase, length, picks, masks, items: &self.items }
+        let (skipped, end, picks, masks);
+        (skipped, end) = (phrase.before[part.start], &phrase.before[part.end]);
+        (picks, rest.0) = rest.0.split_at((end.items - skipped.items) as usize);
+        (masks, rest.1) = rest.1.split_at((end.loose - skipped.loose) as usize);
+        Said { phrase, part, skipped, picks, masks, items: &self.items }
     }
 }
 
 impl Phrase {
+    /// The most instructions that one may have.
+    pub const LONGEST: usize = 256;
+
+    /// A number that stands for some of its instructions, and for nothing else.
+    #[inline(always)]
+    pub(super) fn name(&self, part: Range<usize>) -> u64 {
+        (self.serial * Self::LONGEST as u64 + part.start as u64) * Self::LONGEST as u64
+            + (part.end - 1) as u64
+    }
+
     /// Adds an instruction that may come again with any mask, if nothing but the count of its lanes hangs on that.
     pub fn add_loose(&mut self, known: &Known) -> bool {
         let fits = matches!(known.rule, Rule::None) && known.site.role.is_ordinary();
@@ -279,13 +300,16 @@ impl Phrase {
     }
 
     fn push(&mut self, record: Record) {
-        let stores = self.before[self.records.len()].stores + u32::from(record.site.role == Role::PlainStore);
+        assert!(self.records.len() < Self::LONGEST, "a phrase is too long");
+        let (Record { site, .. }, own) = (record, &mut self.before[self.records.len()]);
+        own.pc = site.pc;
+        let stores = own.stores + u32::from(site.role == Role::PlainStore);
         self.records.push(record);
-        self.sites.push(record.site.number);
         self.idle.extend((record.mask != u32::MAX).then_some((record.site.number, record.mask)));
         let [items, idle, loose] =
             [self.sources.len(), self.idle.len(), self.loose.len()].map(|it| it as u32);
-        self.before.push(Before { items, stores, idle, loose, plain_until: 0 });
+        let (last_pc, follows_copy) = (site.pc, site.role == Role::Copy);
+        self.before.push(Before { items, stores, idle, loose, plain_until: 0, pc: 0, last_pc, follows_copy });
     }
 }
 

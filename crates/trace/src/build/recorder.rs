@@ -1,5 +1,7 @@
 //! One piece of a kernel's execution, recorded with no knowledge of the pieces before it.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::builder::Header;
@@ -40,8 +42,8 @@ pub struct Bulk<'a> {
 pub(super) enum Between {
     /// With its line.
     Mark(u64, Mark),
-    /// So many instructions of a phrase.
-    Phrase(PhraseId, usize),
+    /// A phrase, from one instruction to before another.
+    Phrase(PhraseId, usize, usize),
 }
 
 /// Executed instructions on their way to a [`KernelBuilder`](super::KernelBuilder).
@@ -206,21 +208,21 @@ impl Recorder {
         self.phrases.keep(phrase, self.spacing)
     }
 
-    /// Adds the first `length` instructions of a phrase. `masks` gives the mask of each that is loose, and `bases` the
-    /// first address of each access that moves; if one fails, only the instructions before that one are added. Returns how many were.
+    /// Adds a part of a phrase. `masks` gives the mask of each instruction that is loose, and `bases` the first address
+    /// of each access that moves; if one fails, only the instructions before that one are added. Returns where they end.
     #[inline(always)]
     pub fn repeat(
         &mut self,
         phrase: PhraseId,
-        length: usize,
+        part: Range<usize>,
         masks: impl FnMut() -> Option<u32>,
         bases: impl FnMut() -> Option<u64>,
     ) -> usize {
-        let length = self.phrases.pick(phrase, length, masks, bases);
-        if length > 0 {
-            self.between.push((self.records.len(), Between::Phrase(phrase, length)));
+        let (start, end) = (part.start, self.phrases.pick(phrase, part, masks, bases));
+        if end > start {
+            self.between.push((self.records.len(), Between::Phrase(phrase, start, end)));
         }
-        length
+        end
     }
 
     /// Adds a load, store or atomic. Of the two addresses of `LDGSTS`, it takes the global one.

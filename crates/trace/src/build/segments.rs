@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::output::Output;
 use super::phrases::Said;
+use super::prefixes::Prefix;
 use super::record::{Item, Record, split_off};
 use crate::Operand;
 use crate::blocks::Stored;
@@ -18,20 +19,15 @@ pub(super) struct Segments {
     /// The chunks that hold its earlier segments.
     chunks: Vec<[u8; 4]>,
     /// The sites of the stretch that is open, its last pc, and where its number belongs.
-    sites: Vec<u32>,
+    sites: Prefix,
     pc: u32,
     number_at: usize,
     previous: Option<u32>,
-    /// The instructions of earlier stretches.
-    earlier: u64,
+    /// How many instructions have been written.
+    pub instructions: u64,
 }
 
 impl Segments {
-    /// How many instructions have been written.
-    pub fn instructions(&self) -> u64 {
-        self.earlier + self.sites.len() as u64
-    }
-
     /// Writes the ordinary instructions at the start of `records`, and returns the rest.
     #[inline(always)]
     pub fn write_ordinary<'a>(
@@ -56,15 +52,22 @@ impl Segments {
     /// Writes instructions of a phrase that are plain, and lie in one stretch.
     #[inline(always)]
     pub fn write_said(&mut self, said: &Said, records: Range<usize>, output: &mut Output) {
-        let phrase = said.phrase;
-        self.go_to(phrase.records[records.start].site.pc, output);
-        self.pc = phrase.records[records.end - 1].site.pc;
-        self.sites.extend_from_slice(&phrase.sites[records.clone()]);
-        let idle = phrase.before[records.start].idle as usize..phrase.before[records.end].idle as usize;
-        phrase.idle[idle].iter().for_each(|&(site, mask)| output.paths.count_idle(site, mask));
-        let loose = said.loose(records.clone());
-        for (&site, &mask) in phrase.loose[loose.clone()].iter().zip(&said.masks[loose]) {
-            output.paths.count_idle(site, mask);
+        let (phrase, first, end) =
+            (said.phrase, &said.phrase.before[records.start], &said.phrase.before[records.end]);
+        self.go_to(first.pc, output);
+        self.pc = end.last_pc;
+        let sites = || phrase.records[records.clone()].iter().map(|record| record.site.number);
+        self.sites = output.paths.prefixes.jump(self.sites, phrase.name(records.clone()), sites);
+        self.instructions += records.len() as u64;
+        if first.idle != end.idle {
+            let idle = &phrase.idle[first.idle as usize..end.idle as usize];
+            idle.iter().for_each(|&(site, mask)| output.paths.count_idle(site, mask));
+        }
+        if first.loose != end.loose {
+            for (&site, &mask) in phrase.loose[first.loose as usize..].iter().zip(said.masks(records.clone()))
+            {
+                output.paths.count_idle(site, mask);
+            }
         }
         for pick in said.picks(records) {
             said.items.all[pick.item as usize].write(
@@ -103,7 +106,8 @@ impl Segments {
     #[inline(always)]
     fn advance(&mut self, record: &Record, output: &mut Output) {
         self.go_to(record.site.pc, output);
-        self.sites.push(record.site.number);
+        self.sites = output.paths.prefixes.step(self.sites, record.site.number);
+        self.instructions += 1;
         output.paths.count_idle(record.site.number, record.mask);
     }
 
@@ -127,6 +131,7 @@ impl Segments {
         remote.for_each(|part| self.writer.remote(part));
     }
 
+    #[inline(always)]
     fn begin_stretch(&mut self, output: &mut Output) {
         self.end_stretch(output);
         if self.writer.bytes.len() >= SEGMENT_BYTES {
@@ -136,16 +141,16 @@ impl Segments {
         self.writer.stretch(0);
     }
 
+    #[inline(always)]
     fn end_stretch(&mut self, output: &mut Output) {
         if !self.sites.is_empty() {
-            let number = output.paths.record(&self.sites, self.previous);
+            let number = output.paths.record(std::mem::take(&mut self.sites), self.previous);
             self.writer.bytes[self.number_at..][..4].copy_from_slice(&number.to_le_bytes());
             self.previous = Some(number);
-            self.earlier += self.sites.len() as u64;
-            self.sites.clear();
         }
     }
 
+    #[inline(never)]
     fn end_segment(&mut self, output: &mut Output) {
         self.chunks.push(output.segment(&self.writer.bytes).to_le_bytes());
         self.writer.bytes.clear();
@@ -172,6 +177,6 @@ impl Segments {
         bytes.clear();
         self.writer.bytes = bytes;
         self.chunks.clear();
-        (self.previous, self.earlier) = (None, 0);
+        (self.previous, self.instructions) = (None, 0);
     }
 }

@@ -81,8 +81,8 @@ impl Warp {
     /// Adds the instructions of a phrase. Those that need more than to be written are spelt out in `scratch`.
     #[inline(always)]
     pub fn extend_said(&mut self, said: &Said, scratch: &mut Items, whose: Whose, output: &mut Output) {
-        let (before, mut at) = (&said.phrase.before, 0);
-        while at < said.length {
+        let (before, mut at) = (&said.phrase.before, said.part.start);
+        while at < said.part.end {
             let end = said.plain_until(at);
             let stores = before[end].stores - before[at].stores;
             if end > at && self.held.records.is_empty() && (stores == 0 || self.fenced_stores == 0) {
@@ -218,7 +218,7 @@ impl Warp {
         whose: Whose,
         output: &mut Output,
     ) {
-        let (site, now) = (record.site, self.segments.instructions());
+        let (site, now) = (record.site, self.segments.instructions);
         let kind = match (site.role, polled) {
             (Role::Poll, None) => return,
             (Role::Poll, _) => Kind::Read,
