@@ -7,6 +7,7 @@ mod listing;
 mod locate;
 mod outside;
 mod parcel;
+mod passage;
 mod pipeline;
 mod protobuf;
 mod text;

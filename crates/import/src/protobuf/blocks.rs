@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use super::wire::{NESTED, split_instruction};
 use crate::input::open_file;
 use crate::parcel::Parcel;
 use crate::pipeline::{PIECE_BYTES, Source};
@@ -14,21 +15,10 @@ use warpclock_trace::build::Mark;
 /// Two lists of 32 addresses take under a kilobyte.
 const INSTRUCTION_BYTES: u64 = 1 << 16;
 
-/// Field 1 as a varint, and field 2 as a nested message. At each of the three levels (the block, an entry
-/// of its map of warps, a warp) the first is the warp's number, if it is there, and the second leads down.
+/// Field 1 as a varint. At each of the three levels (the block, an entry of its map of warps, a warp) it is the
+/// warp's number, if it is there, and [`NESTED`] leads down.
 const NUMBER: u64 = 1 << 3;
-const NESTED: u64 = 2 << 3 | 2;
 const LEVELS: usize = 3;
-
-/// Takes the field of an instruction off the front of `bytes`, if a whole one is there, and gives its message.
-#[inline(always)]
-pub(super) fn split_instruction<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let mut rest = bytes.strip_prefix(&[NESTED as u8])?;
-    let length = prost::encoding::decode_varint(&mut rest).ok()?;
-    let (message, rest) = rest.split_at_checked(length.try_into().ok()?)?;
-    *bytes = rest;
-    Some(message)
-}
 
 /// One block's file as it is read.
 struct BlockFile {

@@ -4,6 +4,7 @@
 mod blocks;
 mod code;
 mod parser;
+mod wire;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -129,7 +130,7 @@ impl Format for Protobuf {
         let (kernel, mut findings) = pipeline::run(target, files, job, bytes, || {
             let mut parser = parser::Parser::new(code, &sites);
             move |parcel: &super::parcel::Parcel, recorder: &mut _| {
-                parcel.unpack(recorder, |bytes, recorder| parser.parse(bytes, recorder))
+                parcel.unpack(recorder, |bytes, recorder| parser::parse(&mut parser, bytes, recorder))
             }
         })?;
         if self.other_devices {

@@ -1,65 +1,37 @@
-//! Decoding the executed instructions of a protobuf trace.
-
-use std::hash::BuildHasher;
+//! Decoding the executed instructions of a protobuf trace. Those that repeat are compared as whole
+//! [passages](crate::passage).
 
 use prost::Message;
-use prost::encoding::decode_varint;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
-use super::blocks::split_instruction;
 use super::code::Code;
 use super::schema::{Addresses, Executed};
-use warpclock_trace::build::{Known, Lanes, Needs, Recorder, Sites, Steps};
+use super::wire::{Head, Stepped, Varints, outline, split_instruction};
+use crate::passage::{Draft, Found, Moving, Passages, Start, Whose};
+use warpclock_trace::build::{Known, Lanes, Needs, Recorder, Sites};
 
-/// How many heads are remembered, and the longest.
-const SEEN: usize = 1 << 13;
-const HEAD_BYTES: usize = 24;
-/// The keys of an instruction's addresses, and of their mode and their base.
-const ADDRESSES: u8 = 5 << 3 | 2;
-const MODE: u8 = 3 << 3;
-const BASE: u8 = 4 << 3;
-
-/// What the *head* of a message said: all of it, or for an access the fields before its addresses.
-#[derive(Clone)]
-struct Seen {
-    head: Box<[u8]>,
+/// A static instruction.
+struct Form {
     known: Known,
-    mask: u32,
-    /// The place of the head that followed it last time.
-    next: u16,
+    start: Start,
 }
 
-/// Takes the varint fields whose keys are below `limit` off the front of `bytes`, and shows each to `visit`.
-#[inline(always)]
-fn skip_numbers(bytes: &mut &[u8], limit: u8, mut visit: impl FnMut(u8, u64)) -> Option<()> {
-    while let [key, rest @ ..] = *bytes
-        && *key < limit
-        && key % 8 == 0
-    {
-        *bytes = rest;
-        visit(*key, decode_varint(bytes).ok()?);
-    }
-    Some(())
-}
-
-/// The first address and the steps, if `tail` is one operand that has them, in the order that protobuf writes.
-#[inline(always)]
-fn base_and_steps(tail: &[u8]) -> Option<(u64, Steps<'_>)> {
-    let (mut rest, mut mode) = (tail.strip_prefix(&[ADDRESSES])?, 0);
-    let length = decode_varint(&mut rest).ok()?;
-    (length == rest.len() as u64).then_some(())?;
-    skip_numbers(&mut rest, BASE, |key, value| mode = if key == MODE { value } else { mode })?;
-    rest = rest.strip_prefix(&[BASE]).filter(|_| mode == 1 || mode == 2)?;
-    Some((decode_varint(&mut rest).ok()?, Steps::long(mode as u8, rest)))
+/// An executed instruction that is yet to be recorded.
+struct Line<'a> {
+    whose: Whose,
+    /// Its whole field, and the message in that.
+    field: &'a [u8],
+    message: &'a [u8],
+    stepped: Option<Stepped<'a>>,
 }
 
 pub(super) struct Parser<'a> {
     code: &'a Code,
     sites: &'a Sites,
-    known: FxHashMap<(u32, u32), Known>,
-    /// By a hash of their bytes, and the place of the last.
-    seen: Vec<Option<Seen>>,
-    last: usize,
+    forms: Vec<Form>,
+    /// The number of the form at each function and pc.
+    numbers: FxHashMap<(u32, u32), usize>,
+    passages: Passages<Varints>,
     executed: Executed,
     lanes: Lanes,
 }
@@ -73,104 +45,120 @@ fn read(executed: &mut Executed, message: &[u8]) -> Result<(), String> {
     executed.merge(message).map_err(|error| error.to_string())
 }
 
-/// Of the two operands of `LDGSTS`, the global one has the higher address.
-fn fill(lanes: &mut Lanes, executed: &Executed, mask: u32) -> Result<(), String> {
-    let filled =
-        executed.addresses.iter().max_by_key(|addresses| first_address(addresses)).and_then(|addresses| {
-            let (base, mut list) = (first_address(addresses), addresses.list.iter().copied());
-            match addresses.mode {
-                0 => lanes.list(mask, || list.next().map(|address| address as u64)),
-                1 => lanes.fill(mask, base, || Some(addresses.stride.into())),
-                2 => lanes.fill(mask, base, || list.next()),
-                _ => None,
+/// Gives `lanes` the addresses of a line, and says whether they follow from the base of its operand with steps.
+fn fill(lanes: &mut Lanes, executed: &mut Executed, line: &Line) -> Result<bool, String> {
+    read(executed, line.message)?;
+    let Whose { pc, mask, .. } = line.whose;
+    // Of the two operands of `LDGSTS`, the global one has the higher address.
+    let global = executed.addresses.iter().max_by_key(|addresses| first_address(addresses));
+    let filled = global.and_then(|addresses| {
+        let (base, mut list) = (first_address(addresses), addresses.list.iter().copied());
+        match addresses.mode {
+            0 => lanes.list(mask, || list.next().map(|address| address as u64)),
+            1 => lanes.fill(mask, base, || Some(addresses.stride.into())),
+            2 => lanes.fill(mask, base, || list.next()),
+            _ => None,
+        }?;
+        Some(addresses.mode != 0 && line.stepped.as_ref().is_some_and(|stepped| stepped.base == base))
+    });
+    filled.ok_or_else(|| format!("the instruction at pc {pc:04x} lacks the addresses of its active lanes"))
+}
+
+/// Parses the fields of whole instructions. A parser must be given the same recorder each time.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+pub(super) fn parse(parser: &mut Parser, fields: &[u8], recorder: &mut Recorder) -> Result<(), String> {
+    let mut rest = fields;
+    while let Some(line) = parser.identify(rest)? {
+        let Whose { form, mask, .. } = line.whose;
+        match parser.passages.repeat(&mut parser.forms[form].start, mask, &mut rest, recorder) {
+            Found::Repeated(_) => {}
+            Found::Wanted => rest = parser.learn(rest, recorder)?,
+            Found::Nothing => {
+                parser.record(&line, recorder)?;
+                rest = &rest[line.field.len()..];
             }
-        });
-    filled.ok_or_else(|| {
-        format!("the instruction at pc {:04x} lacks the addresses of its active lanes", executed.pc)
-    })
+        }
+    }
+    Ok(())
 }
 
 impl<'a> Parser<'a> {
     pub fn new(code: &'a Code, sites: &'a Sites) -> Self {
-        let (executed, lanes) = Default::default();
-        Self { code, sites, known: FxHashMap::default(), seen: vec![None; SEEN], last: 0, executed, lanes }
+        let (forms, numbers, passages, executed, lanes) = Default::default();
+        Self { code, sites, forms, numbers, passages, executed, lanes }
     }
 
-    fn look_up(&mut self) -> Result<Known, String> {
-        let key @ (function, pc) = (self.executed.function, self.executed.pc);
-        if let Some(&known) = self.known.get(&key) {
-            return Ok(known);
-        }
+    /// The instruction at the start of `fields`, if there is one.
+    #[inline(always)]
+    fn identify<'t>(&mut self, fields: &'t [u8]) -> Result<Option<Line<'t>>, String> {
+        let mut rest = fields;
+        let Some(message) = split_instruction(&mut rest) else { return Ok(None) };
+        let (Head { function, pc, mask }, stepped) = match outline(message) {
+            Some(outline) => outline,
+            None => read(&mut self.executed, message).map(|()| (Head::of(&self.executed), None))?,
+        };
+        let form =
+            self.numbers.get(&(function, pc)).copied().map_or_else(|| self.add_form(function, pc), Ok)?;
+        let field = &fields[..fields.len() - rest.len()];
+        Ok(Some(Line { whose: Whose { form, pc, mask }, field, message, stepped }))
+    }
+
+    #[cold]
+    fn add_form(&mut self, function: u32, pc: u32) -> Result<usize, String> {
         let missing = || format!("the static code has no pc {pc:04x} in function {function}");
-        let site = self.code.get(&key).ok_or_else(missing)?;
-        let known = self.sites.add(site.clone())?;
-        self.known.insert(key, known);
-        Ok(known)
+        let known = self.sites.add(self.code.get(&(function, pc)).ok_or_else(missing)?.clone())?;
+        self.numbers.insert((function, pc), self.forms.len());
+        self.forms.push(Form { known, start: Start::default() });
+        Ok(self.forms.len() - 1)
     }
 
-    /// Parses the fields of whole instructions.
-    pub fn parse(&mut self, mut fields: &[u8], recorder: &mut Recorder) -> Result<(), String> {
-        while let Some(message) = split_instruction(&mut fields) {
-            let guess = self.seen[self.last].as_ref().map_or(0, |seen| usize::from(seen.next));
-            if self.repeat(guess, message, recorder)? {
-                self.last = guess;
-                continue;
+    #[inline(always)]
+    fn record(&mut self, line: &Line, recorder: &mut Recorder) -> Result<(), String> {
+        let (known, mask, executed) =
+            (&self.forms[line.whose.form].known, line.whose.mask, &mut self.executed);
+        match (if mask == 0 { Needs::Nothing } else { known.needs() }, &line.stepped) {
+            (Needs::Nothing, _) => recorder.plain(known, mask),
+            (Needs::Barrier, _) => recorder.traced_barrier(known, mask, &[]),
+            (Needs::Addresses, Some(Stepped { base, steps, .. })) => {
+                recorder.access_by_steps(known, mask, *base, *steps, |lanes| fill(lanes, executed, line))?
             }
-            let mut tail = message;
-            let head = skip_numbers(&mut tail, ADDRESSES, |_, _| {})
-                .map(|()| &message[..message.len() - tail.len()]);
-            let head = head.filter(|head| head.len() <= HEAD_BYTES);
-            let place = FxBuildHasher.hash_one(head) as usize % SEEN;
-            if !self.repeat(place, message, recorder)? {
-                let (known, mask) = self.decode(message, recorder)?;
-                if let Some(head) = head.filter(|_| tail.is_empty() || base_and_steps(tail).is_some()) {
-                    self.seen[place] = Some(Seen { head: head.into(), known, mask, next: 0 });
-                }
+            (Needs::Addresses, None) => {
+                fill(&mut self.lanes, executed, line)?;
+                recorder.access(known, mask, &self.lanes.addresses);
             }
-            if let Some(last) = &mut self.seen[std::mem::replace(&mut self.last, place)] {
-                last.next = place as u16;
-            }
+            // The format has neither register values nor tensor maps.
+            (Needs::Mbarrier(_) | Needs::Bulk, _) => recorder.undescribed(known, mask, None),
         }
         Ok(())
     }
 
-    /// Records a message without decoding all of it, if it has the head at `place`.
-    #[inline(always)]
-    fn repeat(&mut self, place: usize, message: &[u8], recorder: &mut Recorder) -> Result<bool, String> {
-        let Some(Seen { head, known, mask, .. }) = &self.seen[place] else { return Ok(false) };
-        let Some(tail) = message.strip_prefix(&**head) else { return Ok(false) };
-        match if *mask == 0 { Needs::Nothing } else { known.needs() } {
-            Needs::Nothing if tail.is_empty() => recorder.plain(known, *mask),
-            Needs::Barrier if tail.is_empty() => recorder.traced_barrier(known, *mask, &[]),
-            Needs::Addresses => {
-                let Some((base, steps)) = base_and_steps(tail) else { return Ok(false) };
-                let executed = &mut self.executed;
-                recorder.access_by_steps(known, *mask, base, steps, |lanes| {
-                    read(executed, message)?;
-                    fill(lanes, executed, *mask).map(
-                        |()| matches!(&executed.addresses[..], [one] if one.mode != 0 && one.base == base),
-                    )
-                })?;
+    /// Records the first instructions of `fields`, and makes a passage of them. Returns the rest.
+    #[inline(never)]
+    fn learn<'t>(&mut self, mut fields: &'t [u8], recorder: &mut Recorder) -> Result<&'t [u8], String> {
+        let mut draft = Draft::new();
+        while let Some(line) = self.identify(fields)?.filter(|line| draft.goes_on(line.whose.pc)) {
+            self.record(&line, recorder)?;
+            let (known, length) = (&self.forms[line.whose.form].known, line.field.len());
+            fields = &fields[length..];
+            // Which of two operands is the global one hangs on their addresses.
+            let stepped = line.stepped.as_ref().filter(|stepped| {
+                known.needs() == Needs::Addresses
+                    && line.whose.mask != 0
+                    && stepped.back.len() <= 8
+                    && fill(&mut self.lanes, &mut self.executed, &line) == Ok(true)
+                    && self.executed.addresses.len() == 1
+            });
+            let moving = stepped.map(|Stepped { back, .. }| Moving {
+                known,
+                lanes: &self.lanes,
+                digits: length - back.end..length - back.start,
+                upper: 0,
+            });
+            if !draft.add(line.field, line.whose, moving, recorder) {
+                break;
             }
-            _ => return Ok(false),
         }
-        Ok(true)
-    }
-
-    /// Records any message, and returns its site and its mask.
-    fn decode(&mut self, message: &[u8], recorder: &mut Recorder) -> Result<(Known, u32), String> {
-        read(&mut self.executed, message)?;
-        let (known, mask) = (self.look_up()?, self.executed.active_mask & self.executed.predicate_mask);
-        match if mask == 0 { Needs::Nothing } else { known.needs() } {
-            Needs::Nothing => recorder.plain(&known, mask),
-            Needs::Barrier => recorder.traced_barrier(&known, mask, &[]),
-            Needs::Addresses => {
-                fill(&mut self.lanes, &self.executed, mask)?;
-                recorder.access(&known, mask, &self.lanes.addresses);
-            }
-            // The format has neither register values nor tensor maps.
-            Needs::Mbarrier(_) | Needs::Bulk => recorder.undescribed(&known, mask, None),
-        }
-        Ok((known, mask))
+        self.passages.keep(draft, &mut self.forms, |form| &mut form.start, recorder);
+        Ok(fields)
     }
 }

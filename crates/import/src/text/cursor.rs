@@ -2,6 +2,8 @@
 
 use wide::u8x16;
 
+use crate::passage::Numerals;
+
 /// The unread rest of some text. No field crosses a line's end, and a failed read moves nothing.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Cursor<'a>(pub &'a [u8]);
@@ -9,7 +11,7 @@ pub(crate) struct Cursor<'a>(pub &'a [u8]);
 /// A one in each byte of a word. Digits are converted eight at a time, since a loop over them would
 /// mispredict on the length of nearly every number.
 const BYTES: u64 = u64::from_le_bytes([1; 8]);
-pub(super) const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 const POWERS_OF_TEN: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 
@@ -36,6 +38,16 @@ pub(super) fn eight_digits<const RADIX: u64>(text: u64) -> Option<u64> {
     decimal_value(text ^ ZEROS)
 }
 
+#[derive(Debug, Default)]
+pub(super) struct Hexadecimal;
+
+impl Numerals for Hexadecimal {
+    #[inline(always)]
+    fn value(word: u64, digits: u64) -> Option<u64> {
+        eight_digits::<16>(word & digits | ZEROS & !digits)
+    }
+}
+
 /// The number that eight bytes of 0 to 9 make, the first in the lowest.
 #[inline(always)]
 fn decimal_value(digits: u64) -> Option<u64> {
@@ -53,7 +65,7 @@ fn padded(word: u64, count: u32) -> u64 {
 
 /// A bit for each byte of `row` that passes `test`.
 #[inline(always)]
-pub(super) fn bits_of(row: &[u8; 64], test: impl Fn(u8x16) -> u8x16) -> u64 {
+pub(crate) fn bits_of(row: &[u8; 64], test: impl Fn(u8x16) -> u8x16) -> u64 {
     row.as_chunks().0.iter().rfold(0, |all, &part| all << 16 | u64::from(test(u8x16::new(part)).to_bitmask()))
 }
 

@@ -1,8 +1,8 @@
 //! The static part of an instruction line, which is parsed once and after that only compared.
 
 use super::cursor::Cursor;
-use super::passage::Start;
 use super::template::Template;
+use crate::passage::Start;
 use warpclock_trace::Shape;
 use warpclock_trace::build::{Known, Needs, Register, Site, Sites};
 

@@ -7,7 +7,6 @@ pub(super) mod header;
 mod lines;
 mod operands;
 mod parser;
-mod passage;
 mod prefix;
 mod raw;
 mod structure;

@@ -2,19 +2,19 @@
 //!
 //! Nearly every line repeats an earlier one but for its addresses, and follows the line that it followed
 //! then. So the parser first compares the text with that guess, and reads fields only where it differs.
-//! Where a warp's lines adjoin, it compares whole [passages](super::passage).
+//! Where a warp's lines adjoin, it compares whole [passages](crate::passage).
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, Hexadecimal};
 use super::form::{Columns, Form, Head};
 use super::lines::PADDING;
 use super::operands::OperandParser;
-use super::passage::{Draft, Found, Passages, Whose};
 use super::prefix::{self, Run, replay_marker};
 use super::structure::structure;
+use crate::passage::{Draft, Found, Moving, Passages, Whose};
 use warpclock_trace::build::{Needs, Recorder, Sites};
 use warpclock_trace::limits::INSTRUCTIONS_PER_PC;
 
@@ -30,7 +30,7 @@ pub(super) struct Parser<'a> {
     by_pc: FxHashMap<u32, u32>,
     last: usize,
     run: Run,
-    passages: Passages,
+    passages: Passages<Hexadecimal>,
     operands: OperandParser,
 }
 
@@ -151,7 +151,7 @@ impl<'a> Parser<'a> {
         columns: Columns,
         recorder: &mut Recorder,
     ) -> Result<Cursor<'t>, String> {
-        let mut draft = Passages::draft();
+        let mut draft = Draft::new();
         loop {
             let (start, last) = (text.0, self.last);
             self.record(&mut text, mask, recorder)?;
@@ -167,7 +167,7 @@ impl<'a> Parser<'a> {
             }
             mask = next;
         }
-        self.passages.keep(draft, &mut self.forms, recorder);
+        self.passages.keep(draft, &mut self.forms, |form| &mut form.start, recorder);
         Ok(text)
     }
 
@@ -176,26 +176,17 @@ impl<'a> Parser<'a> {
         let form = &self.forms[self.last];
         let tail = (form.tail == Some(Needs::Addresses)).then(|| Cursor(&line[form.template.length - 1..]));
         let whose = Whose { form: self.last, pc: form.pc, mask };
-        if !Draft::takes(line) {
-            return false;
-        }
-        if let Some(at) = form.template.mask_at().filter(|_| form.start.is_loose())
-            && draft.phrase.add_loose(&form.known)
-        {
-            draft.push_loose(line, whose, at);
+        let loose = form.template.mask_at().filter(|_| form.start.is_loose());
+        if loose.is_some_and(|at| draft.add_loose(line, whose, &form.known, at)) {
             return true;
         }
-        let address = tail
-            .and_then(|tail| self.operands.moving(mask, tail))
-            .filter(|_| {
-                recorder.extend_phrase_by_access(&mut draft.phrase, &form.known, &self.operands.lanes)
-            })
-            .map(|(address, rest)| (address, line.len() - rest.0.len()));
-        let is_added = address.is_some() || recorder.extend_phrase(&mut draft.phrase);
-        if is_added {
-            draft.push(line, whose, address);
-        }
-        is_added
+        let moving = tail.and_then(|tail| self.operands.moving(mask, tail)).map(|(address, rest)| {
+            let end = line.len() - rest.0.len();
+            let count = line[..end].iter().rev().take(8).take_while(|byte| byte.is_ascii_hexdigit()).count();
+            let upper = address >> (4 * count) << (4 * count);
+            Moving { known: &form.known, lanes: &self.operands.lanes, digits: end - count..end, upper }
+        });
+        draft.add(line, whose, moving, recorder)
     }
 
     /// The form and the mask of the line at `text`, when the first guess is wrong. Other lines are consumed.

@@ -6,7 +6,7 @@ use super::cursor::eight_digits;
 
 /// This much is compared at once, whatever the length. It holds all but the longest lines.
 const HEAD_BYTES: usize = 48;
-pub(super) const MASK_DIGITS: usize = 8;
+const MASK_DIGITS: usize = 8;
 
 #[derive(Debug, Clone)]
 pub(super) struct Template {

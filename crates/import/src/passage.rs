@@ -1,18 +1,19 @@
 //! *Passages*: lines that have come before in just this way but for their first addresses. They are compared with
-//! the text all at once, from any of their lines on, and recorded again as far as they agree.
+//! the text all at once, from any of their lines on, and recorded again as far as they agree. In a binary
+//! format, a *line* is the bytes of one instruction.
 //!
 //! A line that has had too many masks to learn a passage for each is *loose*: its mask is read, and not compared.
 
 use std::hash::BuildHasher;
+use std::marker::PhantomData;
+use std::ops::Range;
 
 use rustc_hash::FxBuildHasher;
 use wide::u8x16;
 
-use super::cursor::{Cursor, ZEROS, bits_of, eight_digits};
-use super::form::Form;
-use super::template::MASK_DIGITS;
+use super::text::cursor::{Cursor, bits_of};
 use warpclock_base::hashing::fibonacci;
-use warpclock_trace::build::{Phrase, PhraseId, Recorder};
+use warpclock_trace::build::{Known, Lanes, Phrase, PhraseId, Recorder};
 
 /// A passage that has so many lines ends at a jump.
 const LONG_ENOUGH: usize = 96;
@@ -31,22 +32,35 @@ const ROW_BYTES: usize = 64;
 /// In a passage's text, this stands for any byte.
 const ANY: u8 = 0;
 
-/// The last digits of an access's first address.
+/// How a format writes its addresses and masks.
+pub(super) trait Numerals: Default {
+    /// The number in the last bytes of `word`, which are those where `digits` has ones.
+    fn value(word: u64, digits: u64) -> Option<u64>;
+}
+
+/// An access whose other addresses follow from its first.
+pub(super) struct Moving<'a> {
+    pub known: &'a Known,
+    pub lanes: &'a Lanes,
+    /// The bytes of its line that may change, at most eight; and the part of the address that they leave out.
+    pub digits: Range<usize>,
+    pub upper: u64,
+}
+
+/// The digits of an access's first address that may change.
 #[derive(Debug, Clone, Copy)]
 struct Hole {
     /// The offset of the eight bytes that end with them, and ones in those of the eight that are theirs.
     at: usize,
     digits: u64,
-    /// What the address has before them.
     upper: u64,
 }
 
 impl Hole {
     /// Null addresses are left to the parser, which notes them.
     #[inline(always)]
-    fn address(&self, word: u64) -> Option<u64> {
-        let lower = eight_digits::<16>(word & self.digits | ZEROS & !self.digits)?;
-        Some(self.upper | lower).filter(|&address| address != 0)
+    fn address<N: Numerals>(&self, word: u64) -> Option<u64> {
+        Some(self.upper | N::value(word, self.digits)?).filter(|&address| address != 0)
     }
 }
 
@@ -99,7 +113,7 @@ impl Lines {
 /// A passage as it is being learnt.
 #[derive(Debug)]
 pub(super) struct Draft {
-    pub phrase: Phrase,
+    phrase: Phrase,
     lines: Lines,
     /// The mask of each line, and the pc of the last.
     masks: Vec<u32>,
@@ -107,39 +121,64 @@ pub(super) struct Draft {
 }
 
 impl Draft {
+    pub fn new() -> Self {
+        let (text, holes, masks, agreed) = Default::default();
+        let lines = Lines { text, before: vec![Before::default()], holes, masks, agreed };
+        Self { phrase: Phrase::default(), lines, masks: Vec::new(), pc: 0 }
+    }
+
     /// Whether it goes on with an instruction at `pc`.
     pub fn goes_on(&self, pc: u32) -> bool {
         self.masks.len() < if pc.wrapping_sub(self.pc) <= 16 { Phrase::LONGEST } else { LONG_ENOUGH }
     }
 
-    /// Whether a line can be in a passage.
-    pub fn takes(line: &[u8]) -> bool {
-        line.len() <= LONGEST_LINE && line.ends_with(b"\n") && memchr::memchr(ANY, line).is_none()
+    fn takes(line: &[u8]) -> bool {
+        line.len() <= LONGEST_LINE && memchr::memchr(ANY, line).is_none()
     }
 
-    /// Adds a line that its phrase has taken. If the access moves, `address` is its first one and where that ends.
-    pub fn push(&mut self, line: &[u8], Whose { form, pc, mask }: Whose, address: Option<(u64, usize)>) {
+    /// Adds the line that was recorded last, if it can be in a passage.
+    pub fn add(
+        &mut self,
+        line: &[u8],
+        whose: Whose,
+        moving: Option<Moving>,
+        recorder: &mut Recorder,
+    ) -> bool {
+        if !Self::takes(line) {
+            return false;
+        }
+        let (start, phrase) = (self.lines.text.len(), &mut self.phrase);
+        match moving.filter(|access| recorder.extend_phrase_by_access(phrase, access.known, access.lanes)) {
+            Some(Moving { digits, upper, .. }) => {
+                let (at, bytes) = (start + digits.end - 8, u64::MAX << (64 - 8 * digits.len()));
+                self.lines.holes.push(Hole { at, digits: bytes, upper });
+                self.push(line, whose, digits);
+            }
+            None if recorder.extend_phrase(phrase) => self.push(line, whose, 0..0),
+            None => return false,
+        }
+        true
+    }
+
+    /// Adds a line as loose, if it can be so. The eight digits of its mask start `at`.
+    pub fn add_loose(&mut self, line: &[u8], whose: Whose, known: &Known, at: usize) -> bool {
+        let fits = Self::takes(line) && self.phrase.add_loose(known);
+        if fits {
+            self.lines.masks.push((self.lines.text.len() + at) as u32);
+            self.push(line, whose, at..at + 8);
+        }
+        fits
+    }
+
+    fn push(&mut self, line: &[u8], Whose { form, pc, mask }: Whose, changing: Range<usize>) {
         let Lines { text, before, holes, masks, .. } = &mut self.lines;
         let start = text.len();
         text.extend_from_slice(line);
-        if let Some((address, end)) = address {
-            let count = line[..end].iter().rev().take(8).take_while(|byte| byte.is_ascii_hexdigit()).count();
-            text[start + end - count..start + end].fill(ANY);
-            let upper = address >> (4 * count) << (4 * count);
-            holes.push(Hole { at: start + end - 8, digits: u64::MAX << (64 - 8 * count), upper });
-        }
+        text[start..][changing].fill(ANY);
         let (holes, masks) = (holes.len() as u16, masks.len() as u16);
         before.push(Before { bytes: text.len() as u32, holes, masks, form: form as u32 });
         self.masks.push(mask);
         self.pc = pc;
-    }
-
-    /// Adds a line that its phrase has taken as loose, and whose mask starts `at`.
-    pub fn push_loose(&mut self, line: &[u8], whose: Whose, at: usize) {
-        let at = self.lines.text.len() + at;
-        self.lines.masks.push(at as u32);
-        self.push(line, whose, None);
-        self.lines.text[at..][..MASK_DIGITS].fill(ANY);
     }
 }
 
@@ -207,7 +246,8 @@ impl Start {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Passages {
+pub(super) struct Passages<N> {
+    numerals: PhantomData<N>,
     all: Vec<(Lines, PhraseId)>,
     bytes: usize,
     /// A partial mask for which the last line had no passage. Nor will the lines after it that keep the mask.
@@ -228,7 +268,7 @@ pub(super) enum Found {
     Nothing,
 }
 
-impl Passages {
+impl<N: Numerals> Passages<N> {
     /// Takes note of a line with no operands that was recorded singly.
     #[inline(always)]
     pub fn note(&mut self, start: &mut Start, mask: u32) {
@@ -285,28 +325,28 @@ impl Passages {
         let word = |at: usize| Some(u64::from_le_bytes(*all.get(at - offset..)?.first_chunk()?));
         let (mut holes, mut masks) =
             (lines.holes[skipped.holes.into()..].iter(), lines.masks[skipped.masks.into()..].iter());
-        let mask = || eight_digits::<16>(word(*masks.next()? as usize)?).map(|mask| mask as u32);
-        let base = || holes.next().and_then(|hole| hole.address(word(hole.at)?));
+        let mask = || N::value(word(*masks.next()? as usize)?, u64::MAX).map(|mask| mask as u32);
+        let base = || holes.next().and_then(|hole| hole.address::<N>(word(hole.at)?));
         let end = recorder.repeat(*phrase, first..end, mask, base);
         recorder.lines += (end - first) as u64;
         *text = &all[lines.before[end].bytes as usize - offset..];
         (end > first).then_some(lines.before[end].form as usize)
     }
 
-    pub fn draft() -> Draft {
-        let (text, holes, masks, agreed) = Default::default();
-        let lines = Lines { text, before: vec![Before::default()], holes, masks, agreed };
-        Draft { phrase: Phrase::default(), lines, masks: Vec::new(), pc: 0 }
-    }
-
-    /// Keeps a draft that has any lines.
-    pub fn keep(&mut self, draft: Draft, forms: &mut [Form], recorder: &mut Recorder) {
+    /// Keeps a draft that has any lines. `start` gives the passages of one of the `forms`.
+    pub fn keep<F>(
+        &mut self,
+        draft: Draft,
+        forms: &mut [F],
+        start: impl Fn(&mut F) -> &mut Start,
+        recorder: &mut Recorder,
+    ) {
         let Draft { phrase, mut lines, masks, .. } = draft;
         if masks.is_empty() {
             return;
         }
         for (line, &mask) in masks[..=masks.len().saturating_sub(WORTH_ENTERING)].iter().enumerate() {
-            let start = &mut forms[lines.before[line + 1].form as usize].start;
+            let start = start(&mut forms[lines.before[line + 1].form as usize]);
             let key = start.key(mask, &lines.text[lines.before[line].bytes as usize..]);
             let entry = Entry { key, passage: self.all.len() as u32, line: line as u32 };
             match start.entries.iter().position(|known| known.key == key) {
