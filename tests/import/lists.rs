@@ -5,6 +5,7 @@ use warpclock::import::open;
 use warpclock::trace::Command;
 
 use crate::common::{Scratch, assert_contains, trace};
+use crate::support::{EXIT, one_warp};
 
 /// A kernel of 8 instructions.
 fn text(name: &str) -> String {
@@ -148,4 +149,36 @@ fn a_launch_that_was_surveyed_is_not_imported_again() {
     std::fs::remove_dir_all(folder).unwrap();
     assert_eq!(trace.kernel(0).unwrap().launch, trace.launch(0).unwrap());
     assert_eq!((trace.footprint(1).unwrap().len(), trace.kernel(1).unwrap().path), (8, second.path));
+}
+
+/// Opens a list of these texts.
+fn opened(scratch: &Scratch, texts: &[String]) -> Box<dyn warpclock::trace::Trace> {
+    let names = Vec::from_iter((1..=texts.len()).map(|number| format!("kernel-{number}.traceg")));
+    names.iter().zip(texts).for_each(|(name, text)| _ = scratch.write(name, text));
+    scratch.write("kernelslist.g", names.join("\n"));
+    open(scratch.path(""), &Default::default()).unwrap()
+}
+
+#[test]
+fn only_launches_whose_files_say_the_same_share_a_fingerprint() {
+    let load = |address| format!("0000 ffffffff 1 R4 LDG.E 1 R2 4 1 {address} 4 0\n");
+    let text = |last| one_warp(&format!("{}{}0010 {EXIT}", load("0x1000").repeat(5000), load(last)));
+    let first = text("0x1000");
+    let [renumbered, wider] =
+        [("id = 1", "id = 2"), ("nregs = 32", "nregs = 64")].map(|(old, new)| first.replace(old, new));
+    let scratch = Scratch::new();
+    let trace = opened(&scratch, &[first, text("0x2000"), renumbered, wider]);
+    assert_eq!([0, 1, 2, 3].map(|index| trace.fingerprint(index)), [0, 1, 0, 3].map(Some));
+}
+
+#[test]
+fn the_notes_are_the_same_whichever_twin_is_read() {
+    let text = one_warp(&format!("0000 ffffffff 1 R4 LDG.E 1 R2 4 1 0x0 0 0\n0010 {EXIT}"));
+    let scratch = Scratch::new();
+    for read in 0..3 {
+        let trace = opened(&scratch, &[text.clone(), text.clone(), text.clone()]);
+        assert_eq!([0, 1, 2].map(|index| trace.fingerprint(index)), [Some(0); 3]);
+        trace.kernel(read).unwrap();
+        assert_contains(&trace.notes().concat(), &["kernel-1.traceg:17", "3 kernels in all"]);
+    }
 }

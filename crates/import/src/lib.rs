@@ -11,6 +11,7 @@ mod passage;
 mod pipeline;
 mod protobuf;
 mod text;
+mod twins;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};

@@ -13,6 +13,7 @@ use super::list::List;
 use super::listing::Listing;
 use super::pipeline::Job;
 use super::text::{self, tracez};
+use super::twins::Twins;
 use super::{ImportOptions, locate};
 use warpclock_base::{Error, Result};
 use warpclock_trace::build::{Findings, summarise};
@@ -28,6 +29,11 @@ pub(super) trait Format: Send + Sync {
     fn weight(&self, index: usize) -> Option<u64>;
     fn import(&self, index: usize, job: &Job) -> Result<(Kernel, Findings)>;
     fn files(&self) -> Vec<PathBuf>;
+
+    /// The launch's file, if it has one of text.
+    fn text(&self, _index: usize) -> Option<&Path> {
+        None
+    }
 }
 
 /// A file for each launch.
@@ -60,6 +66,10 @@ impl Format for KernelFiles {
     fn files(&self) -> Vec<PathBuf> {
         self.0.iter().flatten().cloned().collect()
     }
+
+    fn text(&self, index: usize) -> Option<&Path> {
+        self.0.get(index)?.as_deref().ok().filter(|path| !tracez::is_tracez(path))
+    }
 }
 
 pub(super) struct Outside {
@@ -73,6 +83,9 @@ pub(super) struct Outside {
     lists: Vec<PathBuf>,
     notes: Vec<String>,
     kept: Kept,
+    twins: Twins,
+    /// For each launch that has been given a fingerprint, the launch whose index that is.
+    originals: Mutex<BTreeMap<usize, usize>>,
     weights: Vec<u64>,
     architecture: u32,
     listing: Listing,
@@ -124,6 +137,8 @@ impl Outside {
             lists: list.paths.iter().filter(|list| *list != path).cloned().collect(),
             notes,
             kept: Kept::default(),
+            twins: Twins::default(),
+            originals: Mutex::default(),
             options: options.clone(),
             threads: OnceLock::new(),
             busy: AtomicUsize::new(0),
@@ -146,6 +161,21 @@ impl Outside {
 
     fn keep(&self, index: usize) -> Result<Survey> {
         self.kept.add(index, &self.import(index, &|_| {}, true)?)
+    }
+
+    /// Imports each launch that was passed over for a twin of which there is something to say, so that the notes name
+    /// and count the same launches whichever twin was read.
+    fn import_doubted_twins(&self) {
+        let originals = self.originals.lock().clone();
+        let has_findings = |index: &usize| self.findings.lock().contains_key(index);
+        let doubted =
+            BTreeSet::from_iter(originals.iter().filter(|twin| has_findings(twin.0)).map(|twin| twin.1));
+        for (index, original) in &originals {
+            if doubted.contains(original) && !has_findings(index) {
+                // Its twin was read, so it fails only if the run is being stopped.
+                let _ = self.import(*index, &|_| {}, false);
+            }
+        }
     }
 
     fn threads(&self) -> usize {
@@ -195,7 +225,14 @@ impl Trace for Outside {
         self.kept.kernel(index).unwrap_or_else(|| self.import(index, report, true))
     }
 
+    fn fingerprint(&self, index: usize) -> Option<u64> {
+        let original = self.twins.original(index, |index| self.format.text(index), &self.options.progress)?;
+        self.originals.lock().insert(index, original);
+        Some(original as u64)
+    }
+
     fn notes(&self) -> Vec<String> {
+        self.import_doubted_twins();
         [self.notes.clone(), summarise(self.findings.lock().values())].concat()
     }
 

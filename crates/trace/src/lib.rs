@@ -96,6 +96,11 @@ pub trait Trace: Send + Sync {
         LaunchFootprint::of(&self.kernel(index)?).map(Arc::new)
     }
 
+    /// A number that two launches of one name share only if they run alike. `None` if it would take an import to tell.
+    fn fingerprint(&self, index: usize) -> Option<u64> {
+        Some(self.is_native().then(|| self.summary(index))?.ok()?.kernel)
+    }
+
     /// What the user should know of the kernels read so far, each thing once.
     fn notes(&self) -> Vec<String>;
 

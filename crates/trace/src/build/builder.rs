@@ -32,7 +32,7 @@ const HOPPER: u32 = 90;
 const PLAIN_BYTES: usize = 48 << 20;
 
 /// What is known of a launch before its instructions.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Header {
     /// Its counts are left to the builder.
     pub launch: Launch,
