@@ -5,7 +5,12 @@
 
 use std::ops::Range;
 
+use warpclock_base::hints::{prefetch, rarely};
+
 use super::sync::ArrayQueue;
+
+/// A box's memory is asked for so many messages ahead. There are too many boxes for the host to follow.
+const PREFETCHED: usize = 5;
 
 /// What one thread's partitions have sent in the current stage, by receiver.
 #[derive(Debug)]
@@ -13,37 +18,28 @@ pub struct Outbox<M> {
     boxes: Vec<Vec<M>>,
     /// The receivers whose boxes are not empty.
     used: Vec<u32>,
-    /// The latest messages. Putting many in their boxes at once lets the host's cache misses overlap.
-    unsorted: Vec<(M, u32)>,
 }
 
 impl<M: Copy> Outbox<M> {
     /// An outbox for a stage of `receivers` partitions.
     pub fn new(receivers: usize) -> Self {
-        Self { boxes: vec![Vec::new(); receivers], used: Vec::new(), unsorted: Vec::new() }
+        Self { boxes: vec![Vec::new(); receivers], used: Vec::new() }
     }
 
     /// Sends a message to a partition of the other stage.
     #[inline(always)]
     pub fn send(&mut self, to: usize, message: M) {
-        self.unsorted.push((message, to as u32));
-    }
-
-    /// Puts the latest messages in their boxes.
-    pub(super) fn sort(&mut self) {
-        for &(message, to) in &self.unsorted {
-            let mailbox = &mut self.boxes[to as usize];
-            if mailbox.is_empty() {
-                self.used.push(to);
-            }
-            mailbox.push(message);
+        let mailbox = &mut self.boxes[to];
+        if mailbox.is_empty() {
+            rarely();
+            self.used.push(to as u32);
         }
-        self.unsorted.clear();
+        prefetch(mailbox.as_ptr().wrapping_add(mailbox.len() + PREFETCHED));
+        mailbox.push(message);
     }
 
     /// What has been sent to one partition.
-    pub fn sent_to(&mut self, to: usize) -> &[M] {
-        self.sort();
+    pub fn sent_to(&self, to: usize) -> &[M] {
         &self.boxes[to]
     }
 }
@@ -125,8 +121,7 @@ impl<M: Copy> Courier<M> {
 
     /// Moves the outbox into parcels, but for the mail to `kept`.
     fn pack(&mut self, route: &Route<M>, kept: Range<usize>) {
-        self.outbox.sort();
-        let (Outbox { boxes, used, .. }, batch) = (&mut self.outbox, self.batch);
+        let (Outbox { boxes, used }, batch) = (&mut self.outbox, self.batch);
         self.parcels.resize_with(route.cuts.len() - 1, || None);
         for to in used.extract_if(.., |to| !kept.contains(&(*to as usize))) {
             let owner = route.cuts.partition_point(|&cut| cut <= to as usize) - 1;

@@ -29,8 +29,15 @@ pub trait Partition: Send {
     /// Scratch space and order-free tallies, shared by the partitions that one thread runs.
     type Local: Default + Send;
 
-    /// Is told that it will advance next but one, so that it can start bringing its state into the host's cache.
-    fn prefetch(&self, _inbox: &[Self::In]) {}
+    /// Is told that `LEAD` others will advance before it does: 3, then 2, then 1. Each time it can start bringing
+    /// into the host's cache what the last time's lines point to.
+    fn prefetch<const LEAD: usize>(
+        &mut self,
+        _window: Window,
+        _inbox: &[Self::In],
+        _local: &mut Self::Local,
+    ) {
+    }
 
     /// Reads its mail and handles every event before `window.end`. Returns the time of its next
     /// event, [`NEVER`] if only mail can wake it, or [`PAUSE`].

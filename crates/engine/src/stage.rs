@@ -6,6 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
+use warpclock_base::hints::prefetch_slice;
 
 use super::balance::{kept, shelves};
 use super::clock::Clock;
@@ -113,6 +114,9 @@ impl<P: Partition> Stage<P> {
     }
 }
 
+/// The state of so many partitions stays in a host core's cache from one window to the next.
+const CACHED: usize = 16;
+
 const HOME: &str = "a seat is home unless it is on loan";
 
 pub(super) struct Share<'a, P: Partition> {
@@ -161,7 +165,6 @@ impl<P: Partition> Share<'_, P> {
             seat.next =
                 seat.partition.advance(window, &seat.inbox, &mut desk.courier.outbox, &mut desk.local);
             seat.inbox.clear();
-            desk.courier.outbox.sort();
             earliest = earliest.min(seat.next);
             if let Some((since, clock)) = &mut timer {
                 let now = clock.now();
@@ -170,10 +173,11 @@ impl<P: Partition> Share<'_, P> {
             seat.next
         };
         desk.courier.begin_batch(self.first, &self.route);
-        for (turn, &index) in self.due[..kept].iter().enumerate() {
-            if let Some(Some(seat)) = self.due.get(turn + 1).map(|&next| &self.seats[next]) {
-                seat.partition.prefetch(&seat.inbox);
+        for turn in 0..kept {
+            if self.due.len() > CACHED {
+                self.look_ahead(turn, window, &mut desk.local);
             }
+            let index = self.due[turn];
             self.next[index] = run(self.seats[index].as_mut().expect(HOME), desk);
         }
         if lend {
@@ -193,6 +197,30 @@ impl<P: Partition> Share<'_, P> {
             }
         }
         earliest
+    }
+
+    /// Lets the partitions that follow a turn start bringing their state into the host's cache.
+    #[inline(always)]
+    fn look_ahead(&mut self, turn: usize, window: Window, local: &mut P::Local) {
+        if let Some(seat) = self.due_seat(turn + 4) {
+            prefetch_slice(std::slice::from_ref(seat));
+        }
+        self.prefetch::<3>(turn, window, local);
+        self.prefetch::<2>(turn, window, local);
+        self.prefetch::<1>(turn, window, local);
+    }
+
+    /// The seat that has this turn in the window, unless it is on the shelf.
+    #[inline(always)]
+    fn due_seat(&mut self, turn: usize) -> Option<&mut Seat<P>> {
+        self.seats[*self.due.get(turn)?].as_deref_mut()
+    }
+
+    #[inline(always)]
+    fn prefetch<const LEAD: usize>(&mut self, turn: usize, window: Window, local: &mut P::Local) {
+        if let Some(seat) = self.due_seat(turn + LEAD) {
+            seat.partition.prefetch::<LEAD>(window, &seat.inbox, local);
+        }
     }
 
     fn seat(&mut self, seat: Box<Seat<P>>) {

@@ -317,6 +317,18 @@ impl WarpStream {
         Line { number, sectors: masks & 15, partial: masks >> 4 }
     }
 
+    /// Shows the number of each line of the next so many accesses, which are global, and leaves them unread.
+    #[inline(always)]
+    pub fn preview(&mut self, accesses: u8, mut show: impl FnMut(u64)) {
+        let (position, bases) = (self.position, self.bases);
+        for _ in 0..accesses {
+            for _ in 0..self.footprint().lines {
+                show(self.line(Region::Global).number);
+            }
+        }
+        (self.position, self.bases) = (position, bases);
+    }
+
     /// Reads one rank's part of a generic access.
     pub fn remote(&mut self) -> RemoteOperand {
         let [rank, wavefronts, sectors, lanes] = self.take();

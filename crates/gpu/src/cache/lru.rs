@@ -1,7 +1,6 @@
 //! `lru`: the line that was used longest ago leaves. A line that is marked evict-first gains no rank.
 
 use super::{Access, CachePolicy, Ways};
-use warpclock_base::hints::rarely;
 
 /// Least recently used. A way's state is its rank: 0 is the next victim. While a set has vacant
 /// ways, only they have that rank.
@@ -11,6 +10,13 @@ pub struct Lru;
 #[inline(always)]
 fn top(ways: &Ways) -> u8 {
     ways.count() as u8 - 1
+}
+
+/// For a victim that another policy has chosen. Beside the usual case, it would keep the compiler from using vectors.
+#[cold]
+#[inline(never)]
+fn promote_apart(mut ways: Ways, way: usize) {
+    ways.promote(way, top(&ways));
 }
 
 impl CachePolicy for Lru {
@@ -25,10 +31,7 @@ impl CachePolicy for Lru {
             // The host can rank the others before it has found the victim, whose state it can guess.
             match ways.state(way) {
                 0 => ways.promote_from(way, 0, top(ways)),
-                _ => {
-                    rarely();
-                    ways.promote(way, top(ways))
-                }
+                _ => promote_apart(ways.reborrow(), way),
             }
         }
     }

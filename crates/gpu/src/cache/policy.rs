@@ -47,6 +47,11 @@ impl Ways<'_> {
     /// The greatest state. A policy that needs more keeps its own table, by set and way.
     pub const MAX_STATE: u8 = (u32::MAX >> DATA_BITS) as u8;
 
+    #[inline(always)]
+    pub(super) fn reborrow(&mut self) -> Ways<'_> {
+        Ways { words: self.words, ..*self }
+    }
+
     /// The set's number.
     #[inline(always)]
     pub fn set(&self) -> usize {

@@ -118,12 +118,10 @@ impl Tags {
         }
     }
 
-    /// Brings every set into the host's cache. It reads them, since a host drops most of so many hints.
+    /// The host's memory that holds the sets, for those who prefetch it all.
     #[inline(always)]
-    pub fn prefetch_all(&self) {
-        for lines in self.memory.as_chunks::<4>().0 {
-            std::hint::black_box(lines.iter().fold(0, |sum, line| sum ^ line.as_array()[0]));
-        }
+    pub fn memory(&self) -> &[impl Sized] {
+        &self.memory
     }
 
     /// The place of a line in `set`, if it is there. The policy is not told.

@@ -11,8 +11,9 @@ pub(crate) const PREFETCHED_MAIL: usize = 16;
 pub(crate) type KernelSlot = u8;
 
 /// What a request does to a line of the L2.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Verb {
+    #[default]
     Read,
     /// A read that, on a miss, brings the whole line into the L2.
     ReadAhead,
@@ -41,7 +42,7 @@ impl Verb {
 }
 
 /// One line's worth of traffic from an SM to the L2.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 #[repr(C, packed)]
 pub(crate) struct LineRequest {
     /// The line's number, then four bits for the sectors that a write covers only in part, then four
@@ -73,6 +74,12 @@ impl LineRequest {
     #[inline(always)]
     pub fn sectors(&self) -> u8 {
         self.target as u8 & 15
+    }
+
+    /// Both of those in one number.
+    #[inline(always)]
+    pub fn line_and_sectors(&self) -> u64 {
+        self.target & !0xf0
     }
 
     /// The sectors that a write covers only in part.

@@ -5,10 +5,12 @@ use std::ops::{Deref, DerefMut};
 
 use hdrhistogram::Histogram;
 
+use super::by_kernel::ByKernel;
 use super::cause::Cause;
 use super::job::Job;
 use super::message::KernelSlot;
 use super::time::Stamp;
+use super::upcoming::Upcoming;
 use crate::results::{Activity, L1Traffic, Latency};
 use warpclock_base::hints::rarely;
 use warpclock_engine::Cycle;
@@ -76,35 +78,22 @@ impl Tally {
 /// The tallies of the kernels that are on the GPU together. It stands for that of the one being worked on.
 #[derive(Debug, Default)]
 pub(crate) struct Tallies {
-    current: Tally,
-    slot: KernelSlot,
-    others: Vec<Tally>,
+    kernels: ByKernel<Tally>,
+    pub upcoming: Upcoming,
 }
 
 impl Tallies {
     #[inline(always)]
     pub fn select(&mut self, job: &Job) {
-        self.turn_to(job.slot);
-        if job.detail && self.blame.len() != job.program.runs.len() {
-            self.blame.resize(job.program.runs.len(), Stalls::default());
-        }
-    }
-
-    #[inline(always)]
-    fn turn_to(&mut self, slot: KernelSlot) {
-        if slot != self.slot {
-            self.others
-                .resize_with(self.others.len().max(usize::from(slot.max(self.slot)) + 1), Tally::default);
-            std::mem::swap(&mut self.current, &mut self.others[usize::from(self.slot)]);
-            std::mem::swap(&mut self.current, &mut self.others[usize::from(slot)]);
-            self.slot = slot;
+        let tally = self.kernels.select(job.slot);
+        if job.detail && tally.blame.len() != job.program.runs.len() {
+            tally.blame.resize(job.program.runs.len(), Stalls::default());
         }
     }
 
     /// A kernel's tally, at its end.
     pub fn take(&mut self, slot: KernelSlot) -> Tally {
-        self.turn_to(slot);
-        std::mem::take(&mut self.current)
+        self.kernels.take(slot)
     }
 }
 
@@ -113,14 +102,14 @@ impl Deref for Tallies {
 
     #[inline(always)]
     fn deref(&self) -> &Tally {
-        &self.current
+        &self.kernels.selected
     }
 }
 
 impl DerefMut for Tallies {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Tally {
-        &mut self.current
+        &mut self.kernels.selected
     }
 }
 

@@ -147,6 +147,12 @@ impl Stamp {
         Self(time << bits | self.0 & ((1 << bits) - 1))
     }
 
+    /// The same blame so much later.
+    #[inline(always)]
+    pub fn after(self, cycles: Cycle) -> Self {
+        Self(self.0.wrapping_add(cycles << (Self::CAUSE_BITS + Self::RUN_BITS)))
+    }
+
     #[inline(always)]
     pub fn time(self) -> Cycle {
         self.0 >> (Self::CAUSE_BITS + Self::RUN_BITS)

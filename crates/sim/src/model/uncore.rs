@@ -37,13 +37,20 @@ impl Partition for Uncore {
     type Out = Reply;
     type Local = Order;
 
-    fn prefetch(&self, inbox: &[Request]) {
+    #[inline(always)]
+    fn prefetch<const LEAD: usize>(&mut self, _: Window, inbox: &[Request], _: &mut Order) {
         // So little mail means a quiet GPU, whose state is in the host's cache already.
         if let Self::Slices(group) = self
             && let Some(mail) = inbox.get(..PREFETCHED_MAIL)
         {
-            prefetch_slice(std::slice::from_ref(&**group));
-            prefetch_slice(mail);
+            match LEAD {
+                3 => prefetch_slice(std::slice::from_ref(&**group)),
+                2 => group.prefetch_units(),
+                _ => {
+                    prefetch_slice(mail);
+                    group.prefetch_tables();
+                }
+            }
         }
     }
 

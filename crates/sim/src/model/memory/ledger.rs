@@ -1,5 +1,6 @@
 //! A slice group's counts, for each kernel that is on the GPU.
 
+use crate::model::by_kernel::ByKernel;
 use crate::model::message::KernelSlot;
 use crate::model::tally::Timeline;
 use crate::results::{DramTraffic, L2Traffic};
@@ -15,34 +16,17 @@ pub(super) struct Account {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Ledger(Vec<Account>);
+pub(super) struct Ledger(ByKernel<Account>);
 
 impl Ledger {
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
-
-    #[inline(always)]
-    pub fn prefetch(&self) {
-        warpclock_base::hints::prefetch_slice(self.0.get(..1).unwrap_or_default());
-    }
-
     #[inline(always)]
     pub fn account(&mut self, kernel: KernelSlot) -> &mut Account {
-        if self.0.len() <= usize::from(kernel) {
-            self.grow(kernel);
-        }
-        &mut self.0[usize::from(kernel)]
-    }
-
-    #[cold]
-    fn grow(&mut self, kernel: KernelSlot) {
-        self.0.resize_with(usize::from(kernel) + 1, Account::default);
+        self.0.select(kernel)
     }
 
     /// Puts what DRAM has been asked for since the last call into a window of the timelines.
     pub fn close_window(&mut self, window: u64) {
-        for Account { dram, timeline, timed, .. } in &mut self.0 {
+        for Account { dram, timeline, timed, .. } in self.0.iter_mut() {
             let moved = dram.read_sectors + dram.write_sectors;
             if moved > *timed {
                 timeline.add(window, [0, 0, moved - std::mem::replace(timed, moved)]);
@@ -51,7 +35,7 @@ impl Ledger {
     }
 
     pub fn take(&mut self, kernel: KernelSlot) -> (L2Traffic, DramTraffic, Timeline) {
-        let Account { l2: [mut l2, local], dram, timeline, .. } = std::mem::take(self.account(kernel));
+        let Account { l2: [mut l2, local], dram, timeline, .. } = self.0.take(kernel);
         l2 += L2Traffic {
             local_read_sectors: local.read_sectors,
             local_read_hits: local.read_hits,

@@ -37,6 +37,7 @@ use super::message::{KernelSlot, PREFETCHED_MAIL, Reply, Request};
 use super::tally::Timeline;
 use super::time::Ticks;
 use crate::results::{DramTraffic, L2Traffic};
+use warpclock_base::hints::prefetch_slice;
 use warpclock_engine::{Cycle, NEVER, Outbox, Window};
 use warpclock_gpu::Gpu;
 use warpclock_gpu::address::MemoryMap;
@@ -112,7 +113,7 @@ impl SliceGroup {
         self.backing.mshrs.rest();
         self.l2.rest();
         self.merger.clear();
-        self.ledger.clear();
+        self.ledger = Ledger::default();
         self.timeline_start = detail.then_some(start);
     }
 
@@ -132,6 +133,19 @@ impl SliceGroup {
         if self.warmed.is_empty() { self.warmed = lines } else { self.warmed.append(&mut lines) }
     }
 
+    /// Starts bringing its units into the host's cache.
+    pub fn prefetch_units(&self) {
+        self.l2.prefetch_slices();
+        self.backing.dram.prefetch_channels();
+    }
+
+    /// Then what they point to.
+    pub fn prefetch_tables(&mut self) {
+        prefetch_slice(&self.routes);
+        self.backing.mshrs.prefetch_recent();
+        self.backing.dram.prefetch_tables();
+    }
+
     /// Returns its next event.
     pub fn advance(
         &mut self,
@@ -144,14 +158,12 @@ impl SliceGroup {
             take_in(self);
         }
         if !inbox.is_empty() {
-            self.l2.prefetch_slices();
-            self.ledger.prefetch();
-            self.backing.mshrs.prefetch_recent();
             self.l2.open();
             self.merger.open(self.routes.last().map_or(0, |route| usize::from(route.gpc) + 1));
         }
-        if self.backing.dram.next() < Ticks::of(NEVER) || inbox.len() >= PREFETCHED_MAIL {
-            self.backing.dram.prefetch();
+        if self.backing.dram.next() < Ticks::of(NEVER) && inbox.len() < PREFETCHED_MAIL {
+            self.backing.dram.prefetch_channels();
+            self.backing.dram.prefetch_tables();
         }
         match inbox {
             [] => {}

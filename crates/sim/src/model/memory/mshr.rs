@@ -4,10 +4,11 @@
 //! The ring grows until it holds every fill that is on its way, so one that has left it has arrived.
 
 use super::waiters::{List, Waiter, Waiters};
+use crate::model::ring::Ring;
 use crate::model::time::{Stamp, Ticks};
 use warpclock_base::hints::prefetch;
 
-const FIRST_LENGTH: usize = 64;
+const FIRST_LENGTH: u32 = 64;
 /// The fills in a window from which they are worth prefetching.
 const BUSY: u32 = 8;
 
@@ -66,10 +67,9 @@ impl Mshr {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Mshrs {
-    /// Its length is a power of two.
-    ring: Vec<Mshr>,
+    ring: Ring<Mshr>,
     /// The number of the next fill.
     next: u32,
     /// What that was when it was last prefetched.
@@ -77,22 +77,10 @@ pub(super) struct Mshrs {
     waiters: Waiters,
 }
 
-impl Default for Mshrs {
-    fn default() -> Self {
-        Self {
-            ring: vec![Mshr::default(); FIRST_LENGTH],
-            next: 0,
-            prefetched: 0,
-            waiters: Waiters::default(),
-        }
-    }
-}
-
 impl Mshrs {
     /// Takes every fill to have arrived. None may be queued.
     pub fn rest(&mut self) {
-        self.ring.clear();
-        self.ring.resize(FIRST_LENGTH, Mshr::default());
+        self.ring.renew(FIRST_LENGTH);
     }
 
     /// Starts the numbers again, for an empty L2.
@@ -100,34 +88,23 @@ impl Mshrs {
         self.next = 0;
     }
 
-    #[inline(always)]
-    fn place(&self, MshrId(number): MshrId) -> usize {
-        number as usize & (self.ring.len().wrapping_sub(1))
-    }
-
     /// Adds a fill. Those that were in their homes by `past` can be forgotten.
     #[inline(always)]
     pub fn add(&mut self, fill: Fill, past: Ticks) -> MshrId {
-        let id = MshrId(self.next);
-        let oldest = self.ring[self.place(id)].fill();
+        let number = self.next;
+        let oldest = self.ring[number].fill();
         if oldest.is_queued() || oldest.time > past {
             self.grow();
         }
         // Nothing waits for a fill that is not queued.
-        let place = self.place(id);
-        (self.ring[place].time, self.ring[place].source) = (fill.time, fill.source);
-        self.next = id.0.wrapping_add(1);
-        id
+        let mshr = &mut self.ring[number];
+        (mshr.time, mshr.source, self.next) = (fill.time, fill.source, number.wrapping_add(1));
+        MshrId(number)
     }
 
     #[cold]
     fn grow(&mut self) {
-        let length = self.ring.len();
-        self.ring.extend_from_within(..);
-        for ahead in 0..length as u32 {
-            let place = self.place(MshrId(self.next.wrapping_add(ahead)));
-            self.ring[place] = Mshr::default();
-        }
+        self.ring.double(self.next);
     }
 
     /// The latest fill whose number is `low` under `mask`.
@@ -135,18 +112,14 @@ impl Mshrs {
     pub fn recall(&self, low: u32, mask: u32) -> (MshrId, Fill) {
         let latest = self.next.wrapping_sub(1);
         let age = latest.wrapping_sub(low) & mask;
-        let id = MshrId(latest.wrapping_sub(age));
-        (
-            id,
-            if (age as usize) < self.ring.len() { self.ring[self.place(id)].fill() } else { Fill::default() },
-        )
+        let number = latest.wrapping_sub(age);
+        (MshrId(number), if self.ring.reaches(age) { self.ring[number].fill() } else { Fill::default() })
     }
 
     /// Lets a request wait for a fill that is queued.
     #[inline(always)]
     pub fn wait(&mut self, id: MshrId, waiter: Waiter) {
-        let place = self.place(id);
-        match &mut self.ring[place] {
+        match &mut self.ring[id.0] {
             Mshr { first: first @ None, .. } => *first = Some(waiter),
             Mshr { others, .. } => self.waiters.push(others, waiter),
         }
@@ -164,7 +137,7 @@ impl Mshrs {
     /// Starts bringing a fill into the host's cache.
     #[inline(always)]
     pub fn prefetch(&self, id: MshrId) {
-        prefetch(self.ring.as_ptr().wrapping_add(self.place(id)));
+        prefetch(&self.ring[id.0]);
     }
 
     /// Learns when a fill is in its home, if its request had no `crossing` to make, and answers what waited.
@@ -176,8 +149,7 @@ impl Mshrs {
         crossing: Ticks,
         mut answer: impl FnMut(Waiter, Stamp),
     ) {
-        let place = self.place(id);
-        let mshr = &mut self.ring[place];
+        let mshr = &mut self.ring[id.0];
         let is_far = std::mem::replace(&mut mshr.source, Source::Dram) == (Source::Queued { far: true });
         mshr.time = mshr.time.max(if is_far { time + crossing } else { time });
         let mut next = mshr.first.take();

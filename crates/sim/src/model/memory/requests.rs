@@ -2,7 +2,6 @@
 //! that warm it.
 
 use super::SliceGroup;
-use super::costs::Costs;
 use super::dram::Issued;
 use super::l2::Demand;
 use super::merger::{Answer, Leader, Merger};
@@ -22,90 +21,116 @@ const BATCH: usize = 32;
 /// Scratch space for putting a window's requests in order.
 #[derive(Debug, Default)]
 pub(crate) struct Order {
-    sorter: Sorter,
+    sorter: Sorter<Located>,
     pub(super) issued: Vec<Issued>,
 }
 
+/// A request with its line's [`Location`], and its place among the [`Merger`]'s leaders.
+#[derive(Debug, Clone, Copy, Default)]
+#[repr(C, align(32))]
+struct Located {
+    request: LineRequest,
+    home: u8,
+    set: u32,
+    pair: u16,
+    leader: u16,
+}
+
 impl SliceGroup {
-    /// Finds a request's set and home, and starts bringing what it will touch into the host's cache.
+    /// Finds a request's places, and starts bringing them into the host's cache.
     #[inline(always)]
-    fn locate<const PLAIN: bool>(&self, request: &LineRequest) -> Location {
-        let (at, route) = (self.backing.map.locate(request.line()), self.routes[usize::from(request.sm)]);
+    fn locate<const PLAIN: bool>(&self, request: &LineRequest, located: &mut Located) {
+        located.request = *request;
+        let (line, route) = (request.line(), self.routes[usize::from(request.sm)]);
+        let (at, leader) = (self.backing.map.locate(line), Merger::place(route.gpc, line));
         self.l2.prefetch::<PLAIN>(at, route.side);
-        self.merger.prefetch(Merger::place(route.gpc, request.line()));
-        at
+        self.merger.prefetch(leader);
+        (located.home, located.set, located.pair, located.leader) = (at.home, at.set, at.pair, leader);
     }
 
+    /// A request's fields are read where they are needed. Held from the start, they would not fit the host's registers.
     #[inline(always)]
     fn serve<const PLAIN: bool>(
         &mut self,
-        request: &LineRequest,
+        located: &Located,
         verb: Verb,
-        at: Location,
         made: Cycle,
         outbox: &mut Outbox<Reply>,
     ) {
-        let LineRequest { token, sm, kernel, .. } = *request;
-        let (line, sectors, route) = (request.line(), request.sectors(), self.routes[usize::from(sm)]);
-        let (sent, Costs { nearest, followers, .. }) =
-            (made + Cycle::from(request.delay), self.backing.costs);
-        let is_read = matches!(verb, Verb::Read | Verb::ReadAhead);
-        let mut leader = is_read.then(|| self.merger.leader(Merger::place(route.gpc, line)));
-        // An answer is past the point where another read can join it once it is through the GPC's port, and on
-        // the last quarter of its way.
-        let port_wait = LineRequest::PORT_WAIT_UNIT * Cycle::from(request.port_wait);
-        let joined = match &mut leader {
-            Some(leader) => leader.join(sm, line, sectors, (sent + nearest / 4).saturating_sub(port_wait)),
-            None => None,
-        };
-        match joined {
-            Some(Answer::Known(led)) => {
-                let cause = if led.cause() == Cause::L2 as usize { Cause::L2 } else { Cause::Joined };
-                let done = Stamp::new(led.time().max(sent + nearest), cause);
-                return outbox.send(sm.into(), Reply::Answer { token, done, merged: true });
-            }
-            Some(Answer::Awaited(mshr, after)) => {
-                let earliest = Stamp::new(sent + nearest, Cause::Joined);
-                let (waiter, fill) = (
-                    Waiter { earliest, after, token, sm, merged: true },
-                    self.backing.mshrs.recall(mshr.0, u32::MAX).1,
-                );
-                if fill.is_queued() {
-                    return self.backing.mshrs.wait(mshr, waiter);
-                }
-                let done = waiter.answer(fill.time.cycle());
-                return outbox.send(sm.into(), Reply::Answer { token, done, merged: true });
-            }
-            None => {}
+        let (request, is_read) = (&located.request, matches!(verb, Verb::Read | Verb::ReadAhead));
+        let sent = made + Cycle::from(request.delay);
+        if is_read && self.join(located, sent, outbox) {
+            return;
         }
-        let (write, prefetch) = (verb.sends_data(), verb == Verb::Prefetch);
+        let route = &self.routes[usize::from(request.sm)];
         let access = Access {
-            sectors,
-            write,
-            prefetch,
+            sectors: request.sectors(),
+            write: verb.sends_data(),
+            prefetch: verb == Verb::Prefetch,
             pc: Some(request.pc()),
-            sm: Some(sm.into()),
-            ..Access::of(line)
+            sm: Some(request.sm.into()),
+            ..Access::of(request.line())
         };
+        let (at, kernel) =
+            (Location { pair: located.pair, home: located.home, set: located.set }, request.kernel);
         let demand =
             Demand { access, verb, partial: request.partial(), kernel, side: route.side, made, sent };
         let completion = self.l2.serve::<PLAIN>(&mut self.backing, self.ledger.account(kernel), at, demand);
-        let done = completion.done.at(completion.done.time() + Cycle::from(route.latency));
+        let (LineRequest { token, sm, .. }, latency) = (*request, route.latency);
+        let done = completion.done.after(latency.into());
         let answer = if let Some((mshr, further)) = completion.queued {
-            let after = route.latency.saturating_add(further.cycle() as u32);
+            let after = latency.saturating_add(further.cycle() as u32);
             self.backing.mshrs.wait(mshr, Waiter { earliest: done, after, token, sm, merged: false });
             Answer::Awaited(mshr, after)
         } else {
             outbox.send(sm.into(), Reply::Answer { token, done, merged: false });
             Answer::Known(done)
         };
-        if let Some(leader) = leader {
-            *leader = Leader::new(sm, line, sectors, followers, answer, sent + Cycle::from(route.latency));
+        if is_read {
+            *self.merger.leader(located.leader) =
+                Leader::new(request, self.backing.costs.followers, answer, sent + Cycle::from(latency));
         }
         // The line may be another group's, so the SM passes the wish on.
         while !PLAIN && let Some((line, sectors)) = self.l2.wanted(at, route.side) {
             outbox.send(sm.into(), Reply::Prefetch { line, sectors, kernel });
         }
+    }
+
+    /// Lets a read that leaves its SM at `sent` ride on another SM's answer, and says whether it could.
+    #[inline(always)]
+    fn join(
+        &mut self,
+        Located { request, leader, .. }: &Located,
+        sent: Cycle,
+        outbox: &mut Outbox<Reply>,
+    ) -> bool {
+        let Backing { costs, mshrs, .. } = &mut self.backing;
+        // An answer is past the point where another read can join it once it is through the GPC's port, and on
+        // the last quarter of its way.
+        let by = || {
+            (sent + costs.nearest / 4)
+                .saturating_sub(LineRequest::PORT_WAIT_UNIT * Cycle::from(request.port_wait))
+        };
+        let Some(answer) = self.merger.leader(*leader).join(request, by) else { return false };
+        let (LineRequest { token, sm, .. }, earliest) = (*request, sent + costs.nearest);
+        let done = match answer {
+            Answer::Known(led) => {
+                let cause = if led.cause() == Cause::L2 as usize { Cause::L2 } else { Cause::Joined };
+                Stamp::new(led.time().max(earliest), cause)
+            }
+            Answer::Awaited(mshr, after) => {
+                let earliest = Stamp::new(earliest, Cause::Joined);
+                let (waiter, (_, fill)) =
+                    (Waiter { earliest, after, token, sm, merged: true }, mshrs.recall(mshr.0, u32::MAX));
+                if fill.is_queued() {
+                    mshrs.wait(mshr, waiter);
+                    return true;
+                }
+                waiter.answer(fill.time.cycle())
+            }
+        };
+        outbox.send(sm.into(), Reply::Answer { token, done, merged: true });
+        true
     }
 }
 
@@ -118,40 +143,47 @@ pub(super) fn serve_all<const PLAIN: bool>(
     outbox: &mut Outbox<Reply>,
     order: &mut Order,
 ) {
-    let keys = order.sorter.sort(
-        inbox,
-        window.end - window.start,
-        #[inline(always)]
-        |request| (request.for_l2().made, group.locate::<PLAIN>(request.for_l2())),
-    );
     // A request that finds a fill still on its way can as well wait in its MSHR, so fills are answered in batches.
     let patience = group.backing.dram.latency().min(Ticks::of(group.backing.costs.nearest * 3 / 4));
-    for key in keys {
-        let (request, at) = (inbox[key.position as usize].for_l2(), key.at);
-        let made = window.start + Cycle::from(request.made);
+    for located in sort::<PLAIN>(group, window.end - window.start, inbox, &mut order.sorter) {
+        let made = window.start + Cycle::from(located.request.made);
         if group.backing.dram.next() + patience < Ticks::of(made) || group.backing.dram.untaken() > BATCH {
             answer_fills(group, Ticks::of(made), &mut order.issued, outbox);
         }
         // The usual requests are compiled once more, with their verbs as constants.
-        match request.verb {
+        match located.request.verb {
             verb @ (Verb::Read | Verb::ReadAhead) if PLAIN => {
-                group.serve::<PLAIN>(request, verb, at, made, outbox)
+                group.serve::<PLAIN>(located, verb, made, outbox)
             }
-            Verb::Write if PLAIN => group.serve::<PLAIN>(request, Verb::Write, at, made, outbox),
-            _ => serve_any::<PLAIN>(group, request, at, made, outbox),
+            Verb::Write if PLAIN => group.serve::<PLAIN>(located, Verb::Write, made, outbox),
+            _ => serve_any::<PLAIN>(group, located, made, outbox),
         }
     }
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+fn sort<'a, const PLAIN: bool>(
+    group: &SliceGroup,
+    length: Cycle,
+    inbox: &[Request],
+    sorter: &'a mut Sorter<Located>,
+) -> &'a [Located] {
+    sorter.sort(
+        inbox,
+        (|request: &Request| request.for_l2().made, length),
+        #[inline(always)]
+        |request, located| group.locate::<PLAIN>(request.for_l2(), located),
+    )
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
 fn serve_any<const PLAIN: bool>(
     group: &mut SliceGroup,
-    request: &LineRequest,
-    at: Location,
+    located: &Located,
     made: Cycle,
     outbox: &mut Outbox<Reply>,
 ) {
-    group.serve::<PLAIN>(request, request.verb, at, made, outbox);
+    group.serve::<PLAIN>(located, located.request.verb, made, outbox);
 }
 
 /// Lets DRAM decide all that falls before `until`, and answers the requests that waited for that.

@@ -142,12 +142,13 @@ fn every_request_is_answered_once_and_in_time_whatever_the_windows() {
 
 #[test]
 fn a_read_joins_one_of_the_same_sectors_while_there_is_room_and_time() {
-    let mut leader = Leader::new(3, 77, 0b0111, 2, Answer::Known(Stamp::new(900, Cause::Dram)), 500);
+    let read = |sm, line: u64, sectors| LineRequest { sm, target: line << 8 | sectors, ..Default::default() };
+    let mut leader = Leader::new(&read(3, 77, 0b0111), 2, Answer::Known(Stamp::new(900, Cause::Dram)), 500);
     for (line, sectors, by) in [(78, 0b0111, 0), (77, 0b1111, 0), (77, 0b0111, 500)] {
-        assert!(leader.join(4, line, sectors, by).is_none());
+        assert!(leader.join(&read(4, line, sectors), || by).is_none());
     }
-    assert!(leader.join(3, 77, 0b0111, 499).is_none(), "its own SM has joined it");
-    assert_eq!([(); 3].map(|()| leader.join(4, 77, 0b0111, 499).is_some()), [true, true, false]);
+    assert!(leader.join(&read(3, 77, 0b0111), || 499).is_none(), "its own SM has joined it");
+    assert_eq!([(); 3].map(|()| leader.join(&read(4, 77, 0b0111), || 499).is_some()), [true, true, false]);
 }
 
 #[test]
@@ -156,10 +157,9 @@ fn requests_are_ordered_by_span_and_then_as_they_came() {
     for (count, length, span) in
         [(0, 220, 4), (12, 220, 4), (13, 220, 4), (900, 1, 1), (900, 64, 1), (50, 5000, 128), (900, 65, 2)]
     {
-        let cycles = Vec::from_iter((0..count).map(|position| spread(position, length) as u16));
-        let mut expected = Vec::from_iter(0..cycles.len());
-        expected.sort_by_key(|&position| cycles[position] / span);
-        let keys = sorter.sort(&cycles, length.into(), |&cycle| (cycle, Default::default()));
-        assert_eq!(Vec::from_iter(keys.iter().map(|key| key.position as usize)), expected);
+        let (items, cycle) = (Vec::from_iter(0..count), |&item: &u64| spread(item, length) as u16);
+        let mut expected = items.clone();
+        expected.sort_by_key(|item| cycle(item) / span);
+        assert_eq!(sorter.sort(&items, (cycle, length.into()), |item, place| *place = *item), expected);
     }
 }

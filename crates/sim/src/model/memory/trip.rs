@@ -101,6 +101,7 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
         let [near, far] = pair.get_disjoint_mut([side, 1 - side]).expect("these are 0 and 1");
         self.progress.wait(near.reserve(self.now, self.backing.costs.access[count(sectors) as usize]));
         let Admitted { mut line, evicted, .. } = near.admit::<PLAIN>(at.set, at.access);
+        self.write_back(side, evicted);
         let missing = sectors & !line.0.valid();
         let mut unknown = 0;
         if self.join(&mut line, sectors, at.far) && at.far {
@@ -114,7 +115,6 @@ impl<const PLAIN: bool> Trip<'_, PLAIN> {
             self.l2.read_sectors += count(sectors);
             self.l2.read_hits += count(sectors & !missing & !unknown);
         }
-        self.write_back(side, evicted);
         if missing == 0 {
             return true;
         }

@@ -4,7 +4,11 @@ use std::num::NonZeroU32;
 
 use crate::model::cause::Cause;
 use crate::model::time::Stamp;
+use warpclock_base::hints::prefetch;
 use warpclock_engine::Cycle;
+
+/// A free place is brought into the host's cache so many waiters before its turn.
+const PREFETCHED: usize = 8;
 
 #[derive(Debug, Clone, Copy)]
 #[repr(C, packed)]
@@ -37,16 +41,19 @@ pub(super) struct List(Option<NonZeroU32>);
 #[derive(Debug, Default)]
 pub(super) struct Waiters {
     places: Vec<(Waiter, List)>,
-    free: List,
+    free: Vec<NonZeroU32>,
 }
 
 impl Waiters {
     #[inline(always)]
     pub fn push(&mut self, list: &mut List, waiter: Waiter) {
         let item = (waiter, *list);
-        *list = match self.free.0 {
+        if let Some(later) = self.free.get(self.free.len().wrapping_sub(PREFETCHED)) {
+            prefetch(self.places.as_ptr().wrapping_add(later.get() as usize - 1));
+        }
+        *list = match self.free.pop() {
             Some(place) => {
-                self.free = std::mem::replace(&mut self.places[place.get() as usize - 1], item).1;
+                self.places[place.get() as usize - 1] = item;
                 List(Some(place))
             }
             None => {
@@ -58,8 +65,10 @@ impl Waiters {
 
     #[inline(always)]
     pub fn pop(&mut self, list: &mut List) -> Option<Waiter> {
-        let (waiter, next) = &mut self.places[list.0?.get() as usize - 1];
-        (self.free, *list) = (*list, std::mem::replace(next, self.free));
-        Some(*waiter)
+        let place = list.0?;
+        let (waiter, next) = self.places[place.get() as usize - 1];
+        self.free.push(place);
+        *list = next;
+        Some(waiter)
     }
 }

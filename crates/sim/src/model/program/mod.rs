@@ -100,9 +100,10 @@ impl Program {
             }
         }
         run_of.push(runs.len() as u32);
-        let stretches = (kernel.stretches.iter())
+        let stretches: Vec<Range<u32>> = (kernel.stretches.iter())
             .map(|stretch| run_of[stretch.first as usize]..run_of[(stretch.first + stretch.length) as usize])
             .collect();
+        form::plan_previews(&mut runs, &stretches, kernel.launch.blocks);
         let obstruction = holds::obstruction(kernel.code.iter().map(|it| it.executions), &costs);
         Self {
             kernel,

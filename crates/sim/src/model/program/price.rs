@@ -124,6 +124,7 @@ fn head(instruction: &Instruction, timing: &Timing, gpu: &Gpu) -> Head {
                 commits: false,
                 registers,
                 form: Form::General,
+                previews: 0,
             };
             match op.space {
                 Space::Shared => Head::Shared(registers),

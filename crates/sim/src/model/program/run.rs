@@ -121,6 +121,8 @@ pub struct Global {
     pub(crate) commits: bool,
     pub(crate) registers: Registers,
     pub(crate) form: Form,
+    /// How many accesses, from this one on, the host should make ready for. It changes no result.
+    pub(crate) previews: u8,
 }
 
 impl Global {

@@ -1,10 +1,7 @@
 //! An SM's window: its mail, and its warps' turns.
 
-use std::slice::from_ref;
-
-use warpclock_base::hints::{prefetch, prefetch_slice};
 use warpclock_base::{Error, Result};
-use warpclock_engine::Cycle;
+use warpclock_engine::{Cycle, Window};
 use warpclock_gpu::layout::SUB_CORES;
 
 use super::block::Block;
@@ -21,6 +18,7 @@ use crate::model::cause::Cause;
 use crate::model::job::Job;
 use crate::model::message::{KernelSlot, Reply, Signal};
 use crate::model::time::Stamp;
+use crate::model::upcoming::Upcoming;
 
 #[derive(Default)]
 pub(super) struct Core {
@@ -51,13 +49,15 @@ impl Core {
 
     /// Starts bringing what every window touches into the host's cache.
     #[inline(always)]
-    pub fn prefetch_units(&self) {
+    pub fn prefetch_units(&self, upcoming: &mut Upcoming) {
         let Units { warps, pipes, lsu, blocks, .. } = &self.units;
-        prefetch_slice(from_ref(&warps.schedulers));
-        prefetch_slice(pipes);
-        prefetch_slice(from_ref(lsu));
-        prefetch(blocks);
-        self.residents.prefetch();
+        upcoming.value(&warps.schedulers);
+        upcoming.start(blocks);
+        upcoming.start(&self.epoch);
+        upcoming.start(&warps.offsets);
+        upcoming.value(&self.residents);
+        upcoming.value(lsu);
+        upcoming.value(pipes);
     }
 
     /// Runs a window, and returns the time of the next event.
@@ -71,11 +71,8 @@ impl Core {
         if self.units.warps.schedulers.renew(window.start, window.end) {
             self.units.warps.wake_far(step);
         }
-        self.prefetch(step);
         self.receive(step, inbox)?;
-        for warp in self.units.warps.schedulers.due(window.end) {
-            self.residents.feed.read_ahead(step, &mut self.units.warps, warp)?;
-        }
+        self.residents.feed.read_ahead(step, &mut self.units.warps)?;
         let is_plain = step.job.plain_issue && step.jobs.len() == 1 && !self.units.polls.are_possible();
         let is_plain = is_plain && self.units.warps.schedulers.is_plain();
         let mut next = 0;
@@ -102,13 +99,23 @@ impl Core {
         Ok(next.min(self.units.lsu.end(step)))
     }
 
-    /// Starts bringing what this window will touch into the host's cache.
+    /// Then the warps that are due, and the tables that the units point to.
     #[inline(always)]
-    fn prefetch(&mut self, step: &Step) {
-        let units = &mut self.units;
-        units.warps.schedulers.due(step.window.end).for_each(|warp| units.warps.prefetch(warp));
-        units.blocks.iter().take(16).for_each(Block::prefetch);
-        units.lsu.prefetch();
+    pub fn prefetch_tables(&self, window: Window, upcoming: &mut Upcoming) {
+        let units = &self.units;
+        units.warps.schedulers.due(window.end).for_each(|warp| units.warps.prefetch(warp, upcoming));
+        units.blocks.iter().take(16).for_each(|block| block.prefetch(upcoming));
+        units.lsu.prefetch(upcoming);
+        self.residents.prefetch_tenant(upcoming);
+    }
+
+    /// Then the warps that so many answers may wake.
+    #[inline(always)]
+    pub fn prefetch_warps(&mut self, window: Window, answers: usize, upcoming: &mut Upcoming) {
+        let Units { warps, lsu, .. } = &mut self.units;
+        lsu.prefetch_waiting(warps, answers, upcoming);
+        warps.schedulers.due(window.end).for_each(|warp| upcoming.start(warps.hot[warp].stream.upcoming()));
+        lsu.prefetch_tags(upcoming);
     }
 
     /// Gives warps their turns until the window ends. Returns when the next can issue, or 0 if a successor is due.
@@ -121,6 +128,7 @@ impl Core {
                 Ok(turn) => turn,
                 Err(next) => return Ok(next),
             };
+            step.tally.upcoming.occasion();
             if !PLAIN {
                 step.select(self.units.warps.seats[warp].kernel);
                 job = step.job;

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use warpclock_base::hints::prefetch;
 use warpclock_base::{Error, Result};
 use warpclock_trace::Continuation;
 
@@ -42,16 +41,19 @@ impl Feed {
         Ok(position)
     }
 
-    /// Makes ready what a warp will read in this window.
+    /// Makes ready what the warps will read in this window.
     #[inline(always)]
-    pub fn read_ahead(&mut self, step: &mut Step, warps: &mut Warps, id: usize) -> Result<()> {
-        let stream = &mut warps.hot[id].stream;
-        if self.segmented && stream.unread() < LEAD_BYTES + id * STAGGER_BYTES && !self.rests[id].is_empty() {
-            step.select(warps.seats[id].kernel);
-            step.job.program.kernel.refill(stream, &mut self.rests[id])?;
+    pub fn read_ahead(&mut self, step: &mut Step, warps: &mut Warps) -> Result<()> {
+        if !self.segmented {
+            return Ok(());
         }
-        prefetch(stream.upcoming());
-        prefetch(stream.upcoming().wrapping_add(64));
+        for id in warps.schedulers.due(step.window.end) {
+            let stream = &mut warps.hot[id].stream;
+            if stream.unread() < LEAD_BYTES + id * STAGGER_BYTES && !self.rests[id].is_empty() {
+                step.select(warps.seats[id].kernel);
+                step.job.program.kernel.refill(stream, &mut self.rests[id])?;
+            }
+        }
         Ok(())
     }
 

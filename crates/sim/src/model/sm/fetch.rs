@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use warpclock_base::hints::rarely;
 use warpclock_engine::{Cycle, NEVER};
 
 use super::step::Step;
@@ -13,9 +14,11 @@ use crate::model::program::Run;
 pub(super) struct Fetch {
     /// When each line of code is in the cache; [`NEVER`] if it has not been asked for.
     arrivals: Vec<Cycle>,
-    /// How many have been asked for, and when all the code is there for good.
+    /// How many have been asked for, and how many of the first are known to be there for good.
     asked: usize,
-    complete: Cycle,
+    settled: u32,
+    /// The code fits in the cache.
+    fits: bool,
     /// For code larger than the cache, the resident lines from the oldest.
     resident: VecDeque<u32>,
     /// When the kernel's constants are in the cache.
@@ -30,14 +33,24 @@ impl Fetch {
     pub fn new(job: &Job) -> Self {
         let (lines, perfect) = (job.program.code_lines.len(), job.gpu.fetch.perfect);
         let is_there = perfect || job.code_is_warm && lines <= capacity(job);
-        let complete = if is_there { 0 } else { NEVER };
-        Self { arrivals: vec![complete; lines], complete, constants: perfect.then_some(0), ..Self::default() }
+        Self {
+            arrivals: vec![NEVER; if is_there { 0 } else { lines }],
+            settled: if is_there { u32::MAX } else { 0 },
+            fits: lines <= capacity(job),
+            constants: perfect.then_some(0),
+            ..Self::default()
+        }
     }
 
     /// Whether a run that starts at `time` would get ahead of its code.
     #[inline(always)]
-    pub fn is_late(&self, run: &Run, time: Cycle) -> bool {
-        time < self.complete && self.arrivals[run.code_line as usize] > time + Cycle::from(run.length)
+    pub fn is_late(&mut self, step: &Step, run: &Run, time: Cycle) -> bool {
+        if run.code_line < self.settled {
+            return false;
+        }
+        rarely();
+        self.settled += u32::from(self.fits & (self.arrivals[self.settled as usize] <= step.window.start));
+        self.arrivals[run.code_line as usize] > time + Cycle::from(run.length)
     }
 
     /// Fetches a run's code, and returns when the run can start.
@@ -58,8 +71,7 @@ impl Fetch {
             }
             // Without the prefetcher, a line is not asked for until the one before it has come.
             let asked = if line > first { ready.max(self.arrivals[line - 1]) } else { ready };
-            let fits = addresses.len() <= capacity(job);
-            let interval = Cycle::from(if fits { fetch.line_interval } else { fetch.far_line_interval });
+            let interval = Cycle::from(if self.fits { fetch.line_interval } else { fetch.far_line_interval });
             // The prefetcher runs some lines ahead of the last that was used.
             let distance = |earlier: usize| Cycle::from(addresses[line].wrapping_sub(addresses[earlier]));
             let ahead = Cycle::from(fetch.prefetch_lines);
@@ -78,10 +90,8 @@ impl Fetch {
                 self.arrivals[line] = self.arrivals[line].max(asked) + constants(line);
             }
             self.asked += 1;
-            if !fits {
+            if !self.fits {
                 self.resident.push_back(line as u32);
-            } else if self.asked == addresses.len() {
-                self.complete = self.arrivals.iter().fold(0, |latest, &arrival| latest.max(arrival));
             }
         }
         let time = ready.max(self.arrivals[last].saturating_sub(run.length.into())).max(self.arrivals[first]);

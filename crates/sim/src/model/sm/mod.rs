@@ -23,7 +23,6 @@ mod warps;
 
 use std::sync::Arc;
 
-use warpclock_base::hints::prefetch_slice;
 use warpclock_base::{Error, Result};
 use warpclock_engine::{Cycle, NEVER, Outbox, Partition, Window};
 
@@ -33,6 +32,7 @@ use self::step::Step;
 use super::job::Job;
 use super::message::{KernelSlot, PREFETCHED_MAIL, Reply, Request};
 use super::tally::Tallies;
+use super::upcoming::Upcoming;
 use crate::mechanism::Counters;
 
 /// The engine's front partition.
@@ -109,14 +109,32 @@ impl Partition for Sm {
     type Out = Request;
     type Local = Tallies;
 
-    fn prefetch(&self, inbox: &[Reply]) {
-        if let Some(core) = &self.core {
-            core.prefetch_units();
+    #[inline(always)]
+    fn prefetch<const LEAD: usize>(&mut self, window: Window, inbox: &[Reply], tally: &mut Tallies) {
+        let Some(core) = self.core.as_deref_mut().filter(|_| self.prepared) else { return };
+        prefetch::<LEAD>(core, window, inbox, &mut tally.upcoming);
+        if LEAD == 3 {
+            warpclock_base::hints::prefetch(self.jobs.as_ptr());
         }
-        prefetch_slice(&inbox[..inbox.len().min(PREFETCHED_MAIL)]);
     }
 
     fn advance(
+        &mut self,
+        window: Window,
+        inbox: &[Reply],
+        outbox: &mut Outbox<Request>,
+        tally: &mut Tallies,
+    ) -> Cycle {
+        tally.upcoming.begin();
+        let next = self.work(window, inbox, outbox, tally);
+        tally.upcoming.end();
+        next
+    }
+}
+
+impl Sm {
+    #[inline(always)]
+    fn work(
         &mut self,
         window: Window,
         inbox: &[Reply],
@@ -130,7 +148,7 @@ impl Partition for Sm {
             if inbox.is_empty() {
                 return NEVER;
             }
-            self.core.get_or_insert_default().renew(job, self.address.sm.into());
+            prepare(&mut self.core, job, self.address.sm.into());
             self.prepared = true;
         }
         let Some(core) = self.core.as_deref_mut() else { return NEVER };
@@ -144,6 +162,24 @@ impl Partition for Sm {
             self.error = Some(error);
             NEVER
         })
+    }
+}
+
+/// Apart, since a new core takes pages of the stack.
+#[inline(never)]
+fn prepare(core: &mut Option<Box<Core>>, job: &Job, sm: usize) {
+    core.get_or_insert_default().renew(job, sm);
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+fn prefetch<const LEAD: usize>(core: &mut Core, window: Window, inbox: &[Reply], upcoming: &mut Upcoming) {
+    match LEAD {
+        3 => core.prefetch_units(upcoming),
+        2 => {
+            core.prefetch_tables(window, upcoming);
+            upcoming.slice(&inbox[..inbox.len().min(8 * PREFETCHED_MAIL)]);
+        }
+        _ => core.prefetch_warps(window, inbox.len(), upcoming),
     }
 }
 

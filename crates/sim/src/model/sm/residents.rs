@@ -1,7 +1,6 @@
 //! The lives of an SM's blocks and warps: their launch, their streams, their exit, and their successors.
 
 use warpclock_base::Result;
-use warpclock_base::hints::prefetch;
 use warpclock_engine::{Cycle, NEVER};
 use warpclock_gpu::layout::SUB_CORES;
 
@@ -15,6 +14,7 @@ use super::units::{Units, branch_penalty};
 use super::warps::{Phase, Seat};
 use crate::model::cause::Cause;
 use crate::model::message::{KernelSlot, Request};
+use crate::model::upcoming::Upcoming;
 
 #[derive(Default)]
 pub(super) struct Residents {
@@ -37,9 +37,8 @@ impl Residents {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self) {
-        prefetch(&self.tenants);
-        prefetch(&self.feed);
+    pub fn prefetch_tenant(&self, upcoming: &mut Upcoming) {
+        upcoming.slice(self.tenants.get(..1).unwrap_or_default());
     }
 
     #[inline(always)]

@@ -59,8 +59,9 @@ impl Units {
         id: usize,
         now: Cycle,
     ) -> (Burst, End) {
-        // For a fixed-latency run, and for one that needs a unit. The compiler would work them out for every run.
-        let limits = std::hint::black_box(job.burst.map(|reach| (now + reach).min(step.window.end)));
+        // For a fixed-latency run, and for one that needs a unit.
+        let (window_end, [length, reach]) = (step.window.end, &job.burst);
+        let limit = (now + reach).min(window_end);
         let Warp { run: mut index, mut free, stretch_end, .. } = self.warps.hot[id];
         let mut runs = &job.program.runs[..stretch_end as usize];
         let (mut run, mut burst) = (&runs[index as usize], Burst::new(id, now, index));
@@ -72,7 +73,7 @@ impl Units {
         step.tally.stalls[Cause::NotSelected as usize] += now - ready;
         let end = loop {
             let mut issue = Issue { warp: id, run, index, now, time };
-            if fetch.is_late(run, issue.time) {
+            if fetch.is_late(step, run, issue.time) {
                 issue.time = fetch.wait(step, index, issue.time);
             }
             if !PLAIN {
@@ -101,7 +102,7 @@ impl Units {
             }
             let blocker = warp.blocker(run);
             time = free.max(blocker.time());
-            if time >= limits[usize::from(!matches!(run.head, Head::Fixed))] {
+            if time >= limit && (time >= (now + length).min(window_end)) | !matches!(run.head, Head::Fixed) {
                 *warp.entry(HOLD) = blocker;
                 break End::Stalled(time);
             }

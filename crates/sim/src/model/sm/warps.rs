@@ -20,6 +20,7 @@ use crate::model::job::Job;
 use crate::model::message::KernelSlot;
 use crate::model::program::{HOLD, Run, UNUSED};
 use crate::model::time::Stamp;
+use crate::model::upcoming::Upcoming;
 
 /// What every issue touches: two host cache lines.
 #[derive(Debug, Clone, Default)]
@@ -258,6 +259,8 @@ impl Warps {
     fn wake_for(&mut self, step: &Step, warp: usize, entry: u8) {
         let waits = step.job.program.runs.get(self.hot[warp].run as usize).map_or(0, |run| run.waits);
         if entry == HOLD || (waits >> (entry % 8) & 1 == 1) & (waits & self.seats[warp].open == 0) {
+            prefetch(self.hot[warp].stream.upcoming());
+            prefetch(self.hot[warp].stream.upcoming().wrapping_add(64));
             self.wake(step, warp);
         }
     }
@@ -308,10 +311,8 @@ impl Warps {
 
     /// Starts bringing a warp into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&self, warp: usize) {
-        let hot = std::ptr::from_ref(&self.hot[warp]);
-        prefetch(hot);
-        prefetch(hot.cast::<u8>().wrapping_add(64));
+    pub fn prefetch(&self, warp: usize, upcoming: &mut Upcoming) {
+        upcoming.start(&self.hot[warp]);
         prefetch(&self.seats[warp]);
     }
 }

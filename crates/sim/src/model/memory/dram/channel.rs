@@ -97,12 +97,16 @@ impl Channel {
     }
 
     #[inline(always)]
-    pub fn prefetch(&mut self) {
+    pub fn prefetch_tables(&mut self) {
         if std::mem::take(&mut self.arrivals) >= BUSY {
             self.banks.prefetch();
             self.queues[Read as usize].prefetch();
         }
-        (0..4).for_each(|line| prefetch(std::ptr::from_ref(self).cast::<u8>().wrapping_add(64 * line)));
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        (0..6).for_each(|line| prefetch(std::ptr::from_ref(self).cast::<u8>().wrapping_add(64 * line)));
         self.queues.iter().for_each(|queue| prefetch(queue));
     }
 

@@ -111,8 +111,14 @@ impl Dram {
 
     /// Starts bringing the controllers into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&mut self) {
-        self.channels.iter_mut().take(2).for_each(Channel::prefetch);
+    pub fn prefetch_channels(&self) {
+        self.channels.iter().take(2).for_each(Channel::prefetch);
+    }
+
+    /// Then the banks and queues of those that are busy.
+    #[inline(always)]
+    pub fn prefetch_tables(&mut self) {
+        self.channels.iter_mut().take(2).for_each(Channel::prefetch_tables);
     }
 
     /// The requests that have been issued and not yet taken.

@@ -4,7 +4,7 @@ mod barriers;
 mod cluster;
 mod mbarriers;
 
-use warpclock_base::hints::{bits, prefetch};
+use warpclock_base::hints::bits;
 use warpclock_engine::Cycle;
 use warpclock_trace::isa::Op;
 use warpclock_trace::stream::{BarrierOperand, MbarrierAction, SECTOR_BYTES};
@@ -21,6 +21,7 @@ use crate::model::job::Job;
 use crate::model::message::{KernelSlot, Peer, Request, Signal};
 use crate::model::program::HOLD;
 use crate::model::time::Stamp;
+use crate::model::upcoming::Upcoming;
 
 /// What barriers and exits touch comes first, in two host cache lines.
 #[derive(Debug, Default)]
@@ -72,9 +73,8 @@ impl Block {
 
     /// Starts bringing what barriers and exits touch into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&self) {
-        prefetch(self);
-        prefetch(std::ptr::from_ref(self).cast::<u8>().wrapping_add(64));
+    pub fn prefetch(&self, upcoming: &mut Upcoming) {
+        upcoming.start(self);
     }
 
     /// Whether mail for `peer` is for this block, and not for one that had the slot before.

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use warpclock_base::hints::prefetch_slice;
 use warpclock_gpu::layout::SUB_CORES;
 
 use super::outgoing::Outgoing;
 use crate::model::message::KernelSlot;
+use crate::model::upcoming::Upcoming;
 
 /// How many are kept in the host's cache.
 const PREFETCHED: usize = 16;
@@ -99,8 +99,8 @@ impl Backlog {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self) {
+    pub fn prefetch(&self, recent: usize, upcoming: &mut Upcoming) {
         let held = self.held.as_slices().0;
-        prefetch_slice(&held[..held.len().min(PREFETCHED)]);
+        upcoming.slice(&held[..held.len().min(PREFETCHED + recent)]);
     }
 }

@@ -87,14 +87,6 @@ impl GlobalPath {
         }
     }
 
-    /// An access's first line. The host fetches its set while the access is put through the pipeline.
-    #[inline(always)]
-    fn first_line(&self, step: &Step, warps: &mut Warps, warp: usize, local: bool) -> Line {
-        let line = next_line(step, warps, warp, local);
-        self.l1.prefetch_set(line.number);
-        line
-    }
-
     #[inline(always)]
     fn walk(&mut self, warp: usize, pc_units: u16, now: Cycle, start: Cycle) -> (&mut L1, Walk<'_>) {
         let (uplink, returns) = (&mut self.uplink, &mut self.returns[warp % SUB_CORES]);
@@ -115,7 +107,6 @@ impl GlobalPath {
         (load, footprint): (Global, Footprint),
         copies: &mut WarpGroups,
     ) -> Cycle {
-        let mut line = self.first_line(step, warps, issue.warp, load.local);
         let mut lookup = look_up(step, pipeline, issue, footprint, (false, load.registers));
         let (job, first_token) = (step.job, self.uplink.token());
         // The addresses may be the same, so a load stays behind its warp's stores until they are through.
@@ -125,7 +116,8 @@ impl GlobalPath {
         let (l1, mut walk) = self.walk(issue.warp, issue.run.pc_units, issue.now, lookup.passage.start);
         let (mut sectors, mut missed) = (0, 0);
         l1.open(lookup.lines);
-        for later in (0..lookup.lines).rev() {
+        for _ in 0..lookup.lines {
+            let line = next_line(step, warps, issue.warp, load.local);
             let access = walk.access(line, false, load.caching != Caching::Normal);
             let missing = if !PLAIN && job.gpu.l1.perfect {
                 0
@@ -138,9 +130,6 @@ impl GlobalPath {
             l1.show::<PLAIN>(&walk, access, missing == 0);
             (sectors, missed) = (sectors + line.sectors.count_ones(), missed + missing.count_ones());
             walk.at_tags += job.tag_interval;
-            if later > 0 {
-                line = next_line(step, warps, issue.warp, load.local);
-            }
         }
         let own = first_token..walk.uplink.token();
         if missed != 0 {
@@ -239,14 +228,14 @@ impl GlobalPath {
         issue: Issue,
         (write, footprint): (Global, Footprint),
     ) -> Cycle {
-        let mut line = self.first_line(step, warps, issue.warp, write.local);
         let lookup = look_up(step, pipeline, issue, footprint, (true, write.registers));
         let (job, first_token, start) = (step.job, self.uplink.token(), lookup.passage.start);
         let (l1, mut walk) = self.walk(issue.warp, issue.run.pc_units, issue.now, start);
         let bypasses = !PLAIN && job.gpu.l1.bypass && !write.local;
         let mut sectors = 0;
         l1.open(lookup.lines);
-        for later in (0..lookup.lines).rev() {
+        for _ in 0..lookup.lines {
+            let line = next_line(step, warps, issue.warp, write.local);
             let access = walk.access(line, true, !write.local);
             l1.show::<PLAIN>(&walk, access, false);
             let mut goes_on = true;
@@ -260,9 +249,6 @@ impl GlobalPath {
                 walk.post::<PLAIN>(step, line, write.verb);
             }
             walk.at_tags += job.tag_interval;
-            if later > 0 {
-                line = next_line(step, warps, issue.warp, write.local);
-            }
         }
         let traffic = &mut step.tally.l1;
         *if write.local { &mut traffic.local_store_sectors } else { &mut traffic.store_sectors } += sectors;

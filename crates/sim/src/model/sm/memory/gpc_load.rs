@@ -33,8 +33,8 @@ impl GpcLoad {
     }
 
     #[inline(always)]
-    pub fn answered(&mut self, merged: bool) {
-        self.merged += u32::from(merged);
+    pub fn answered(&mut self, merged: u32) {
+        self.merged += merged;
     }
 
     /// The sectors that it has read and written in this window.

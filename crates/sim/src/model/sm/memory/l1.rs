@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use warpclock_engine::Cycle;
 use warpclock_gpu::L1WritePolicy;
 use warpclock_gpu::cache::{Access, Field, LineShape, Prefetching, Regions, Tags, Visit, WHOLE_LINE, Way};
-use warpclock_trace::stream::Line;
+use warpclock_trace::stream::{Line, WarpStream};
 
 use super::combiner::Combiner;
 use super::outgoing::Outgoing;
@@ -17,13 +17,14 @@ use crate::model::message::Verb;
 use crate::model::program::PLAIN_WAYS;
 use crate::model::sm::step::Step;
 use crate::model::time::{Stamp, Ticks};
+use crate::model::upcoming::Upcoming;
 
 /// The sectors of a line that are on their way, and the low bits of the token of its latest request.
 const PENDING: Field = Field::first(4);
 const TOKEN: Field = PENDING.then(23);
 
 /// All the tags are worth prefetching if a window looks up one line for so many of their places.
-const PLACES_PER_LOOKUP: usize = 48;
+const PLACES_PER_LOOKUP: usize = 128;
 
 /// A warp's load or store on its way through the lines.
 pub(super) struct Walk<'a> {
@@ -63,6 +64,8 @@ pub(super) struct L1 {
     shape: LineShape,
     /// The lines looked up in this window.
     lookups: u32,
+    /// All the tags have been brought into the host's cache for this window.
+    is_at_hand: bool,
     pub combiner: Combiner,
     /// The fills that stores wait aside for, from the oldest.
     awaited: VecDeque<u32>,
@@ -111,16 +114,23 @@ impl L1 {
 
     /// Starts bringing the tags into the host's cache, if the last window used enough of them.
     #[inline(always)]
-    pub fn prefetch(&mut self) {
-        if std::mem::take(&mut self.lookups) as usize * PLACES_PER_LOOKUP > self.tags.places() {
-            self.tags.prefetch_all();
+    pub fn prefetch(&mut self, upcoming: &mut Upcoming) {
+        self.is_at_hand = std::mem::take(&mut self.lookups) as usize * PLACES_PER_LOOKUP > self.tags.places();
+        if self.is_at_hand {
+            upcoming.slice(self.tags.memory());
         }
     }
 
-    /// Starts bringing a line's set into the host's cache. Only in a plain L1 is it the right one.
+    /// Starts bringing the sets of a warp's next so many accesses into the host's cache, if it is a plain L1.
     #[inline(always)]
-    pub fn prefetch_set(&self, line: u64) {
-        self.tags.prefetch(self.tags.geometry().set_of(line), Some(PLAIN_WAYS));
+    pub fn preview(&self, stream: &mut WarpStream, accesses: u8) {
+        if accesses != 0 && !self.is_at_hand {
+            stream.preview(
+                accesses,
+                #[inline(always)]
+                |line| self.tags.prefetch(self.tags.geometry().set_of(line), Some(PLAIN_WAYS)),
+            );
+        }
     }
 
     /// Shows the observer an access.

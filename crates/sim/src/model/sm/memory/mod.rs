@@ -28,6 +28,7 @@ use self::pipeline::{Path, Pipeline};
 use self::returns::Miss;
 pub(super) use self::tma::BulkLoad;
 use self::tma::Tma;
+use self::uplink::take_answers;
 use super::groups::WarpGroups;
 use super::offsets::Source;
 use super::step::{Issue, Step};
@@ -40,6 +41,7 @@ use crate::model::program::{
     Registers, {Global, UNUSED},
 };
 use crate::model::time::{Stamp, Ticks};
+use crate::model::upcoming::Upcoming;
 
 #[derive(Default)]
 pub(super) struct Lsu {
@@ -142,6 +144,9 @@ impl Lsu {
         load: Global,
         copies: &mut WarpGroups,
     ) -> Cycle {
+        if PLAIN {
+            self.global.l1.preview(warps.stream(issue.warp), load.previews);
+        }
         let (Self { global, pipeline, .. }, footprint) = (self, warps.stream(issue.warp).footprint());
         match footprint {
             Footprint { lines: 1, wavefronts } if SIMPLE => global.load::<PLAIN>(
@@ -166,6 +171,9 @@ impl Lsu {
         write: Global,
     ) -> Cycle {
         let Self { global, pipeline, .. } = self;
+        if PLAIN {
+            global.l1.preview(warps.stream(issue.warp), write.previews);
+        }
         match warps.stream(issue.warp).footprint() {
             Footprint { lines: 1, wavefronts } if PLAIN => global.write::<PLAIN>(
                 step,
@@ -279,17 +287,9 @@ impl Lsu {
     /// Takes in a window's answers. Returns the rest of its mail, among which some may still be.
     #[inline(always)]
     pub fn receive<'a>(&mut self, step: &Step, inbox: &'a [Reply]) -> &'a [Reply] {
-        let (uplink, mut others) = (&mut self.global.uplink, inbox.len());
-        for (position, reply) in inbox.iter().enumerate() {
-            if let Reply::Answer { token, done, merged } = *reply {
-                uplink.mshrs.answer(token, done);
-                uplink.load.answered(merged);
-            } else {
-                others = others.min(position);
-            }
-        }
-        uplink.hear_of_ports(step, &inbox[others..]);
-        &inbox[others..]
+        let rest = if inbox.is_empty() { inbox } else { take_answers(&mut self.global.uplink, inbox) };
+        self.global.uplink.hear_of_ports(step, rest);
+        rest
     }
 
     #[inline(always)]
@@ -393,10 +393,25 @@ impl Lsu {
 
     /// Starts bringing what this window will touch into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&mut self) {
-        self.global.uplink.prefetch();
-        self.global.returns.iter().for_each(|returns| returns.prefetch());
-        self.global.l1.prefetch();
+    pub fn prefetch(&self, upcoming: &mut Upcoming) {
+        self.global.uplink.prefetch(upcoming);
+        self.global.returns.iter().for_each(|returns| returns.prefetch(upcoming));
+    }
+
+    /// The same for the warps that so many answers may wake.
+    #[inline(always)]
+    pub fn prefetch_waiting(&self, warps: &Warps, answers: usize, upcoming: &mut Upcoming) {
+        for returns in &self.global.returns {
+            returns
+                .warps()
+                .take(answers.div_ceil(SUB_CORES).min(16))
+                .for_each(|warp| warps.prefetch(warp, upcoming));
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_tags(&mut self, upcoming: &mut Upcoming) {
+        self.global.l1.prefetch(upcoming);
     }
 }
 

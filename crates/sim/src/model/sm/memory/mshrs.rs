@@ -4,16 +4,19 @@
 //! that was sent `l1.outstanding` before it, once that has completed. A request's *token* is its serial number.
 //! The tensor memory accelerator's requests are numbered in the same ring, and are limited by `tma.outstanding`.
 
-use warpclock_base::hints::{prefetch, rarely};
+use warpclock_base::hints::rarely;
 use warpclock_engine::Cycle;
 
+use crate::model::by_kernel::ByKernel;
 use crate::model::cause::Cause;
 use crate::model::job::Job;
 use crate::model::message::KernelSlot;
+use crate::model::ring::Ring;
 use crate::model::time::Stamp;
+use crate::model::upcoming::Upcoming;
 
 /// Under slack, so many times more requests are remembered, since a register is freed before its answer.
-const SLACK_MARGIN: usize = 8;
+const SLACK_MARGIN: u32 = 8;
 
 /// A request's completion; until it is answered, the earliest that this can be.
 #[derive(Debug, Clone, Copy, Default)]
@@ -52,74 +55,26 @@ impl Mshr {
     }
 }
 
-/// When each kernel's last write so far is acknowledged. That of the latest kernel to be answered is kept at hand.
-#[derive(Debug, Default)]
-struct Written {
-    kernel: KernelSlot,
-    time: Cycle,
-    others: Vec<Cycle>,
-}
-
-impl Written {
-    #[inline(always)]
-    fn note(&mut self, mshr: Mshr) {
-        if mshr.kernel() != self.kernel {
-            self.turn_to(mshr.kernel());
-        }
-        self.time = self.time.max(mshr.0.time() * Cycle::from(mshr.writes()));
-    }
-
-    #[cold]
-    fn turn_to(&mut self, kernel: KernelSlot) {
-        self.others.resize(self.others.len().max(usize::from(self.kernel) + 1), 0);
-        self.others[usize::from(self.kernel)] = self.time;
-        (self.time, self.kernel) = (self.of(kernel), kernel);
-    }
-
-    fn of(&self, kernel: KernelSlot) -> Cycle {
-        if kernel == self.kernel {
-            self.time
-        } else {
-            self.others.get(usize::from(kernel)).copied().unwrap_or(0)
-        }
-    }
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Mshrs {
-    /// The latest requests, by token. Its length is a power of two.
-    ring: Vec<Mshr>,
-    mask: u32,
+    /// The latest requests, by token.
+    ring: Ring<Mshr>,
     /// How many requests may be on their way when the L1 makes one, and when the accelerator does.
     counts: [u32; 2],
     /// The token of the next request to be sent.
     sent: u32,
     /// Under slack, the time that requests have taken of late, in sixteenths of a cycle.
     latency: Option<Cycle>,
-    written: Written,
+    /// When each kernel's last write so far is acknowledged.
+    written: ByKernel<Cycle>,
 }
 
 impl Mshrs {
-    pub fn renewed(mut self, job: &Job) -> Self {
-        let counts = [job.gpu.l1.outstanding, job.gpu.tma.outstanding];
-        self.ring.clear();
-        self.ring.resize(
-            (counts[0].max(counts[1]) as usize).next_power_of_two()
-                * if job.slack { SLACK_MARGIN } else { 1 },
-            Mshr::default(),
-        );
-        Self {
-            mask: self.ring.len() as u32 - 1,
-            ring: self.ring,
-            counts,
-            latency: job.slack.then_some(32 * job.lookahead),
-            ..Self::default()
-        }
-    }
-
-    #[inline(always)]
-    fn place(&self, token: u32) -> usize {
-        (token & self.mask) as usize
+    pub fn renewed(self, job: &Job) -> Self {
+        let (counts, mut ring) = ([job.gpu.l1.outstanding, job.gpu.tma.outstanding], self.ring);
+        ring.renew(counts[0].max(counts[1]) * if job.slack { SLACK_MARGIN } else { 1 });
+        let latency = job.slack.then_some(32 * job.lookahead);
+        Self { ring, counts, sent: 0, latency, written: ByKernel::default() }
     }
 
     /// The token of the next request to be sent.
@@ -131,10 +86,10 @@ impl Mshrs {
     /// When the next request can have a register, if that is known.
     #[inline(always)]
     pub fn free_at(&self, is_bulk: bool, window_start: Cycle) -> Option<Cycle> {
-        let last = self.ring[self.place(self.sent.wrapping_sub(self.counts[usize::from(is_bulk)]))];
+        let last = self.ring[self.sent.wrapping_sub(self.counts[usize::from(is_bulk)])];
         let Some(latency) = self.latency else { return (!last.is_unanswered()).then_some(last.0.time()) };
         rarely();
-        if self.ring[self.place(self.sent)].is_unanswered() {
+        if self.ring[self.sent].is_unanswered() {
             return None;
         }
         Some(if last.is_unanswered() {
@@ -147,43 +102,43 @@ impl Mshrs {
     /// Gives that register to a request, and returns its token.
     #[inline(always)]
     pub fn allocate(&mut self, leaves: Cycle, writes: bool, kernel: KernelSlot) -> u32 {
-        let (token, place) = (self.sent, self.place(self.sent));
-        (self.ring[place], self.sent) = (Mshr::new(leaves, writes, kernel), token.wrapping_add(1));
+        let token = self.sent;
+        (self.ring[token], self.sent) = (Mshr::new(leaves, writes, kernel), token.wrapping_add(1));
         token
     }
 
     #[inline(always)]
     pub fn answer(&mut self, token: u32, done: Stamp) {
-        let place = self.place(token);
+        let mshr = self.ring[token];
         if let Some(latency) = &mut self.latency {
             rarely();
-            *latency = *latency - *latency / 16 + done.time().saturating_sub(self.ring[place].0.time());
+            *latency = *latency - *latency / 16 + done.time().saturating_sub(mshr.0.time());
         }
-        self.settle(place, self.ring[place].answered(done));
+        self.settle(token, mshr.answered(done));
     }
 
     /// Makes a request complete no sooner than `time`, whether or not it has been answered.
     #[inline(always)]
     pub fn hold_back(&mut self, token: u32, time: Cycle) {
-        let place = self.place(token);
-        let old = self.ring[place].0;
-        self.settle(place, Mshr(old.max(old.at(time))));
+        let old = self.ring[token].0;
+        self.settle(token, Mshr(old.max(old.at(time))));
     }
 
     #[inline(always)]
-    fn settle(&mut self, place: usize, mshr: Mshr) {
-        self.ring[place] = mshr;
-        self.written.note(mshr);
+    fn settle(&mut self, token: u32, mshr: Mshr) {
+        self.ring[token] = mshr;
+        let written = self.written.select(mshr.kernel());
+        *written = (*written).max(mshr.0.time() * Cycle::from(mshr.writes()));
     }
 
     /// The register of a request. One that has not been sent is unanswered, and one of long ago has completed.
     #[inline(always)]
     fn of(&self, token: u32) -> Mshr {
         let age = self.sent.wrapping_sub(token).wrapping_sub(1);
-        if age > self.mask {
+        if !self.ring.reaches(age) {
             return if age as i32 >= 0 { Mshr::default() } else { Mshr::new(0, true, 0) };
         }
-        self.ring[self.place(token)]
+        self.ring[token]
     }
 
     /// When a request completes and what serves it, if that is known.
@@ -197,16 +152,19 @@ impl Mshrs {
     /// raises `latest` to each answer. `Some` if none is left.
     #[inline(always)]
     pub fn await_all(&self, [first, end]: &mut [u32; 2], latest: &mut Stamp) -> Option<()> {
-        while first != end {
-            latest.raise(self.completion(*first)?);
-            *first = first.wrapping_add(1);
+        let (mut token, end, mut last) = (*first, *end, *latest);
+        while token != end
+            && let Some(done) = self.completion(token)
+        {
+            (token, last) = (token.wrapping_add(1), last.max(done));
         }
-        Some(())
+        (*first, *latest) = (token, last);
+        (token == end).then_some(())
     }
 
     /// The first of some requests that is not known to be over as a write, or else their end.
     pub fn first_open_write(&self, from: u32, end: u32) -> u32 {
-        let oldest = self.sent.wrapping_sub(self.ring.len() as u32);
+        let oldest = self.sent.wrapping_sub(self.ring.length());
         let mut token = if from.wrapping_sub(oldest) as i32 > 0 { from } else { oldest };
         let is_over = |mshr: Mshr| !mshr.is_unanswered() || !mshr.writes();
         while end.wrapping_sub(token) as i32 > 0 {
@@ -220,20 +178,17 @@ impl Mshrs {
 
     /// When the last of a kernel's writes that have been answered is acknowledged.
     pub fn written(&self, kernel: KernelSlot) -> Cycle {
-        self.written.of(kernel)
+        self.written.get(kernel).copied().unwrap_or(0)
     }
 
     /// Starts bringing the registers that were used last, and those to be used next, into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&self, recent: u32) {
+    pub fn prefetch(&self, recent: u32, upcoming: &mut Upcoming) {
         // DRAM answers some windows late.
-        let reach = recent.min(self.ring.len() as u32 / 4);
-        for line in 0..reach.div_ceil(2) {
-            prefetch(
-                self.ring
-                    .as_ptr()
-                    .wrapping_add(self.place(self.sent.wrapping_sub(3 * reach).wrapping_add(8 * line))),
-            );
+        let (reach, mut ahead) = (recent.min(self.ring.length() / 4), 0);
+        while ahead < 4 * reach {
+            upcoming.start(&self.ring[self.sent.wrapping_sub(3 * reach).wrapping_add(ahead)]);
+            ahead += 16;
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::num::NonZeroU16;
 use std::ops::Range;
 
-use warpclock_base::hints::prefetch;
 use warpclock_engine::{Cycle, NEVER};
 
 use super::mshrs::Mshrs;
 use crate::model::time::Stamp;
+use crate::model::upcoming::Upcoming;
 
 /// The answers that something waits for.
 #[derive(Debug, Clone, Default)]
@@ -149,8 +149,8 @@ impl Returns {
         let answer = std::mem::take(&mut self.latest);
         self.waiting.head += 1;
         let reading = pass_interval * Cycle::from(miss.passes);
-        let alone = answer.at(answer.time() + reading - pass_interval);
-        self.returned = alone.max(self.returned.at(self.returned.time() + reading));
+        let alone = answer.after(reading - pass_interval);
+        self.returned = alone.max(self.returned.after(reading));
         Some((miss, answer, self.returned))
     }
 
@@ -160,10 +160,15 @@ impl Returns {
         self.merged.compact();
     }
 
+    /// The warp of each that waits, from the first.
     #[inline(always)]
-    pub fn prefetch(&self) {
-        let first = self.waiting.items.as_ptr().wrapping_add(self.waiting.head);
-        (0..(self.waiting.items.len() - self.waiting.head).min(16).div_ceil(2))
-            .for_each(|line| prefetch(first.wrapping_add(2 * line)));
+    pub fn warps(&self) -> impl Iterator<Item = usize> {
+        self.waiting.items[self.waiting.head..].iter().map(|miss| miss.warp.into())
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, upcoming: &mut Upcoming) {
+        let Fifo { items, head } = &self.waiting;
+        upcoming.values(items.as_ptr().wrapping_add(*head), (items.len() - head).min(16));
     }
 }

@@ -16,6 +16,7 @@ use crate::model::program::HOLD;
 use crate::model::sm::step::{Issue, Step};
 use crate::model::sm::warps::Warps;
 use crate::model::time::{Port, Stamp, Ticks};
+use crate::model::upcoming::Upcoming;
 
 /// A request is kept back until it can leave within this time, so that its message can say when.
 const LONGEST_DELAY: Cycle = 1 << 14;
@@ -228,6 +229,7 @@ impl Uplink {
         let mut now = step.window.start;
         while let Some((time, kernel, issuer)) = self.send_held(step, now) {
             now = time;
+            step.tally.upcoming.occasion();
             if let Some(Issuer { warp, run, waits: true }) = issuer {
                 step.select(kernel);
                 warps.close(step, warp.into(), HOLD, Stamp::new(time, Cause::GlobalQueue).by(run));
@@ -246,13 +248,29 @@ impl Uplink {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self) {
-        self.mshrs.prefetch(self.token().wrapping_sub(self.first));
-        self.held.prefetch();
+    pub fn prefetch(&self, upcoming: &mut Upcoming) {
+        self.mshrs.prefetch(self.token().wrapping_sub(self.first), upcoming);
+        self.held.prefetch(self.mshrs.sent().wrapping_sub(self.first) as usize, upcoming);
     }
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
 fn send_due(uplink: &mut Uplink, step: &mut Step, warps: &mut Warps) {
     uplink.send_due(step, warps);
+}
+
+/// Returns the mail from the first that is no answer.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), attrs(inline(never)))]
+pub(super) fn take_answers<'a>(uplink: &mut Uplink, inbox: &'a [Reply]) -> &'a [Reply] {
+    let (mut others, mut riders) = (inbox.len(), 0);
+    for (position, reply) in inbox.iter().enumerate() {
+        if let Reply::Answer { token, done, merged } = *reply {
+            uplink.mshrs.answer(token, done);
+            riders += u32::from(merged);
+        } else {
+            others = others.min(position);
+        }
+    }
+    uplink.load.answered(riders);
+    &inbox[others..]
 }
