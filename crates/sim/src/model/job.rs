@@ -15,11 +15,11 @@ use warpclock_trace::Kernel;
 use warpclock_trace::stream::SECTOR_BYTES;
 
 /// With coalescing, a warp goes on issuing for up to this long before the scheduler chooses again.
-const BURST: Cycle = 64;
+const BURST: Cycle = 32;
 const _: () = assert!(BURST + LONGEST_RUN as Cycle <= 256, "a burst counts its instructions in a byte");
 /// Units are reserved as of a burst's start. So that a warp jumps no queue by more than this, an instruction
 /// that needs one later begins a burst of its own.
-const UNIT_REACH: Cycle = 16;
+const UNIT_REACH: Cycle = 24;
 
 /// No window is longer, so that times within one fit in 16 bits.
 pub(crate) const LONGEST_WINDOW: Cycle = 1 << 13;
