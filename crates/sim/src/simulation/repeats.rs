@@ -24,12 +24,7 @@ pub(super) struct Repeats {
 
 impl Repeats {
     pub fn new(application: &Application) -> Self {
-        // An outside format has to be imported for its fingerprint, and that is most of its cost.
-        let launches = if application.options.cold && application.trace.is_native() {
-            &application.chosen[..]
-        } else {
-            &[]
-        };
+        let launches = if application.options.cold { &application.chosen[..] } else { &[] };
         let (weights, mut seen) =
             (launches.iter().map(|&index| application.trace.weight(index)), FxHashSet::default());
         Self { common: weights.filter(|&weight| !seen.insert(weight)).collect(), ..Self::default() }
@@ -37,7 +32,7 @@ impl Repeats {
 
     fn slot(&self, application: &Application, index: usize) -> Option<Slot> {
         let trace = Some(application.trace).filter(|trace| self.common.contains(&trace.weight(index)))?;
-        let key = (trace.summary(index).ok()?.kernel, trace.launch(index).ok()?.name);
+        let key = (trace.fingerprint(index)?, trace.launch(index).ok()?.name);
         let mut results = self.results.lock();
         let has_room = results.len() < MOST_KEPT[usize::from(application.options.detail)];
         if has_room { Some(results.entry(key).or_default().clone()) } else { results.get(&key).cloned() }
