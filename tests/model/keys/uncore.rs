@@ -95,7 +95,7 @@ keys! {
     gpc_read: "interconnect.gpc_read_bytes" "8" => "6.4", "", streams(), CYCLES, 5120 - 4096;
     gpc_write: "interconnect.gpc_write_bytes" "8" => "6.4", "", stores(), CYCLES, 5120 - 4096;
     merged: "interconnect.merged_reads" "1" => "4", "", Launch::new(8, 1, |_, _| loads([0])), |run| run.l2.read_sectors, 8 - 32;
-    perfect_ports: "interconnect.perfect" "false" => "true", "interconnect.sm_read_bytes=8 interconnect.gpc_read_bytes=8", streams(), CYCLES, 64 - 4096 - 70;
+    perfect_ports: "interconnect.perfect" "false" => "true", "interconnect.sm_read_bytes=8 interconnect.gpc_read_bytes=8", streams(), CYCLES, 430 + 64 - 4096 - 200;
 
     groups: "cluster.groups" "[4,4]" => "[6,2]", "sm.max_blocks=1", two_clusters(), CYCLES, 1100;
     network: "cluster.network" "crossbar" => "ring", "", remote_load(4), CYCLES, 2 * 3 * 10;

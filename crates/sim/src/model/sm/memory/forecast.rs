@@ -70,6 +70,8 @@ impl Forecast {
             (&mut self.latencies[run as usize % SITES], answer.time().saturating_sub(issued));
         // A warp that goes on too early fetches for others before its time, which cannot be undone. So the
         // latency follows a rise at once, and a fall slowly.
-        *latency = answer.at(new.max((7 * latency.time() + new) / 8));
+        // A read that has joined another's fill tells little of the next, which may have to start its own.
+        let inertia = if answer.cause() == Cause::Joined as usize { 32 } else { 8 };
+        *latency = answer.at(new.max(((inertia - 1) * latency.time() + new) / inertia));
     }
 }
