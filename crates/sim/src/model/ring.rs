@@ -2,10 +2,12 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::upcoming::Upcoming;
+
 /// Any number is an index: it is taken modulo the length, which is a power of two.
 #[derive(Debug)]
 pub(crate) struct Ring<T> {
-    /// There are always `mask + 1`. Indexing relies on that and checks nothing, which is 2% of the time of a miss.
+    /// There are `mask + 1`.
     places: Vec<T>,
     mask: u32,
 }
@@ -19,10 +21,9 @@ impl<T: Clone + Default> Default for Ring<T> {
 impl<T: Clone + Default> Ring<T> {
     /// Leaves at least so many places, all as new, in the same memory.
     pub fn renew(&mut self, length: u32) {
-        let length = length.checked_next_power_of_two().expect("no ring is that long");
-        self.places.resize(length as usize, T::default());
-        self.mask = length - 1;
-        self.places.fill(T::default());
+        self.mask = length.next_power_of_two() - 1;
+        self.places.clear();
+        self.places.resize(self.length() as usize, T::default());
     }
 
     /// Doubles its length. The numbers before `next` keep their values, and the places from `next` on are new.
@@ -45,6 +46,14 @@ impl<T> Ring<T> {
     pub fn reaches(&self, age: u32) -> bool {
         age <= self.mask
     }
+
+    /// Starts bringing the places of so many numbers into the host's cache.
+    #[inline(always)]
+    pub fn prefetch(&self, first: u32, count: u32, upcoming: &mut Upcoming) {
+        let (count, before_end) = (count.min(self.length()), self.length() - (first & self.mask));
+        upcoming.values(&self[first], count.min(before_end) as usize);
+        upcoming.values(&self[0], count.saturating_sub(before_end) as usize);
+    }
 }
 
 impl<T> Index<u32> for Ring<T> {
@@ -52,16 +61,14 @@ impl<T> Index<u32> for Ring<T> {
 
     #[inline(always)]
     fn index(&self, number: u32) -> &T {
-        // SAFETY: there are `mask + 1` places.
-        unsafe { self.places.get_unchecked((number & self.mask) as usize) }
+        &self.places[(number & self.mask) as usize]
     }
 }
 
 impl<T> IndexMut<u32> for Ring<T> {
     #[inline(always)]
     fn index_mut(&mut self, number: u32) -> &mut T {
-        // SAFETY: there are `mask + 1` places.
-        unsafe { self.places.get_unchecked_mut((number & self.mask) as usize) }
+        &mut self.places[(number & self.mask) as usize]
     }
 }
 

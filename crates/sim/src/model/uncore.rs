@@ -3,9 +3,8 @@
 use super::dispatch::Dispatcher;
 use super::interconnect::Gpc;
 use super::memory::{Order, SliceGroup};
-use super::message::{PREFETCHED_MAIL, Reply, Request};
+use super::message::{Reply, Request};
 use super::sm::{Address, Sm};
-use warpclock_base::hints::prefetch_slice;
 use warpclock_engine::{Cycle, Outbox, Partition, Window};
 use warpclock_gpu::Gpu;
 use warpclock_gpu::address::MemoryMap;
@@ -38,19 +37,9 @@ impl Partition for Uncore {
     type Local = Order;
 
     #[inline(always)]
-    fn prefetch<const LEAD: usize>(&mut self, _: Window, inbox: &[Request], _: &mut Order) {
-        // So little mail means a quiet GPU, whose state is in the host's cache already.
-        if let Self::Slices(group) = self
-            && let Some(mail) = inbox.get(..PREFETCHED_MAIL)
-        {
-            match LEAD {
-                3 => prefetch_slice(std::slice::from_ref(&**group)),
-                2 => group.prefetch_units(),
-                _ => {
-                    prefetch_slice(mail);
-                    group.prefetch_tables();
-                }
-            }
+    fn prefetch<const LEAD: usize>(&mut self, _: Window, inbox: &[Request], order: &mut Order) {
+        if let Self::Slices(group) = self {
+            group.prefetch::<LEAD>(inbox, &mut order.upcoming);
         }
     }
 
@@ -61,10 +50,13 @@ impl Partition for Uncore {
         outbox: &mut Outbox<Reply>,
         order: &mut Order,
     ) -> Cycle {
-        match self {
+        order.upcoming.begin();
+        let next = match self {
             Self::Slices(group) => group.advance(window, inbox, outbox, order),
             Self::Gpc(gpc) => gpc.advance(window, inbox, outbox),
             Self::Dispatcher(dispatcher) => dispatcher.advance(window, inbox, outbox),
-        }
+        };
+        order.upcoming.end();
+        next
     }
 }

@@ -1,7 +1,7 @@
-//! The host's memory that the next SMs will touch. It changes no result.
+//! The host's memory that a thread's next partitions will touch. It changes no result.
 //!
-//! A GPU's state is larger than a host core's cache, so each window finds most of an SM's gone. A host stalls on a long
-//! burst of hints, and drops some. So they are given a few at a time, during the work of the SM before.
+//! A GPU's state is larger than a host core's cache, so each window finds most of it gone. A host stalls on a long
+//! burst of hints, and drops some. So they are given a few at a time, during the work of the partition before.
 
 use warpclock_base::hints::prefetch;
 
@@ -17,7 +17,7 @@ pub(crate) struct Upcoming {
     /// How many pairs have been named, and how many of those asked for.
     named: usize,
     asked: usize,
-    /// The doses for which the present SM has had occasion.
+    /// The doses for which the present partition has had occasion.
     occasions: usize,
     addresses: [usize; ROOM + DOSE],
 }
@@ -61,14 +61,16 @@ impl Upcoming {
         self.values(value, 1);
     }
 
-    /// Starts an SM's window. Asks at once for those that the last SM would have had no occasion for.
+    /// Starts a partition's window. Asks at once for those that the last partition would have had no occasion for.
     #[inline(always)]
     pub fn begin(&mut self) {
-        self.named = self.named.min(ROOM);
-        let padding = std::ptr::from_ref(self).addr();
-        self.addresses[self.named..][..DOSE].fill(padding);
         let later = DOSE * std::mem::take(&mut self.occasions);
-        self.ask_up_to(self.named.saturating_sub(later));
+        if self.named != 0 {
+            self.named = self.named.min(ROOM);
+            let padding = std::ptr::from_ref(self).addr();
+            self.addresses[self.named..][..DOSE].fill(padding);
+            self.ask_up_to(self.named.saturating_sub(later));
+        }
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use super::slice::{PLAIN_WAYS, Slice};
 use super::trip::{Backing, Progress, Target, Trip};
 use crate::model::message::{KernelSlot, Verb};
 use crate::model::time::{Stamp, Ticks};
-use warpclock_base::hints::prefetch_slice;
+use crate::model::upcoming::Upcoming;
 use warpclock_engine::Cycle;
 use warpclock_gpu::address::{Location, MemoryShape};
 use warpclock_gpu::cache::{Access, Geometry, WHOLE_LINE};
@@ -240,8 +240,8 @@ impl L2 {
     }
 
     #[inline(always)]
-    pub fn prefetch_slices(&self) {
-        prefetch_slice(&self.pairs[..1]);
+    pub fn prefetch_slices(&self, upcoming: &mut Upcoming) {
+        upcoming.slice(&self.pairs[..1]);
     }
 
     /// Leaves a line in its home, and a copy in the other partition if that has touched it. What it evicts

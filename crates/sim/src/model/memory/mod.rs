@@ -31,13 +31,13 @@ use self::ledger::Ledger;
 use self::merger::Merger;
 use self::mshr::Mshrs;
 pub(crate) use self::requests::Order;
-use self::requests::{answer_fills, serve_all, take_in};
+use self::requests::{answer_fills, preview, serve_all, take_in};
 use self::trip::Backing;
 use super::message::{KernelSlot, PREFETCHED_MAIL, Reply, Request};
 use super::tally::Timeline;
 use super::time::Ticks;
+use super::upcoming::Upcoming;
 use crate::results::{DramTraffic, L2Traffic};
-use warpclock_base::hints::prefetch_slice;
 use warpclock_engine::{Cycle, NEVER, Outbox, Window};
 use warpclock_gpu::Gpu;
 use warpclock_gpu::address::MemoryMap;
@@ -133,17 +133,31 @@ impl SliceGroup {
         if self.warmed.is_empty() { self.warmed = lines } else { self.warmed.append(&mut lines) }
     }
 
-    /// Starts bringing its units into the host's cache.
-    pub fn prefetch_units(&self) {
-        self.l2.prefetch_slices();
-        self.backing.dram.prefetch_channels();
-    }
-
-    /// Then what they point to.
-    pub fn prefetch_tables(&mut self) {
-        prefetch_slice(&self.routes);
-        self.backing.mshrs.prefetch_recent();
-        self.backing.dram.prefetch_tables();
+    /// As [`Partition::prefetch`](warpclock_engine::Partition::prefetch): itself, its units, and what they point to.
+    #[inline(always)]
+    pub fn prefetch<const LEAD: usize>(&mut self, inbox: &[Request], upcoming: &mut Upcoming) {
+        // Little mail and no misses mean a quiet GPU, whose state is in the host's cache already.
+        let is_busy = inbox.len() >= PREFETCHED_MAIL;
+        match LEAD {
+            3 if is_busy => upcoming.value(self),
+            2 if is_busy || self.backing.dram.next() < Ticks::of(NEVER) => {
+                upcoming.slice(&inbox[..inbox.len().min(8 * PREFETCHED_MAIL)]);
+                self.l2.prefetch_slices(upcoming);
+                self.backing.dram.prefetch_channels(upcoming);
+                if is_busy {
+                    upcoming.slice(&self.routes);
+                }
+            }
+            1 if is_busy || self.backing.dram.next() < Ticks::of(NEVER) => {
+                self.backing.mshrs.prefetch_recent(upcoming);
+                self.backing.dram.prefetch_tables(upcoming);
+                // More take so long to sort that their places have come by then.
+                if inbox.len() < 2 * PREFETCHED_MAIL {
+                    preview(self, inbox);
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Returns its next event.
@@ -160,10 +174,6 @@ impl SliceGroup {
         if !inbox.is_empty() {
             self.l2.open();
             self.merger.open(self.routes.last().map_or(0, |route| usize::from(route.gpc) + 1));
-        }
-        if self.backing.dram.next() < Ticks::of(NEVER) && inbox.len() < PREFETCHED_MAIL {
-            self.backing.dram.prefetch_channels();
-            self.backing.dram.prefetch_tables();
         }
         match inbox {
             [] => {}

@@ -6,11 +6,12 @@
 use super::waiters::{List, Waiter, Waiters};
 use crate::model::ring::Ring;
 use crate::model::time::{Stamp, Ticks};
+use crate::model::upcoming::Upcoming;
 use warpclock_base::hints::prefetch;
 
 const FIRST_LENGTH: u32 = 64;
 /// The fills in a window from which they are worth prefetching.
-const BUSY: u32 = 8;
+const BUSY: u32 = 4;
 
 /// A fill's serial number. It wraps round.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -125,12 +126,12 @@ impl Mshrs {
         }
     }
 
-    /// Starts bringing what a window will touch into the host's cache, if it is to be as busy as the last.
+    /// Starts bringing the latest fills and the next into the host's cache, if a window is to be as busy as the last.
     #[inline(always)]
-    pub fn prefetch_recent(&mut self) {
+    pub fn prefetch_recent(&mut self, upcoming: &mut Upcoming) {
         let fills = self.next.wrapping_sub(std::mem::replace(&mut self.prefetched, self.next)).min(128);
         if fills >= BUSY {
-            (0..fills).step_by(2).for_each(|ahead| self.prefetch(MshrId(self.next.wrapping_add(ahead))));
+            self.ring.prefetch(self.next.wrapping_sub(3 * fills), 4 * fills + BUSY, upcoming);
         }
     }
 

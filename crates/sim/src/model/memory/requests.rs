@@ -11,6 +11,7 @@ use super::waiters::Waiter;
 use crate::model::cause::Cause;
 use crate::model::message::{LineRequest, Reply, Request, Verb};
 use crate::model::time::{Stamp, Ticks};
+use crate::model::upcoming::Upcoming;
 use warpclock_engine::{Cycle, Outbox, Window};
 use warpclock_gpu::address::Location;
 use warpclock_gpu::cache::Access;
@@ -18,11 +19,12 @@ use warpclock_gpu::cache::Access;
 /// The most fills that are left unanswered, once DRAM has scheduled them.
 const BATCH: usize = 32;
 
-/// Scratch space for putting a window's requests in order.
+/// The scratch space of a thread's slice groups.
 #[derive(Debug, Default)]
 pub(crate) struct Order {
     sorter: Sorter<Located>,
     pub(super) issued: Vec<Issued>,
+    pub upcoming: Upcoming,
 }
 
 /// A request with its line's [`Location`], and its place among the [`Merger`]'s leaders.
@@ -146,6 +148,7 @@ pub(super) fn serve_all<const PLAIN: bool>(
     // A request that finds a fill still on its way can as well wait in its MSHR, so fills are answered in batches.
     let patience = group.backing.dram.latency().min(Ticks::of(group.backing.costs.nearest * 3 / 4));
     for located in sort::<PLAIN>(group, window.end - window.start, inbox, &mut order.sorter) {
+        order.upcoming.occasion();
         let made = window.start + Cycle::from(located.request.made);
         if group.backing.dram.next() + patience < Ticks::of(made) || group.backing.dram.untaken() > BATCH {
             answer_fills(group, Ticks::of(made), &mut order.issued, outbox);
@@ -225,5 +228,13 @@ pub(super) fn take_in(group: &mut SliceGroup) {
     let Backing { map, costs, .. } = &group.backing;
     for warmed in std::mem::take(&mut group.warmed) {
         group.l2.take_in(map.locate(warmed.line), warmed, !costs.write_through);
+    }
+}
+
+/// Starts bringing the places of some requests into the host's cache.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+pub(super) fn preview(group: &SliceGroup, inbox: &[Request]) {
+    for request in inbox {
+        group.locate::<false>(request.for_l2(), &mut Located::default());
     }
 }

@@ -101,11 +101,11 @@ impl Core {
 
     /// Then the warps that are due, and the tables that the units point to.
     #[inline(always)]
-    pub fn prefetch_tables(&self, window: Window, upcoming: &mut Upcoming) {
+    pub fn prefetch_tables(&self, window: Window, answers: usize, upcoming: &mut Upcoming) {
         let units = &self.units;
         units.warps.schedulers.due(window.end).for_each(|warp| units.warps.prefetch(warp, upcoming));
         units.blocks.iter().take(16).for_each(|block| block.prefetch(upcoming));
-        units.lsu.prefetch(upcoming);
+        units.lsu.prefetch(answers, upcoming);
         self.residents.prefetch_tenant(upcoming);
     }
 

@@ -176,7 +176,7 @@ fn prefetch<const LEAD: usize>(core: &mut Core, window: Window, inbox: &[Reply],
     match LEAD {
         3 => core.prefetch_units(upcoming),
         2 => {
-            core.prefetch_tables(window, upcoming);
+            core.prefetch_tables(window, inbox.len(), upcoming);
             upcoming.slice(&inbox[..inbox.len().min(8 * PREFETCHED_MAIL)]);
         }
         _ => core.prefetch_warps(window, inbox.len(), upcoming),

@@ -254,7 +254,8 @@ impl Warps {
         }
     }
 
-    /// The same when one entry has been closed, which changes nothing for a warp that waits for others.
+    /// The same when one entry has been closed, which changes nothing for a warp that waits for others. Its
+    /// stream has left the host's cache meanwhile.
     #[inline(always)]
     fn wake_for(&mut self, step: &Step, warp: usize, entry: u8) {
         let waits = step.job.program.runs.get(self.hot[warp].run as usize).map_or(0, |run| run.waits);

@@ -3,7 +3,8 @@
 use super::timing::Timing;
 use super::{Direction, IDLE, Transfer};
 use crate::model::time::Ticks;
-use warpclock_base::hints::{prefetch_slice, rarely};
+use crate::model::upcoming::Upcoming;
+use warpclock_base::hints::rarely;
 
 /// The most bank groups.
 const GROUPS: usize = 16;
@@ -74,8 +75,8 @@ impl Banks {
 
     /// Starts bringing the banks into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&self) {
-        prefetch_slice(&self.banks);
+    pub fn prefetch(&self, upcoming: &mut Upcoming) {
+        upcoming.slice(&self.banks);
     }
 
     /// Whether a request finds its row open. A refresh or a time-out then waits for it.

@@ -12,7 +12,8 @@ use super::queue::Queue;
 use super::timing::Timing;
 use super::{Direction, DramQueue, DramRequest, DramScheduler, FrFcfs, IDLE, Issued, Transfer};
 use crate::model::time::Ticks;
-use warpclock_base::hints::{prefetch, rarely};
+use crate::model::upcoming::Upcoming;
+use warpclock_base::hints::rarely;
 use warpclock_gpu::Gpu;
 use warpclock_gpu::cache::scramble;
 use warpclock_gpu::mechanism::Counters;
@@ -20,7 +21,7 @@ use warpclock_gpu::mechanism::Counters;
 use Direction::{Read, Write};
 
 /// With so many requests in a window, all of a channel is worth bringing into the host's cache.
-const BUSY: u32 = 8;
+const BUSY: u32 = 3;
 
 /// What every decision reads comes first.
 #[derive(Debug)]
@@ -96,18 +97,20 @@ impl Channel {
         }
     }
 
+    /// Starts bringing what every decision reads into the host's cache.
     #[inline(always)]
-    pub fn prefetch_tables(&mut self) {
-        if std::mem::take(&mut self.arrivals) >= BUSY {
-            self.banks.prefetch();
-            self.queues[Read as usize].prefetch();
-        }
+    pub fn prefetch(&self, upcoming: &mut Upcoming) {
+        upcoming.values(std::ptr::from_ref(self).cast::<u8>(), std::mem::offset_of!(Self, queues));
+        self.queues.iter().for_each(|queue| upcoming.start(queue));
     }
 
+    /// Then its banks and its reads, if it is busy.
     #[inline(always)]
-    pub fn prefetch(&self) {
-        (0..6).for_each(|line| prefetch(std::ptr::from_ref(self).cast::<u8>().wrapping_add(64 * line)));
-        self.queues.iter().for_each(|queue| prefetch(queue));
+    pub fn prefetch_tables(&mut self, upcoming: &mut Upcoming) {
+        if std::mem::take(&mut self.arrivals) >= BUSY {
+            self.banks.prefetch(upcoming);
+            self.queues[Read as usize].prefetch(upcoming);
+        }
     }
 
     /// Whether a request can enter at `now`. If not, the next time at which that may have changed.

@@ -21,6 +21,7 @@ use self::timing::Timing;
 use super::mshr::MshrId;
 use crate::model::message::KernelSlot;
 use crate::model::time::Ticks;
+use crate::model::upcoming::Upcoming;
 use warpclock_engine::NEVER;
 use warpclock_gpu::Gpu;
 use warpclock_gpu::address::MemoryShape;
@@ -111,14 +112,14 @@ impl Dram {
 
     /// Starts bringing the controllers into the host's cache.
     #[inline(always)]
-    pub fn prefetch_channels(&self) {
-        self.channels.iter().take(2).for_each(Channel::prefetch);
+    pub fn prefetch_channels(&self, upcoming: &mut Upcoming) {
+        self.channels.iter().take(2).for_each(|channel| channel.prefetch(upcoming));
     }
 
     /// Then the banks and queues of those that are busy.
     #[inline(always)]
-    pub fn prefetch_tables(&mut self) {
-        self.channels.iter_mut().take(2).for_each(Channel::prefetch_tables);
+    pub fn prefetch_tables(&mut self, upcoming: &mut Upcoming) {
+        self.channels.iter_mut().take(2).for_each(|channel| channel.prefetch_tables(upcoming));
     }
 
     /// The requests that have been issued and not yet taken.

@@ -7,7 +7,8 @@ use wide::u8x16;
 use super::Transfer;
 use super::banks::{Banks, Plan};
 use super::timing::Timing;
-use warpclock_base::hints::{bits, prefetch_slice};
+use crate::model::upcoming::Upcoming;
+use warpclock_base::hints::bits;
 
 const SLOTS: usize = u64::BITS as usize;
 
@@ -38,9 +39,9 @@ impl Queue {
 
     /// Starts bringing its requests into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&self) {
+    pub fn prefetch(&self, upcoming: &mut Upcoming) {
         let used = self.live.trailing_zeros() as usize..SLOTS - self.live.leading_zeros() as usize;
-        prefetch_slice(self.slots.get(used).unwrap_or_default());
+        upcoming.slice(self.slots.get(used).unwrap_or_default());
     }
 
     #[inline(always)]

@@ -12,6 +12,9 @@ use crate::model::time::Stamp;
 
 /// Instructions whose latency is remembered, by their run's index.
 const SITES: usize = 128;
+/// The answers over which an expected latency falls to a shorter one.
+const INERTIA: Cycle = 8;
+const JOINED_INERTIA: Cycle = 32;
 
 #[derive(Debug)]
 pub(super) struct Forecast {
@@ -71,7 +74,26 @@ impl Forecast {
         // A warp that goes on too early fetches for others before its time, which cannot be undone. So the
         // latency follows a rise at once, and a fall slowly.
         // A read that has joined another's fill tells little of the next, which may have to start its own.
-        let inertia = if answer.cause() == Cause::Joined as usize { 32 } else { 8 };
+        let inertia = if answer.cause() == Cause::Joined as usize { JOINED_INERTIA } else { INERTIA };
         *latency = answer.at(new.max(((inertia - 1) * latency.time() + new) / inertia));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_latency_rises_at_once_and_falls_slowest_for_joined_fills() {
+        let after = |cycles: Cycle, cause| {
+            let mut forecast = Forecast::new();
+            forecast.learn(5, 100, Stamp::new(740, Cause::Dram));
+            forecast.learn(5, 1000, Stamp::new(1000 + cycles, cause));
+            forecast.latencies[5].time()
+        };
+        assert_eq!(
+            [after(900, Cause::Dram), after(320, Cause::L2), after(320, Cause::Joined)],
+            [900, 600, 630]
+        );
     }
 }

@@ -54,6 +54,7 @@ fn look_up(
     (writes, registers): (bool, Registers),
 ) -> Lookup {
     let (lines, passes, now) = (footprint.lines, footprint.wavefronts.max(1), Ticks::of(issue.now));
+    step.tally.upcoming.occasion();
     // A write takes a further pass to bring its data from the registers.
     let (tags, data) =
         (step.job.tag_interval * lines.into(), step.job.wavefront * (u64::from(passes) + u64::from(writes)));

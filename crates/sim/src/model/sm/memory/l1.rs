@@ -24,7 +24,7 @@ const PENDING: Field = Field::first(4);
 const TOKEN: Field = PENDING.then(23);
 
 /// All the tags are worth prefetching if a window looks up one line for so many of their places.
-const PLACES_PER_LOOKUP: usize = 128;
+const PLACES_PER_LOOKUP: usize = 256;
 
 /// A warp's load or store on its way through the lines.
 pub(super) struct Walk<'a> {

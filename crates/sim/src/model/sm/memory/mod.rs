@@ -316,6 +316,7 @@ impl Lsu {
                 continue;
             }
             step.select(seat.kernel);
+            step.tally.upcoming.occasion();
             step.tally.miss_latency.record(done.time().saturating_sub(miss.issued));
             if let Some(forecast) = &mut global.forecast {
                 rarely();
@@ -393,8 +394,8 @@ impl Lsu {
 
     /// Starts bringing what this window will touch into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&self, upcoming: &mut Upcoming) {
-        self.global.uplink.prefetch(upcoming);
+    pub fn prefetch(&self, answers: usize, upcoming: &mut Upcoming) {
+        self.global.uplink.prefetch(answers, upcoming);
         self.global.returns.iter().for_each(|returns| returns.prefetch(upcoming));
     }
 

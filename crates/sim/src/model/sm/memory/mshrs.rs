@@ -18,6 +18,9 @@ use crate::model::upcoming::Upcoming;
 /// Under slack, so many times more requests are remembered, since a register is freed before its answer.
 const SLACK_MARGIN: u32 = 8;
 
+/// All the registers are worth prefetching if a window has one answer for so many.
+const REGISTERS_PER_ANSWER: usize = 32;
+
 /// A request's completion; until it is answered, the earliest that this can be.
 #[derive(Debug, Clone, Copy, Default)]
 struct Mshr(Stamp);
@@ -183,12 +186,10 @@ impl Mshrs {
 
     /// Starts bringing the registers that were used last, and those to be used next, into the host's cache.
     #[inline(always)]
-    pub fn prefetch(&self, recent: u32, upcoming: &mut Upcoming) {
-        // DRAM answers some windows late.
-        let (reach, mut ahead) = (recent.min(self.ring.length() / 4), 0);
-        while ahead < 4 * reach {
-            upcoming.start(&self.ring[self.sent.wrapping_sub(3 * reach).wrapping_add(ahead)]);
-            ahead += 16;
-        }
+    pub fn prefetch(&self, recent: u32, answers: usize, upcoming: &mut Upcoming) {
+        // DRAM answers some windows late. If there are many answers, they may be in any of the host's lines.
+        let all = self.ring.length();
+        let reach = if answers * REGISTERS_PER_ANSWER >= all as usize { all } else { recent.min(all) };
+        self.ring.prefetch(self.sent.wrapping_sub(3 * reach), 4 * reach, upcoming);
     }
 }

@@ -248,8 +248,8 @@ impl Uplink {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, upcoming: &mut Upcoming) {
-        self.mshrs.prefetch(self.token().wrapping_sub(self.first), upcoming);
+    pub fn prefetch(&self, answers: usize, upcoming: &mut Upcoming) {
+        self.mshrs.prefetch(self.token().wrapping_sub(self.first), answers, upcoming);
         self.held.prefetch(self.mshrs.sent().wrapping_sub(self.first) as usize, upcoming);
     }
 }
