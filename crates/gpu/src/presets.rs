@@ -47,10 +47,10 @@ pub struct MeasuredError {
 
 /// As in docs/accuracy.md.
 const ERRORS: &[(&str, MeasuredError)] = &[
-    ("v100", MeasuredError { percent: 4.0, basis: "13 workloads" }),
-    ("a100", MeasuredError { percent: 6.4, basis: "10 workloads" }),
-    ("h100-sxm", MeasuredError { percent: 3.3, basis: "65 workloads" }),
-    ("h200", MeasuredError { percent: 7.6, basis: "13 workloads" }),
+    ("v100", MeasuredError { percent: 4.5, basis: "13 workloads" }),
+    ("a100", MeasuredError { percent: 6.3, basis: "10 workloads" }),
+    ("h100-sxm", MeasuredError { percent: 3.2, basis: "65 workloads" }),
+    ("h200", MeasuredError { percent: 7.1, basis: "13 workloads" }),
 ];
 
 impl Gpu {
